@@ -1,0 +1,34 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# isopool_add_test_program(name SOURCES ... [LIBRARIES ...])
+# Builds a GoogleTest program. It gets GoogleTest's main() unless it defines its own.
+function(isopool_add_test_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE isopool::isopool isopool_test_support GTest::gmock GTest::gtest_main
+                                        ${arg_LIBRARIES})
+  isopool_warnings(${name})
+endfunction()
+
+# isopool_add_test(name SOURCES ... [LIBRARIES ...] [TIMEOUT seconds])
+# Also registers each of its cases with CTest, under the label `name`, with a time limit of its own.
+function(isopool_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "TIMEOUT" "SOURCES;LIBRARIES")
+  if(NOT arg_TIMEOUT)
+    set(arg_TIMEOUT 60)
+  endif()
+  isopool_add_test_program(${name} SOURCES ${arg_SOURCES} LIBRARIES ${arg_LIBRARIES})
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                       PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS ${name})
+endfunction()
+
+set(suites support contract unit compile_errors channel faults stress integration package)
+if(ISOPOOL_BUILD_MPI)
+  list(APPEND suites mpi)
+endif()
+foreach(suite IN LISTS suites)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${suite}/CMakeLists.txt)
+    add_subdirectory(${suite})
+  endif()
+endforeach()
