@@ -1,0 +1,16 @@
+# The warnings for the project's own code. They are private, so no consumer inherits them.
+function(isopool_warnings target)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wconversion -Wshadow
+    $<$<BOOL:${ISOPOOL_WARNINGS_AS_ERRORS}>:-Werror>)
+endfunction()
+
+# What the installed libraries have in common.
+function(isopool_library_properties target)
+  isopool_warnings(${target})
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON # The static library may end up inside a user's shared one.
+    VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  # Without this, position independence stops GCC from inlining the library's own functions.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
+endfunction()
