@@ -1,5 +1,5 @@
-add_library(isopool_test_support STATIC counter.cpp scratch.cpp)
+add_library(isopool_test_support STATIC checks.cpp counter.cpp event_log.cpp scratch.cpp)
 target_include_directories(isopool_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_compile_features(isopool_test_support PUBLIC cxx_std_20)
-target_link_libraries(isopool_test_support PUBLIC Boost::serialization)
+target_link_libraries(isopool_test_support PUBLIC Boost::serialization GTest::gtest)
 isopool_warnings(isopool_test_support)
