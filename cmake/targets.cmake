@@ -14,3 +14,9 @@ function(isopool_library_properties target)
   # Without this, position independence stops GCC from inlining the library's own functions.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
 endfunction()
+
+# Old Asio (Boost 1.74 among them) looks for clang's coroutines only in <experimental/coroutine>.
+function(isopool_asio_coroutines target)
+  target_compile_definitions(${target} PRIVATE
+    "$<$<CXX_COMPILER_ID:Clang>:BOOST_ASIO_HAS_CO_AWAIT;BOOST_ASIO_HAS_STD_COROUTINE>")
+endfunction()

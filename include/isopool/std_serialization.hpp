@@ -1,0 +1,88 @@
+#pragma once
+
+/// Lets a `serialize()` name the standard types that the installed Boost lacks: `optional`, `variant`,
+/// `monostate`, `tuple`, `chrono::duration`, `chrono::time_point` and `filesystem::path`. Where Boost has a
+/// type, Boost's own code serves. What an `optional` or a `variant` holds must be default-constructible.
+/// A task's own parameters and result do not need this header.
+
+#include <chrono>
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <variant>
+
+#include <boost/archive/archive_exception.hpp>
+#include <boost/serialization/nvp.hpp>
+#include <boost/serialization/string.hpp>
+#include <boost/version.hpp>
+
+#if BOOST_VERSION >= 108400
+#include <boost/serialization/optional.hpp>
+#include <boost/serialization/std_variant.hpp>
+#endif
+
+namespace boost::serialization {
+
+#if BOOST_VERSION < 108400
+
+template <class Archive, class T>
+void serialize(Archive& archive, std::optional<T>& optional, unsigned /*version*/) {
+  bool has_value = optional.has_value();
+  archive& make_nvp("has_value", has_value);
+  if constexpr (Archive::is_loading::value) {
+    optional.reset();
+    if (has_value) optional.emplace();
+  }
+  if (has_value) archive& make_nvp("value", *optional);
+}
+
+template <class Archive>
+void serialize(Archive& /*archive*/, std::monostate& /*nothing*/, unsigned /*version*/) {}
+
+template <class Archive, class... Types>
+void serialize(Archive& archive, std::variant<Types...>& variant, unsigned /*version*/) {
+  std::size_t index = variant.index();
+  archive& make_nvp("index", index);
+  if (index >= sizeof...(Types)) {
+    throw boost::archive::archive_exception(boost::archive::archive_exception::other_exception);
+  }
+  if constexpr (Archive::is_loading::value) {
+    [&]<std::size_t... Indices>(std::index_sequence<Indices...>) {
+      ((Indices == index ? void(variant.template emplace<Indices>()) : void()), ...);
+    }(std::index_sequence_for<Types...>());
+  }
+  std::visit([&](auto& value) { archive& make_nvp("value", value); }, variant);
+}
+
+#endif
+
+template <class Archive, class... Types>
+void serialize(Archive& archive, std::tuple<Types...>& tuple, unsigned /*version*/) {
+  std::apply([&](auto&... elements) { (void(archive & make_nvp("element", elements)), ...); }, tuple);
+}
+
+template <class Archive, class Rep, class Period>
+void serialize(Archive& archive, std::chrono::duration<Rep, Period>& duration, unsigned /*version*/) {
+  Rep count = duration.count();
+  archive& make_nvp("count", count);
+  if constexpr (Archive::is_loading::value) duration = std::chrono::duration<Rep, Period>(count);
+}
+
+template <class Archive, class Clock, class Duration>
+void serialize(Archive& archive, std::chrono::time_point<Clock, Duration>& time, unsigned /*version*/) {
+  typename Duration::rep count = time.time_since_epoch().count();
+  archive& make_nvp("count", count);
+  if constexpr (Archive::is_loading::value) time = std::chrono::time_point<Clock, Duration>(Duration(count));
+}
+
+template <class Archive>
+void serialize(Archive& archive, std::filesystem::path& path, unsigned /*version*/) {
+  std::string text = path.native();
+  archive& make_nvp("text", text);
+  if constexpr (Archive::is_loading::value) path = std::move(text);
+}
+
+}  // namespace boost::serialization
