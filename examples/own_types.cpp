@@ -1,0 +1,56 @@
+// A struct of your own crosses to a worker process and back, and so does an exception of your own.
+
+#include <iostream>
+#include <stdexcept>
+#include <string>
+
+#include <boost/serialization/string.hpp>
+
+#include <isopool/isopool.hpp>
+
+struct Account {
+  std::string owner;
+  long balance = 0;
+
+  template <class Archive>
+  void serialize(Archive& archive, unsigned /*version*/) {
+    archive & owner & balance;
+  }
+};
+
+// It keeps its type and what(), and serialize() carries the rest.
+struct Overdrawn : std::runtime_error {
+  using std::runtime_error::runtime_error;
+  long shortfall = 0;
+
+  template <class Archive>
+  void serialize(Archive& archive, unsigned /*version*/) {
+    archive & shortfall;
+  }
+};
+ISOPOOL_EXCEPTION(Overdrawn);
+
+Account withdraw(Account account, long amount) {
+  if (amount > account.balance) {
+    Overdrawn error(account.owner + " cannot pay " + std::to_string(amount));
+    error.shortfall = amount - account.balance;
+    throw error;
+  }
+  account.balance -= amount;
+  return account;
+}
+ISOPOOL_TASK(withdraw);
+
+int main() {
+  isopool::ProcessPoolExecutor pool(2);
+  Account account{.owner = "the shop", .balance = 100};
+
+  for (long amount : {30, 500, 45}) {
+    try {
+      account = pool.submit(withdraw, account, amount).result();
+      std::cout << account.owner << " paid " << amount << " and has " << account.balance << '\n';
+    } catch (const Overdrawn& error) {
+      std::cout << error.what() << ": " << error.shortfall << " short\n";
+    }
+  }
+}
