@@ -1,0 +1,19 @@
+isopool_add_test(integration_tests SOURCES asio_test.cpp progress_bar_test.cpp std_serialization_test.cpp)
+isopool_asio_coroutines(integration_tests)
+
+if(NOT ISOPOOL_BUILD_EXAMPLES)
+  return()
+endif()
+
+find_package(CURL REQUIRED) # Optional for the examples, but their tests leave none out.
+isopool_add_test(example_tests SOURCES calculator_server_test.cpp fetch_urls_test.cpp loopback.cpp
+                                       printing_examples_test.cpp subprocess.cpp)
+target_compile_definitions(example_tests PRIVATE EXAMPLES_DIR="$<TARGET_FILE_DIR:primes>")
+add_dependencies(example_tests calculator_server fetch_urls monte_carlo own_types primes)
+
+foreach(case agrees_with_grep agrees_with_grep_on_threads crash_costs_one_file timeout_costs_one_file
+             unreadable_paths_are_reported bad_usage_names_the_cause)
+  add_test(NAME SearchFiles.${case}
+           COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/search_files_test.sh ${case} $<TARGET_FILE:search_files>)
+  set_tests_properties(SearchFiles.${case} PROPERTIES TIMEOUT 60 LABELS example_tests)
+endforeach()

@@ -1,0 +1,90 @@
+#include <poll.h>
+
+#include <csignal>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "integration/loopback.hpp"
+#include "integration/subprocess.hpp"
+
+namespace isopool::test {
+namespace {
+
+class RunningCalculator {
+ public:
+  explicit RunningCalculator(int deadline_ms)
+      : process_("calculator_server", {"0", std::to_string(deadline_ms)}) {
+    const std::string greeting = process_.read_line();
+    port_ = static_cast<std::uint16_t>(std::stoi(greeting.substr(greeting.rfind(':') + 1)));
+  }
+
+  TextChannel connect() const { return connect_to_loopback(port_); }
+
+  int stop() {
+    process_.send_signal(SIGTERM);
+    return process_.wait_for_status();
+  }
+
+ private:
+  Example process_;
+  std::uint16_t port_ = 0;
+};
+
+constexpr int distant_deadline_ms = 600'000;
+
+std::string ask(const TextChannel& client, const std::string& request) {
+  client.write(request + '\n');
+  return client.read_line();
+}
+
+TEST(CalculatorServer, AnswersValuesAndErrors) {
+  RunningCalculator server(distant_deadline_ms);
+  const TextChannel client = server.connect();
+  EXPECT_EQ(ask(client, "2 * (3 + 4)!"), "ok 10080");
+  EXPECT_EQ(ask(client, "1 - -3 / 4\r"), "ok 1.75");
+  EXPECT_EQ(ask(client, "2 +"), "error expected a number at column 4");
+  EXPECT_EQ(ask(client, "(1 2"), "error expected ')' at column 4");
+  EXPECT_EQ(ask(client, "1\n2"), "ok 1");
+  EXPECT_EQ(client.read_line(), "ok 2");
+  EXPECT_EQ(server.stop(), 0);
+}
+
+TEST(CalculatorServer, OutlivesACrashingRequest) {
+  RunningCalculator server(distant_deadline_ms);
+  const TextChannel client = server.connect();
+  EXPECT_EQ(ask(client, std::string(1'000'000, '(')), "crashed");
+  EXPECT_EQ(ask(client, "1 + 1"), "ok 2");
+  EXPECT_EQ(server.stop(), 0);
+}
+
+TEST(CalculatorServer, EndsARequestAtTheDeadline) {
+  RunningCalculator server(500);
+  const TextChannel client = server.connect();
+  EXPECT_EQ(ask(client, "1e18!"), "timeout");
+  EXPECT_EQ(ask(client, "1 + 1"), "ok 2");
+  EXPECT_EQ(server.stop(), 0);
+}
+
+TEST(CalculatorServer, SaysBusyWhenFullAndStillStops) {
+  RunningCalculator server(distant_deadline_ms);
+  std::vector<TextChannel> clients;
+  std::vector<pollfd> replies;
+  while (clients.size() < 7) {  // Two can run and four can wait.
+    clients.push_back(server.connect());
+    clients.back().write("1e18!\n");
+    replies.push_back({.fd = clients.back().descriptor(), .events = POLLIN, .revents = 0});
+  }
+
+  ASSERT_GT(::poll(replies.data(), replies.size(), -1), 0);
+  for (std::size_t i = 0; i < clients.size(); ++i) {
+    if (replies[i].revents == 0) continue;
+    EXPECT_EQ(clients[i].read_line(), "busy");
+  }
+  EXPECT_EQ(server.stop(), 0);
+}
+
+}  // namespace
+}  // namespace isopool::test

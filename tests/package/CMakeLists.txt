@@ -1,0 +1,21 @@
+# A sanitized library links only into programs built the same way, which is no package to test.
+if(NOT ISOPOOL_INSTALL OR CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  return()
+endif()
+
+set(cases headers_compile_alone find_package_in_moved_prefix missing_component_is_named pkg_config
+          fetch_content_shared)
+find_program(ISOPOOL_DPKG_DEB dpkg-deb)
+if(ISOPOOL_DPKG_DEB)
+  list(APPEND cases debian_package)
+endif()
+if(ISOPOOL_BUILD_MPI)
+  list(APPEND cases mpi_component)
+endif()
+
+foreach(case IN LISTS cases)
+  add_test(NAME Package.${case}
+           COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/package_test.sh ${case} ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+  set_tests_properties(Package.${case} PROPERTIES TIMEOUT 600 LABELS package
+                       ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};Boost_DIR=${Boost_DIR}")
+endforeach()

@@ -1,0 +1,102 @@
+#!/usr/bin/env bash
+# usage: package_test.sh CASE SOURCE_DIR BUILD_DIR
+# Runs one of the cases below: a project outside the checkout takes isopool in one way and runs tasks.
+set -euo pipefail
+case_name=$1
+source_dir=$2
+build_dir=$3
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+cp -r "$source_dir/tests/package/consumer" .
+prefix=$scratch/moved
+
+fail() {
+  echo "FAILED: $*"
+  exit 1
+}
+
+install_and_move() {
+  cmake --install "$1" --prefix "$scratch/original" >/dev/null
+  mv original "$prefix"
+  if grep -rIlF -e "$scratch/original" -e "$source_dir/include" -e "$1/" "$prefix"; then
+    fail "installed files name the places they came from"
+  fi
+}
+
+# build_and_run BUILD_FOLDER PROGRAM CMAKE_OPTION...
+build_and_run() {
+  cmake -S consumer -B "$1" "${@:3}"
+  cmake --build "$1" --target "$2"
+  "$1/$2"
+}
+
+headers_compile_alone() {
+  install_and_move "$build_dir"
+  local header
+  for header in "$prefix"/include/isopool/*.hpp; do
+    if [[ $header == */mpi_pool_executor.hpp ]]; then continue; fi # See mpi_component.
+    echo "#include <isopool/${header##*/}>" |
+      "$CXX" -std=c++20 -Wall -Wextra -Wpedantic -Wconversion -Werror -fsyntax-only -I "$prefix/include" -x c++ - ||
+      fail "${header##*/} does not compile alone"
+  done
+}
+
+find_package_in_moved_prefix() {
+  install_and_move "$build_dir"
+  build_and_run found uses_own_libraries -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON
+}
+
+missing_component_is_named() {
+  install_and_move "$build_dir"
+  find "$prefix" -name 'isopool-mpi-targets*' -delete
+  if cmake -S consumer -B found -DCMAKE_PREFIX_PATH="$prefix" -DCOMPONENTS=mpi 2>errors; then
+    fail "an absent component was found"
+  fi
+  grep ISOPOOL_BUILD_MPI=ON errors || fail "the error does not give the fix: $(<errors)"
+}
+
+mpi_component() {
+  install_and_move "$build_dir"
+  cmake -S consumer -B found -DCMAKE_PREFIX_PATH="$prefix" -DCOMPONENTS=mpi
+  cmake --build found --target uses_mpi
+  # A lone rank that opens no network socket.
+  OMPI_MCA_btl=self OMPI_MCA_ess_singleton_isolated=1 found/uses_mpi
+}
+
+pkg_config() {
+  install_and_move "$build_dir"
+  PKG_CONFIG_PATH=$(dirname "$(find "$prefix" -name isopool.pc)")
+  export PKG_CONFIG_PATH
+  # shellcheck disable=SC2046 # The flags are separate words.
+  "$CXX" -std=c++20 consumer/minimal.cpp -o minimal $(pkg-config --cflags --libs isopool)
+  LD_LIBRARY_PATH=$(pkg-config --variable=libdir isopool) ./minimal
+}
+
+debian_package() {
+  cpack --config "$build_dir/CPackConfig.cmake" -B packages
+  dpkg-deb --field packages/libisopool-dev_*.deb Depends | grep libboost-serialization || fail "Boost is no dependency"
+  dpkg-deb --extract packages/libisopool-dev_*.deb root
+  build_and_run found minimal -DCMAKE_PREFIX_PATH="$scratch/root/usr"
+}
+
+# The one case that compiles the library again, so it also covers a shared build and its installation.
+fetch_content_shared() {
+  mkdir repository
+  cp -r "$source_dir"/{CMakeLists.txt,LICENSE,cmake,include,src,tests,examples} repository
+  git -C repository init -q -b main
+  git -C repository add .
+  git -C repository -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false commit -qm snapshot
+
+  build_and_run fetched uses_own_libraries -DGIT_URL="file://$scratch/repository" \
+    -DBUILD_SHARED_LIBS=ON -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 -DISOPOOL_INSTALL=ON
+  ctest --test-dir fetched -N | grep 'Total Tests: 0' || fail "tests leak into the consumer"
+
+  install_and_move "$scratch/fetched"
+  rm -r fetched
+  build_and_run found minimal -DCMAKE_PREFIX_PATH="$prefix"
+  ldd found/minimal | grep "$prefix/.*/libisopool.so" || fail "the shared library is not the one in use"
+}
+
+"$case_name"
