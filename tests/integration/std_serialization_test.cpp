@@ -16,7 +16,7 @@ namespace {
 
 struct Job {
   std::optional<std::string> note;
-  std::variant<std::monostate, int, std::string, int> choice;
+  std::variant<std::monostate, int, std::string, long> choice;
   std::tuple<int, std::tuple<>, std::optional<double>> mixed;
   std::chrono::duration<double, std::milli> budget{};
   std::chrono::system_clock::time_point due;
