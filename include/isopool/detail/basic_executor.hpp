@@ -1,0 +1,174 @@
+// The interface of every executor, written once.
+#pragma once
+
+#include <concepts>
+#include <memory>
+#include <optional>
+#include <ranges>
+#include <type_traits>
+#include <utility>
+
+#include "isopool/detail/backend.hpp"
+#include "isopool/detail/map_input.hpp"
+#include "isopool/future.hpp"
+#include "isopool/map_results.hpp"
+#include "isopool/options.hpp"
+
+namespace isopool::detail {
+
+template <class F>
+concept NotOptions =
+    !std::same_as<std::remove_cvref_t<F>, TaskOptions> && !std::same_as<std::remove_cvref_t<F>, MapOptions>;
+
+struct ReleaseJob {
+  void operator()(Job* job) const noexcept { job->release(); }
+};
+
+/// The members that do not depend on the kind of call.
+class ExecutorBase {
+ public:
+  ExecutorBase(const ExecutorBase&) = delete;
+  ExecutorBase& operator=(const ExecutorBase&) = delete;
+
+  /// Refuses new work from now on. Repeatable. On one of the pool's own threads it does not wait.
+  void shutdown(const ShutdownOptions& options = {}) { backend_->shutdown(options); }
+
+  [[nodiscard]] int max_workers() const noexcept { return backend_->max_workers(); }
+
+  /// One consistent snapshot, which includes every future that is already done.
+  [[nodiscard]] PoolStats stats() const { return backend_->stats(); }
+
+ protected:
+  explicit ExecutorBase(std::shared_ptr<Backend> backend) noexcept : backend_(std::move(backend)) {}
+  /// A waiting shutdown.
+  ~ExecutorBase();
+
+  [[nodiscard]] const std::shared_ptr<Backend>& backend() const noexcept { return backend_; }
+
+ private:
+  std::shared_ptr<Backend> backend_;
+};
+
+/// `Calls` says how a task and its arguments become a job. A misuse fails one static_assert in
+/// `is_valid()`, and nothing behind that is instantiated, which keeps the error short.
+template <class Calls>
+class BasicExecutor : public ExecutorBase {
+  template <class F, class... Args>
+  using CallFor = typename Calls::template Call<std::decay_t<F>, Args...>;
+
+ public:
+  /// Runs `task(args...)` on a worker. Arguments are copied or moved now. Any thread may call this.
+  /// Blocks while `max_pending` tasks wait. Throws ShutdownError, BrokenExecutor or UnregisteredTask.
+  template <NotOptions F, class... Args>
+  auto submit(F&& task, Args&&... args) {
+    return submit(TaskOptions{}, std::forward<F>(task), std::forward<Args>(args)...);
+  }
+
+  template <class F, class... Args>
+  auto submit(const TaskOptions& options, F&& task, Args&&... args) {
+    Reservation room(*backend(), 1, never);
+    return submit_into(room, options, std::forward<F>(task), std::forward<Args>(args)...);
+  }
+
+  /// As `submit`, but where that would block this returns nothing and leaves the arguments untouched.
+  template <NotOptions F, class... Args>
+  [[nodiscard]] auto try_submit(F&& task, Args&&... args) {
+    return try_submit(TaskOptions{}, std::forward<F>(task), std::forward<Args>(args)...);
+  }
+
+  template <class F, class... Args>
+  [[nodiscard]] auto try_submit(const TaskOptions& options, F&& task, Args&&... args) {
+    std::optional<Future<typename CallFor<F, Args...>::Result>> future;
+    Reservation room(*backend(), 1, at_once);
+    if (room.count() != 0) {
+      future = submit_into(room, options, std::forward<F>(task), std::forward<Args>(args)...);
+    }
+    return future;
+  }
+
+  /// Runs `task` on the elements of the ranges, zipped to the shortest. An exception, crash or timeout
+  /// costs one item. A range that is read through a window must be an rvalue or outlive the results.
+  template <NotOptions F, std::ranges::input_range... Ranges>
+    requires(sizeof...(Ranges) > 0)
+  [[nodiscard]] auto map(F&& task, Ranges&&... ranges) {
+    return map(MapOptions{}, std::forward<F>(task), std::forward<Ranges>(ranges)...);
+  }
+
+  template <class F, std::ranges::input_range... Ranges>
+    requires(sizeof...(Ranges) > 0)
+  [[nodiscard]] auto map(const MapOptions& options, F&& task, Ranges&&... ranges) {
+    using Call = CallFor<F, typename InputCursor<Ranges>::Argument...>;
+    std::unique_ptr<MapInput> input;
+    if constexpr (Call::is_valid()) {
+      input = std::make_unique<ZippedInput<Call, Ranges...>>(
+          std::make_shared<const std::decay_t<F>>(std::forward<F>(task)), std::forward<Ranges>(ranges)...);
+    }
+    return MapResults<typename Call::Result>(MapReader(backend(), options, std::move(input)));
+  }
+
+ protected:
+  using ExecutorBase::ExecutorBase;
+  ~BasicExecutor() = default;
+
+ private:
+  template <class>
+  friend class isopool::Future;
+
+  template <class F, class... Args>
+  auto submit_into(Reservation& room, const TaskOptions& options, F&& task, Args&&... args) {
+    using Call = CallFor<F, Args...>;
+    Future<typename Call::Result> future;
+    if constexpr (Call::is_valid()) {
+      auto job = make_job<Call>(future, options, task);
+      const std::exception_ptr failure = job->bind(std::forward<F>(task), std::forward<Args>(args)...);
+      room.enqueue(*job.release(), failure);
+    }
+    return future;
+  }
+
+  // The job exists from the start, held, so that its future can be cancelled, stopped and killed as any.
+  template <class T, class F>
+  auto submit_after(const Future<T>& source, F&& task) {
+    using Call = typename std::conditional_t<std::is_void_v<T>, Deferred<F>, Deferred<F, Stored<T>>>::Call;
+    Future<typename Call::Result> future;
+    if constexpr (Call::is_valid()) {
+      FutureCore& core = FutureAccess::state(source);
+      core.add_callback(make_callback([input = source, job = make_job<Call>(future, {}, task),
+                                       body = std::forward<F>(task)](CallbackQueue& due) mutable {
+        auto& held = *job.release();
+        Status ending = FutureAccess::state(input).status();
+        std::exception_ptr error = FutureAccess::state(input).error();
+        if (ending == Status::succeeded) {
+          try {
+            if constexpr (std::is_void_v<T>) {
+              error = held.bind(std::move(body));
+            } else {
+              error = held.bind(std::move(body), std::move(input).result());
+            }
+            return held.backend->enqueue(held, 0, error);
+          } catch (...) {
+            ending = Status::failed;
+            error = std::current_exception();
+          }
+        }
+        held.backend->abandon(held, ending, error, due);
+      }));
+    }
+    return future;
+  }
+
+  template <class F, class... Args>
+  struct Deferred {
+    using Call = CallFor<F, Args...>;
+  };
+
+  template <class Call, class F>
+  auto make_job(Future<typename Call::Result>& future, const TaskOptions& options, F& task) {
+    std::unique_ptr<typename Call::Single, ReleaseJob> job(new typename Call::Single(task));
+    future = FutureAccess::adopt<typename Call::Result>(job.get());
+    assign(*job, backend(), options);
+    return job;
+  }
+};
+
+}  // namespace isopool::detail

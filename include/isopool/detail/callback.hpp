@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+namespace isopool::detail {
+
+class CallbackQueue;
+
+/// Work that follows a completion. It never runs under a lock.
+class Callback {
+ public:
+  Callback() = default;
+  Callback(const Callback&) = delete;
+  Callback& operator=(const Callback&) = delete;
+  virtual ~Callback() = default;
+
+  /// A callback that completes another future leaves that one's callbacks in `due` instead of calling
+  /// them, so a chain of any length runs in a loop and not down the stack.
+  virtual void run(CallbackQueue& due) = 0;
+
+ private:
+  friend class CallbackQueue;
+  Callback* next_ = nullptr;
+};
+
+/// First in, first out, in one word: a circular list held by its last element.
+class CallbackQueue {
+ public:
+  CallbackQueue() = default;
+  CallbackQueue(const CallbackQueue&) = delete;
+  CallbackQueue& operator=(const CallbackQueue&) = delete;
+  ~CallbackQueue() {
+    while (!empty()) pop();
+  }
+
+  [[nodiscard]] bool empty() const noexcept { return last_ == nullptr; }
+  void push(std::unique_ptr<Callback> callback) noexcept;
+  /// Moves all of `other` to the end of this queue.
+  void splice(CallbackQueue& other) noexcept;
+  /// Runs callbacks until none is left. What one throws is reported on standard error.
+  void run() noexcept;
+
+ private:
+  std::unique_ptr<Callback> pop() noexcept;
+
+  Callback* last_ = nullptr;
+};
+
+template <class F>
+std::unique_ptr<Callback> make_callback(F function) {
+  struct Adapter final : Callback {
+    explicit Adapter(F&& adapted) : body(std::move(adapted)) {}
+    void run(CallbackQueue& due) override { body(due); }
+    F body;
+  };
+  return std::unique_ptr<Callback>(new Adapter(std::move(function)));
+}
+
+}  // namespace isopool::detail

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <ranges>
+#include <vector>
+
+#include "isopool/future.hpp"
+
+namespace isopool {
+
+enum class ReturnWhen : std::uint8_t { all_completed, first_completed, first_exception };
+
+namespace detail {
+
+using CoreRef = boost::intrusive_ptr<FutureCore>;
+
+template <class Range>
+concept FutureRange = std::ranges::input_range<Range> && is_future<std::ranges::range_value_t<Range>>;
+
+template <FutureRange Range>
+using ValueOfFutures = typename std::ranges::range_value_t<Range>::value_type;
+
+template <FutureRange Range>
+std::vector<CoreRef> cores_of(Range& futures) {
+  std::vector<CoreRef> cores;
+  if constexpr (std::ranges::sized_range<Range>) cores.reserve(std::ranges::size(futures));
+  for (const auto& future : futures) cores.emplace_back(&FutureAccess::state(future));
+  return cores;
+}
+
+template <class T>
+Future<T> future_of(CoreRef core) noexcept {
+  return FutureAccess::adopt(static_cast<FutureState<T>*>(core.detach()));
+}
+
+/// Hands out futures in the order in which they complete, each once.
+class Completions {
+ public:
+  Completions(std::vector<CoreRef> futures, Timeout timeout);
+  Completions(Completions&&) noexcept;
+  Completions& operator=(Completions&&) noexcept;
+  ~Completions();
+
+  [[nodiscard]] bool empty() const noexcept;
+  /// Waits for the next one, or throws TimeoutError.
+  [[nodiscard]] CoreRef pop();
+
+ private:
+  std::unique_ptr<Waiter> waiter_;
+  Deadline deadline_;
+};
+
+/// Waits as `wait` does, and returns the futures without their duplicates.
+std::vector<CoreRef> wait_for(std::vector<CoreRef> futures, ReturnWhen when, Timeout timeout);
+
+}  // namespace detail
+}  // namespace isopool

@@ -1,0 +1,178 @@
+// Encoded values on their way between processes.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstring>
+#include <memory>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+namespace boost::archive {
+class binary_iarchive;
+class binary_oarchive;
+}  // namespace boost::archive
+
+namespace isopool::detail {
+
+class Extent;
+
+using Bytes = std::span<const std::byte>;
+
+/// Up to this size a payload is copied through the queues. A larger one is written once, into shared
+/// memory of its own.
+inline constexpr std::size_t inline_limit = std::size_t{128} << 10;
+/// Arrays are listed in the queues, which must have room for the longest list.
+inline constexpr std::size_t attachment_limit = 16384;
+
+/// A SharedArray that travels with a payload, which names it by its place in the list.
+struct Attachment {
+  std::shared_ptr<Extent> extent;
+  bool writable = false;
+};
+
+class Payload {
+ public:
+  Payload() = default;
+  Payload(Bytes bytes, std::vector<Attachment> attachments);
+  Payload(std::shared_ptr<Extent> extent, std::size_t size, std::vector<Attachment> attachments);
+
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  /// Maps the extent, if there is one.
+  [[nodiscard]] Bytes bytes() const;
+  /// Where the bytes are, if they are not in private memory.
+  [[nodiscard]] Extent* extent() const noexcept { return shared_ ? shared_->extent.get() : nullptr; }
+  [[nodiscard]] std::span<const Attachment> attachments() const noexcept {
+    return shared_ ? shared_->attachments : std::span<const Attachment>();
+  }
+  [[nodiscard]] bool holds_shared_memory() const noexcept { return shared_ != nullptr; }
+
+ private:
+  struct Shared {
+    std::shared_ptr<Extent> extent;
+    std::vector<Attachment> attachments;
+  };
+
+  std::size_t size_ = 0;
+  std::array<std::byte, 32> small_{};
+  std::unique_ptr<std::byte[]> heap_;
+  std::unique_ptr<Shared> shared_;
+};
+
+/// Appends bytes to a buffer that starts in the writer, moves to the heap, and past `inline_limit` to
+/// shared memory.
+class Writer {
+ public:
+  Writer() noexcept;
+  Writer(const Writer&) = delete;
+  Writer& operator=(const Writer&) = delete;
+  ~Writer();
+
+  void write(const void* data, std::size_t size) {
+    if (size > capacity_ - size_) grow(size);
+    if (size != 0) std::memcpy(buffer_ + size_, data, size);
+    size_ += size;
+  }
+  template <class T>
+    requires std::is_trivially_copyable_v<T>
+  void write(const T& value) {
+    write(std::addressof(value), sizeof value);
+  }
+  void write_array(const std::shared_ptr<Extent>& extent, bool writable);
+
+  /// A Boost archive that appends to this writer. It lasts until `end_value()`: in one that lived longer,
+  /// a tracked object at an old address would silently be dropped.
+  boost::archive::binary_oarchive& archive();
+  void end_value() noexcept {
+    if (archive_) close_archive();
+  }
+  /// The writer behind an archive. Throws SerializationError if the archive is not isopool's.
+  static Writer& behind(const void* archive);
+
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  [[nodiscard]] Bytes bytes() const noexcept { return {buffer_, size_}; }
+  [[nodiscard]] bool holds_shared_memory() const noexcept { return extent_ || !attachments_.empty(); }
+  [[nodiscard]] std::size_t attachment_count() const noexcept { return attachments_.size(); }
+
+  /// Forgets what was written after an earlier `size()` and `attachment_count()`.
+  void roll_back(std::size_t size, std::size_t attachment_count) noexcept;
+  /// Empties the writer, and lets go of all shared memory.
+  void clear() noexcept {
+    size_ = 0;
+    if (archive_ || holds_shared_memory()) reset();
+  }
+  /// Moves what was written into a payload, and leaves the writer empty.
+  [[nodiscard]] Payload finish();
+
+ private:
+  struct Archive;
+
+  void grow(std::size_t more);
+  void reset() noexcept;
+  void close_archive() noexcept;
+
+  std::array<std::byte, 256> small_;
+  std::byte* buffer_;
+  std::size_t size_ = 0;
+  std::size_t capacity_;
+  std::unique_ptr<std::byte[]> heap_;
+  std::shared_ptr<Extent> extent_;
+  std::vector<Attachment> attachments_;
+  std::unique_ptr<Archive> archive_;
+};
+
+/// Reads what a Writer wrote, and throws SerializationError rather than run past the end.
+class Reader {
+ public:
+  explicit Reader(Bytes bytes, std::span<const Attachment> attachments = {}) noexcept
+      : rest_(bytes), attachments_(attachments) {}
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
+  ~Reader() { end_value(); }
+
+  [[nodiscard]] Bytes take(std::size_t count, std::size_t element_size = 1) {
+    if (count > rest_.size() / element_size) throw_truncated();
+    const Bytes taken = rest_.first(count * element_size);
+    rest_ = rest_.subspan(taken.size());
+    return taken;
+  }
+  void read(void* data, std::size_t size) {
+    if (size != 0) std::memcpy(data, take(size).data(), size);
+  }
+  template <class T>
+    requires std::is_trivially_copyable_v<T>
+  [[nodiscard]] T read() {
+    T value;
+    read(&value, sizeof value);
+    return value;
+  }
+  [[nodiscard]] const std::shared_ptr<Extent>& read_array();
+
+  boost::archive::binary_iarchive& archive();
+  void end_value() noexcept {
+    if (archive_ != nullptr) close_archive();
+  }
+  static Reader& behind(const void* archive);
+
+  [[nodiscard]] Bytes rest() const noexcept { return rest_; }
+  [[nodiscard]] std::span<const Attachment> attachments() const noexcept { return attachments_; }
+
+ private:
+  struct Archive;
+
+  [[noreturn]] static void throw_truncated();
+  void close_archive() noexcept;
+
+  Bytes rest_;
+  std::span<const Attachment> attachments_;
+  Archive* archive_ = nullptr;  // owned; raw so that a reader of plain values costs no call to destroy
+};
+
+/// Asks for large pages under fresh heap memory that is about to be filled. Faults cost more than the copy.
+void prepare_to_fill(void* memory, std::size_t size) noexcept;
+
+/// Call while handling an exception: gives it as a SerializationError that says what was being done.
+[[nodiscard]] std::exception_ptr serialization_failure(const char* doing) noexcept;
+
+}  // namespace isopool::detail

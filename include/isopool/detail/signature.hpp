@@ -1,0 +1,107 @@
+// The parameters of a task, and how an argument is kept for each until the task runs.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace isopool::detail {
+
+template <class... Types>
+struct TypeList {
+  static constexpr std::size_t size = sizeof...(Types);
+};
+
+template <class F>
+struct Signature {};
+
+template <class R, class... Params, bool NoExcept>
+struct Signature<R (*)(Params...) noexcept(NoExcept)> {
+  using Parameters = TypeList<Params...>;
+  using Pointer = R (*)(Params...);
+};
+template <class R, class Class, class... Params, bool NoExcept>
+auto parameters_of_call(R (Class::*)(Params...) noexcept(NoExcept)) -> TypeList<Params...>;
+template <class R, class Class, class... Params, bool NoExcept>
+auto parameters_of_call(R (Class::*)(Params...) const noexcept(NoExcept)) -> TypeList<Params...>;
+
+template <class F>
+  requires requires { detail::parameters_of_call(&F::operator()); }
+struct Signature<F> {
+  using Parameters = decltype(detail::parameters_of_call(&F::operator()));
+};
+
+template <class Arg>
+using Deduced = std::conditional_t<std::is_same_v<std::decay_t<Arg>, char*> &&
+                                       std::is_array_v<std::remove_reference_t<Arg>>,
+                                   const char*, std::decay_t<Arg>>;
+
+/// A generic or overloaded task takes its arguments as the types that they are.
+template <class F, class... Args>
+struct ParametersFor {
+  using type = TypeList<Deduced<Args>...>;
+};
+template <class F, class... Args>
+  requires(Signature<F>::Parameters::size == sizeof...(Args))
+struct ParametersFor<F, Args...> {
+  using type = typename Signature<F>::Parameters;
+};
+
+/// An implicit conversion, without the warnings about narrowing that would point into this library.
+template <class To, class From>
+decltype(auto) convert(From&& from) {
+  if constexpr (std::is_same_v<To, std::remove_cvref_t<From>>) {
+    return std::forward<From>(from);
+  } else if constexpr (std::is_scalar_v<To>) {
+    return static_cast<To>(std::forward<From>(from));
+  } else {
+    return [&]() -> To { return std::forward<From>(from); }();
+  }
+}
+
+/// A parameter is kept as itself, unless it is a view: then a copy of what it sees is kept.
+template <class P>
+struct Keeping {
+  using Kept = P;
+  static constexpr bool is_view = false;
+  static P&& pass(P& kept) noexcept { return std::move(kept); }
+};
+
+template <>
+struct Keeping<const char*> {
+  using Kept = std::optional<std::string>;
+  static constexpr bool is_view = true;
+  static Kept copy(const char* text) { return text != nullptr ? Kept(text) : std::nullopt; }
+  static const char* pass(const Kept& kept) noexcept { return kept ? kept->c_str() : nullptr; }
+};
+
+template <class Char>
+struct Keeping<std::basic_string_view<Char>> {
+  using Kept = std::basic_string<Char>;
+  static constexpr bool is_view = true;
+  static Kept copy(std::basic_string_view<Char> text) { return Kept(text); }
+  static std::basic_string_view<Char> pass(const Kept& kept) noexcept { return kept; }
+};
+
+template <class T, std::size_t N>
+struct Keeping<std::span<const T, N>> {
+  // The elements of a vector<bool> are not in a row.
+  using Kept = std::vector<std::conditional_t<std::is_same_v<T, bool>, unsigned char, T>>;
+  static constexpr bool is_view = true;
+  static Kept copy(std::span<const T, N> elements) { return Kept(elements.begin(), elements.end()); }
+  static std::span<const T, N> pass(const Kept& kept) noexcept {
+    return std::span<const T, N>(reinterpret_cast<const T*>(kept.data()), kept.size());
+  }
+};
+
+template <class Param>
+using Kept = typename Keeping<std::remove_cvref_t<Param>>::Kept;
+
+template <class Param>
+using Passed = decltype(Keeping<std::remove_cvref_t<Param>>::pass(std::declval<Kept<Param>&>()));
+
+}  // namespace isopool::detail

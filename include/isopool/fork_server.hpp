@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+
+namespace isopool {
+
+namespace detail {
+class ServerProcess;
+struct ForkServerAccess;
+}  // namespace detail
+
+/// A snapshot of the program from which process pools fork their workers.
+///
+/// A lock that another thread holds when a pool is made stays held in that pool's workers. Make a
+/// ForkServer first in `main`, before there are threads, and name it in `PoolOptions::fork_server`.
+/// Any number of pools may share one, and it may be destroyed before them.
+class ForkServer {
+ public:
+  ForkServer();
+  ForkServer(const ForkServer&) = delete;
+  ForkServer& operator=(const ForkServer&) = delete;
+  ~ForkServer();
+
+ private:
+  friend struct detail::ForkServerAccess;
+  std::shared_ptr<detail::ServerProcess> process_;
+};
+
+}  // namespace isopool

@@ -1,0 +1,138 @@
+#pragma once
+
+#include <cstddef>
+#include <exception>
+#include <iterator>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "isopool/detail/copyable.hpp"
+#include "isopool/detail/cursor_iterator.hpp"
+#include "isopool/detail/map_reader.hpp"
+
+namespace isopool {
+
+namespace detail {
+template <class R>
+class Outcomes;
+}
+
+/// What became of one item of a map. It owns its value.
+template <class R>
+class Outcome {
+ public:
+  /// The item's position in the input.
+  [[nodiscard]] std::size_t index() const noexcept { return index_; }
+  [[nodiscard]] bool ok() const noexcept { return error_ == nullptr; }
+  /// Null if `ok()`.
+  [[nodiscard]] std::exception_ptr exception() const noexcept { return error_; }
+
+  /// The value, or else throws the exception.
+  decltype(auto) value() const& { return get(*this); }
+  decltype(auto) value() & { return get(*this); }
+  R value() && {
+    if constexpr (std::is_void_v<R>) {
+      get(*this);
+    } else {
+      return std::move(get(*this));
+    }
+  }
+
+ private:
+  friend class detail::Outcomes<R>;
+
+  Outcome(detail::ValueBatch<R>& batch, detail::ItemIndex item)
+      : index_(batch.first_index() + item), error_(batch.error(item)) {
+    if (ok()) value_.emplace(std::move(*batch.values[item]));
+  }
+
+  template <class Self>
+  static decltype(auto) get(Self& self) {
+    if (self.error_) std::rethrow_exception(self.error_);
+    if constexpr (!std::is_void_v<R>) return *self.value_;
+  }
+
+  std::size_t index_;
+  std::exception_ptr error_;
+  std::optional<detail::Stored<R>> value_;
+};
+
+namespace detail {
+
+/// Lets `auto element : range` move what it cannot copy.
+template <class Element, class Value>
+using ElementReference = std::conditional_t<Copyable<Stored<Value>>, Element&, Element&&>;
+
+template <class R>
+class [[nodiscard]] Outcomes {
+ public:
+  using iterator = CursorIterator<Outcomes, ElementReference<Outcome<R>, R>>;
+
+  explicit Outcomes(MapReader reader) noexcept : reader_(std::move(reader)) {}
+
+  iterator begin() noexcept { return iterator(*this); }
+  std::default_sentinel_t end() const noexcept { return {}; }
+
+ private:
+  friend iterator;
+
+  [[nodiscard]] bool at_end() { return reader_.at_end(); }
+
+  Outcome<R>& current() {
+    if (!current_) {
+      const ItemRun& run = reader_.current();
+      current_.emplace(Outcome<R>(static_cast<ValueBatch<R>&>(*run.batch), run.next));
+    }
+    return *current_;
+  }
+
+  void advance() {
+    current_.reset();
+    reader_.advance();
+  }
+
+  MapReader reader_;
+  std::optional<Outcome<R>> current_;
+};
+
+}  // namespace detail
+
+/// The results of a `map`: an input range, for one thread at a time.
+///
+/// Dereferencing waits for the item and throws its error, if any; iteration can go on past that. An
+/// element lasts until the iterator moves on. Dropping partly read results cancels the rest.
+template <class R>
+class [[nodiscard]] MapResults {
+ public:
+  using iterator = detail::CursorIterator<MapResults, detail::ElementReference<detail::Stored<R>, R>>;
+
+  explicit MapResults(detail::MapReader reader) noexcept : reader_(std::move(reader)) {}
+
+  iterator begin() noexcept { return iterator(*this); }
+  std::default_sentinel_t end() const noexcept { return {}; }
+
+  /// Hands the unread items over to a range of `Outcome<R>`, which never throws for an item.
+  detail::Outcomes<R> outcomes() { return detail::Outcomes<R>(std::move(reader_)); }
+
+  /// Runs everything that is left, then throws the first error.
+  void wait() { reader_.wait(); }
+
+ private:
+  friend iterator;
+
+  [[nodiscard]] bool at_end() { return reader_.at_end(); }
+  void advance() { reader_.advance(); }
+
+  detail::Stored<R>& current() {
+    const detail::ItemRun& run = reader_.current();
+    if (run.batch->status(run.next) != detail::Status::succeeded) {
+      std::rethrow_exception(run.batch->error(run.next));
+    }
+    return *static_cast<detail::ValueBatch<R>&>(*run.batch).values[run.next];
+  }
+
+  detail::MapReader reader_;
+};
+
+}  // namespace isopool

@@ -1,0 +1,82 @@
+// Aggregates for designated initializers. Counts and limits count a map's items, not its chunks.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "isopool/detail/initializer.hpp"
+#include "isopool/progress.hpp"
+#include "isopool/timeout.hpp"
+
+namespace isopool {
+
+class ForkServer;
+
+struct PoolOptions {
+  /// From 1 to 4,096. By default `usable_cpus()` processes, or min(32, that + 4) threads.
+  std::optional<int> max_workers{};
+  /// A `void()` callable that each worker runs once, before its tasks.
+  detail::Initializer initializer{};
+  /// `submit` blocks while this many tasks wait, except on the pool's own threads.
+  std::optional<std::size_t> max_pending{};
+  /// A worker is replaced after this many tasks.
+  std::optional<std::size_t> max_tasks_per_worker{};
+  /// Bytes that a worker process may allocate beyond what it inherited.
+  std::optional<std::size_t> memory_limit{};
+  /// Sockets and pipes that worker processes may use, at most 250.
+  std::vector<int> keep_descriptors{};
+  /// Where worker processes are forked from. By default the pool makes a server of its own.
+  ForkServer* fork_server = nullptr;
+};
+
+struct TaskOptions {
+  /// A limit on run time, queueing not counted. A worker process is killed; a thread is asked to stop.
+  Timeout timeout{};
+  /// Further attempts after a worker's death; none after an exception, a timeout or `kill()`.
+  int retries = 0;
+};
+
+struct MapOptions {
+  /// Applies to each item.
+  TaskOptions task{};
+  /// One deadline for reading all results. Past it the rest is cancelled.
+  Timeout timeout{};
+  /// Items that travel together. By default it follows their measured cost.
+  std::optional<std::size_t> chunk_size{};
+  /// Most items read ahead of the consumer. By default a sized input is submitted whole.
+  std::optional<std::size_t> buffer_size{};
+  /// False yields results as they complete.
+  bool ordered = true;
+  /// Called at most ten times a second, never twice at once, and once at the end.
+  std::function<void(const Progress&)> on_progress{};
+};
+
+struct ShutdownOptions {
+  bool wait = true;
+  /// Cancel what has not started.
+  bool cancel_futures = false;
+  /// Also `kill()` what has. Implies `cancel_futures`.
+  bool kill_running = false;
+};
+
+/// `submitted` is the sum of the five counts after it.
+struct PoolStats {
+  std::uint64_t submitted = 0;
+  std::uint64_t pending = 0;
+  std::uint64_t running = 0;
+  std::uint64_t succeeded = 0;
+  std::uint64_t failed = 0;
+  std::uint64_t cancelled = 0;
+  /// Deaths of a worker in a task, whether or not the task was then retried.
+  std::uint64_t crashes = 0;
+  std::uint64_t timeouts = 0;
+  std::uint64_t retries = 0;
+  std::uint64_t workers_started = 0;
+
+  friend bool operator==(const PoolStats&, const PoolStats&) = default;
+};
+
+}  // namespace isopool

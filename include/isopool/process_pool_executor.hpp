@@ -1,0 +1,28 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <vector>
+
+#include "isopool/detail/basic_executor.hpp"
+#include "isopool/detail/wire_call.hpp"
+#include "isopool/options.hpp"
+#include "isopool/task.hpp"
+
+namespace isopool {
+
+/// Runs tasks in worker processes, so that one which crashes fails its own future and nothing else.
+///
+/// Workers see the program's memory as it is when the pool, or its ForkServer, is constructed. The
+/// destructor waits for submitted work, then ends the workers and every process that they started.
+class ProcessPoolExecutor final : public detail::BasicExecutor<detail::WireCalls<true>> {
+ public:
+  ProcessPoolExecutor();
+  explicit ProcessPoolExecutor(int max_workers);
+  explicit ProcessPoolExecutor(const PoolOptions& options);
+
+  /// The live workers.
+  [[nodiscard]] std::vector<pid_t> worker_pids() const;
+};
+
+}  // namespace isopool

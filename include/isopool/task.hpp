@@ -1,0 +1,58 @@
+#pragma once
+
+#include <atomic>
+#include <type_traits>
+#include <typeinfo>
+
+#include "isopool/detail/registration.hpp"
+#include "isopool/detail/task_entry.hpp"
+
+/// Lets process pools run a function. Write it at namespace scope, after the function's declaration:
+///
+///     ISOPOOL_TASK(is_prime);
+///     ISOPOOL_TASK(geometry::Mesh::area<float, 3>);
+///     ISOPOOL_TASK(static_cast<int (*)(int)>(overloaded));
+///
+/// Registering a function more than once, as a header does, is harmless.
+#define ISOPOOL_TASK(...) \
+  ISOPOOL_DETAIL_TASK(ISOPOOL_DETAIL_JOIN(isopool_task_, __COUNTER__), #__VA_ARGS__, __VA_ARGS__)
+
+#define ISOPOOL_DETAIL_TASK(id, name, ...)                                                               \
+  static constexpr ::isopool::detail::TaskEntry ISOPOOL_DETAIL_JOIN(id, _entry){                         \
+      &::isopool::detail::serve_function<(__VA_ARGS__)>, name, nullptr};                                 \
+  ISOPOOL_DETAIL_EARLY static const ::isopool::detail::TaskRegistration id(+(__VA_ARGS__), ISOPOOL_DETAIL_JOIN(id, _entry))
+
+namespace isopool::detail {
+
+template <auto Function, class R, class... Params>
+void serve_function_as(R (* /*signature*/)(Params...), ItemStream& items) {
+  if constexpr (signature_can_cross<std::remove_cvref_t<R>, Params...>()) {
+    auto task = [](Passed<Params>... arguments) -> R {
+      return Function(std::forward<Passed<Params>>(arguments)...);
+    };
+    serve_with<Params...>(task, items);
+  }
+}
+
+template <auto Function>
+void serve_function(ItemStream& items) {
+  serve_function_as<Function>(Function, items);
+}
+
+/// Keeps a function in the registry for as long as the library that holds it is loaded.
+class TaskRegistration {
+ public:
+  template <class Pointer>
+  TaskRegistration(Pointer function, const TaskEntry& entry) noexcept
+      : TaskRegistration(erase_signature(function), typeid(typename Signature<Pointer>::Pointer), entry) {}
+  TaskRegistration(const TaskRegistration&) = delete;
+  TaskRegistration& operator=(const TaskRegistration&) = delete;
+  ~TaskRegistration() { entry_->store(nullptr, std::memory_order_relaxed); }
+
+ private:
+  TaskRegistration(AnyFunction function, const std::type_info& signature, const TaskEntry& entry) noexcept;
+
+  std::atomic<const TaskEntry*>* entry_;
+};
+
+}  // namespace isopool::detail

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <chrono>
+#include <ctime>
+
+namespace isopool::os {
+
+using Clock = std::chrono::steady_clock;
+
+/// The steady clock as of the kernel's last tick: up to 10 ms behind, and several times cheaper to read.
+inline Clock::time_point coarse_now() noexcept {
+  timespec now{};
+  ::clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return Clock::time_point(std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec));
+}
+
+inline timespec to_timespec(std::chrono::nanoseconds span) noexcept {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(span);
+  return {.tv_sec = seconds.count(), .tv_nsec = (span - seconds).count()};
+}
+
+}  // namespace isopool::os

@@ -1,0 +1,26 @@
+#include "os/descriptor.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "os/error.hpp"
+
+namespace isopool::os {
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) ::close(number_);
+}
+
+Descriptor Descriptor::adopt(int result, const char* action) {
+  if (result < 0) throw system_error(action);
+  Descriptor made(result);
+  return result > STDERR_FILENO ? std::move(made) : duplicate(result, action);
+}
+
+Descriptor Descriptor::duplicate(int number, const char* action) {
+  const int copy = ::fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  if (copy < 0) throw system_error(action);
+  return Descriptor(copy);
+}
+
+}  // namespace isopool::os

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <utility>
+
+namespace isopool::os {
+
+/// Owns a file descriptor.
+class Descriptor {
+ public:
+  Descriptor() noexcept = default;
+  explicit Descriptor(int number) noexcept : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
+  Descriptor& operator=(Descriptor other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+
+  /// Takes what a system call returned, or throws its error. The descriptor is moved out of 0 to 2, which
+  /// a daemon leaves free and a stray printf would then write to.
+  [[nodiscard]] static Descriptor adopt(int result, const char* action);
+  [[nodiscard]] static Descriptor duplicate(int number, const char* action);
+
+  [[nodiscard]] int get() const noexcept { return number_; }
+  int release() noexcept { return std::exchange(number_, -1); }
+  explicit operator bool() const noexcept { return number_ >= 0; }
+
+ private:
+  int number_ = -1;
+};
+
+}  // namespace isopool::os

@@ -1,0 +1,29 @@
+#include "os/error.hpp"
+
+namespace isopool::os {
+namespace {
+
+const char* exhausted_resource(int code) {
+  switch (code) {
+    case EMFILE:
+    case ENFILE:
+    case ETOOMANYREFS:
+      return " (out of file descriptors: see ulimit -n)";
+    case EAGAIN:
+      return " (out of processes, threads or memory for their stacks: see ulimit -u and ulimit -v)";
+    case ENOMEM:
+      return " (out of memory or address space: see ulimit -v and vm.max_map_count)";
+    case EFBIG:
+      return " (shared memory counts against the file size limit: see ulimit -f)";
+    default:
+      return "";
+  }
+}
+
+}  // namespace
+
+std::system_error system_error(const std::string& action, int code) {
+  return {code, std::generic_category(), "isopool cannot " + action + exhausted_resource(code)};
+}
+
+}  // namespace isopool::os

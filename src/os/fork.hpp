@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+#include "os/mutex.hpp"
+
+namespace isopool::os {
+
+/// Differs between a process and every child forked from it, at no cost in system calls. An object that
+/// remembers it can tell that it is a child's copy.
+[[nodiscard]] std::uint32_t process_epoch() noexcept;
+
+/// Guards the library's global state. It is taken around every fork, so no child finds it held.
+[[nodiscard]] Mutex& global_mutex() noexcept;
+
+}  // namespace isopool::os

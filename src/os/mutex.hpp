@@ -1,0 +1,35 @@
+#pragma once
+
+#include "os/futex.hpp"
+
+namespace isopool::os {
+
+/// A mutex for sections much shorter than a wake-up: it spins and yields before it sleeps.
+class Mutex {
+ public:
+  void lock() noexcept {
+    if (!try_lock()) lock_contended();
+  }
+
+  bool try_lock() noexcept {
+    std::uint32_t expected = unlocked;
+    return state_.compare_exchange_strong(expected, locked, std::memory_order_acquire);
+  }
+
+  void unlock() noexcept {
+    if (state_.exchange(unlocked, std::memory_order_release) == locked_with_sleepers) {
+      futex_wake(state_, FutexScope::process, 1);
+    }
+  }
+
+ private:
+  static constexpr std::uint32_t unlocked = 0;
+  static constexpr std::uint32_t locked = 1;
+  static constexpr std::uint32_t locked_with_sleepers = 2;
+
+  void lock_contended() noexcept;
+
+  FutexWord state_ = unlocked;
+};
+
+}  // namespace isopool::os

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <sched.h>
+
+#include <chrono>
+
+#include "os/clock.hpp"
+
+namespace isopool::os {
+
+inline void relax_cpu() noexcept {
+#if defined(__x86_64__) || defined(__i386__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+/// Paces a loop that looks for something about to happen: first on the CPU, then yielding it, since
+/// spinners that outnumber the cores would otherwise keep out the thread they wait for.
+class Spinner {
+ public:
+  /// Several times what a wake-up costs. With less, each side of an exchange falls asleep before the
+  /// other has woken, and they stay that way.
+  static constexpr std::chrono::microseconds patience{200};
+
+  /// False once it is time to sleep instead.
+  [[nodiscard]] bool spin() noexcept {
+    if (rounds_ < busy_rounds) {
+      ++rounds_;
+      relax_cpu();
+      return true;
+    }
+    const Clock::time_point now = Clock::now();
+    if (rounds_++ == busy_rounds) give_up_ = now + patience;
+    if (now >= give_up_) return false;
+    ::sched_yield();
+    return true;
+  }
+
+  /// Whether the next `spin()` may hand the CPU to another thread.
+  [[nodiscard]] bool will_yield() const noexcept { return rounds_ >= busy_rounds; }
+
+  void restart() noexcept { rounds_ = 0; }
+  /// Restarts the clock but goes on yielding, which lets work pile up into batches.
+  void extend() noexcept { rounds_ = busy_rounds; }
+
+ private:
+  static constexpr int busy_rounds = 40;
+
+  int rounds_ = 0;
+  Clock::time_point give_up_;
+};
+
+}  // namespace isopool::os

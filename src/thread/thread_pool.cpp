@@ -1,0 +1,123 @@
+#include "thread/thread_pool.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <string>
+
+#include "isopool/thread_pool_executor.hpp"
+#include "isopool/usable_cpus.hpp"
+#include "os/thread.hpp"
+#include "thread/worker.hpp"
+
+namespace isopool {
+namespace detail {
+namespace {
+
+int thread_count(const PoolOptions& options) {
+  validate(options);
+  return options.max_workers ? *options.max_workers : std::min(32, usable_cpus() + 4);
+}
+
+}  // namespace
+
+ThreadPool::ThreadPool(const PoolOptions& options)
+    : Scheduler(thread_count(options), options),
+      initializer_(options.initializer),
+      tasks_per_worker_(options.max_tasks_per_worker.value_or(std::numeric_limits<std::size_t>::max())),
+      seats_(static_cast<std::size_t>(max_workers())) {
+  for (Seat& seat : seats_ | std::views::reverse) vacant_.push_back(&seat);
+  sleeping_.reserve(seats_.size());
+}
+
+ThreadPool::~ThreadPool() {
+  // Left only if the pool was destroyed on one of its own threads. They have all finished with it.
+  for (Seat& seat : seats_) {
+    if (seat.thread.joinable()) seat.thread.detach();
+  }
+}
+
+void ThreadPool::check_job(const Job& /*job*/) {
+  // Without one thread the job would never run, so here a failure to start it reaches the submitter.
+  if (vacant_.size() == seats_.size()) start_worker();
+}
+
+void ThreadPool::start_worker() {
+  Seat& seat = *vacant_.back();
+  const int index = static_cast<int>(&seat - seats_.data());
+  // The new thread joins the seat's last one, which may be the thread that is starting it.
+  const auto last = std::make_shared<std::thread>(std::move(seat.thread));
+  try {
+    seat.thread = os::start_thread(
+        "isopool-t" + std::to_string(index),
+        [self = shared_from_this(), this, &seat, index, serial = counts_.workers_started, last] {
+          if (last->joinable()) last->join();
+          Worker(*this, seat, index, serial).run();
+        });
+  } catch (...) {
+    seat.thread = std::move(*last);
+    throw;
+  }
+  vacant_.pop_back();
+  ++searching_;
+  ++counts_.workers_started;
+}
+
+void ThreadPool::dispatch(Turn& turn) {
+  while (!sleeping_.empty() && (searching_ < backlog_.items() || is_closing())) {
+    sleeping_.back()->alarm.notify();
+    sleeping_.pop_back();
+    ++searching_;
+  }
+  try {
+    while (!vacant_.empty() && searching_ < backlog_.items()) start_worker();
+  } catch (const std::exception& error) {
+    // With any thread left the pool is only smaller for now.
+    if (vacant_.size() == seats_.size()) break_down(error.what(), turn);
+  }
+}
+
+void ThreadPool::end_turn(Turn& /*turn*/) {
+  const bool news = !backlog_.empty() || is_closing();
+  if (has_news_.load(std::memory_order_relaxed) != news) has_news_.store(news, std::memory_order_relaxed);
+}
+
+void ThreadPool::withdraw(Job* job, Turn& /*turn*/) {
+  // Running threads read the interruption for themselves, and look again under the lock when they finish.
+  if (job != nullptr && interruption_of(*job) == Interruption::kill) job->ledger.ends_cancelled = true;
+}
+
+bool ThreadPool::has_worker(const Job& /*job*/) { return true; }  // only a thread takes from the backlog
+
+PoolStats ThreadPool::stats() {
+  check_process();
+  const std::lock_guard lock(mutex_);
+  PoolStats snapshot = counts_;
+  for (const Seat& seat : seats_) snapshot.succeeded += seat.uncounted.load(std::memory_order_relaxed);
+  snapshot.running = running_;
+  snapshot.pending = snapshot.submitted - snapshot.running - snapshot.succeeded - snapshot.failed - snapshot.cancelled;
+  return snapshot;
+}
+
+void ThreadPool::join() {
+  for (;;) {
+    const Wait wait = vacated_.watch();
+    if (const std::lock_guard lock(mutex_); vacant_.size() == seats_.size()) break;
+    sleep_through(wait);
+  }
+  const std::lock_guard lock(join_mutex_);
+  for (Seat& seat : seats_) {
+    if (seat.thread.joinable()) seat.thread.join();
+  }
+}
+
+}  // namespace detail
+
+ThreadPoolExecutor::ThreadPoolExecutor() : ThreadPoolExecutor(PoolOptions{}) {}
+
+ThreadPoolExecutor::ThreadPoolExecutor(int max_workers)
+    : ThreadPoolExecutor(PoolOptions{.max_workers = max_workers}) {}
+
+ThreadPoolExecutor::ThreadPoolExecutor(const PoolOptions& options)
+    : BasicExecutor(std::make_shared<detail::ThreadPool>(options)) {}
+
+}  // namespace isopool

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "core/scheduler.hpp"
+#include "core/task_context.hpp"
+
+namespace isopool::detail {
+
+/// Threads take slices straight from the backlog. They are started or woken only while there are more
+/// items in it than threads already looking for one.
+class ThreadPool final : public Scheduler {
+ public:
+  explicit ThreadPool(const PoolOptions& options);
+  ~ThreadPool() override;
+
+  PoolStats stats() override;
+
+ private:
+  /// The place of one worker index. Guarded by the scheduler's lock, but for the atomics.
+  struct alignas(64) Seat {
+    std::thread thread;
+    /// Successes of the current slice that were published without the lock.
+    std::atomic<ItemIndex> uncounted = 0;
+    Signal alarm;
+  };
+  class Worker;
+
+  void check_job(const Job& job) override;
+  void dispatch(Turn& turn) override;
+  void withdraw(Job* job, Turn& turn) override;
+  bool has_worker(const Job& job) override;
+  std::size_t count_running() override { return running_; }
+  void end_turn(Turn& turn) override;
+  void join() override;
+
+  void start_worker();
+
+  const Initializer initializer_;
+  const std::size_t tasks_per_worker_;
+
+  std::vector<Seat> seats_;
+  std::vector<Seat*> vacant_;
+  std::vector<Seat*> sleeping_;
+  std::size_t searching_ = 0;  // threads that will look at the backlog without being woken
+  std::size_t running_ = 0;
+  Signal vacated_;
+  std::mutex join_mutex_;
+
+  /// Whether a searching thread has reason to take the lock.
+  alignas(64) std::atomic<bool> has_news_ = false;
+};
+
+}  // namespace isopool::detail

@@ -1,0 +1,153 @@
+#include "thread/worker.hpp"
+
+#include <optional>
+
+#include "core/describe.hpp"
+#include "core/pacer.hpp"
+#include "isopool/detail/local_call.hpp"
+#include "isopool/errors.hpp"
+#include "os/spinner.hpp"
+
+namespace isopool::detail {
+
+ThreadPool::Worker::Worker(ThreadPool& pool, Seat& seat, int index, std::uint64_t serial)
+    : TaskContext(index, serial), pool_(pool), seat_(seat), tasks_left_(pool.tasks_per_worker_) {}
+
+bool ThreadPool::Worker::stop_requested() const noexcept {
+  if (slice_.job == nullptr) return pool_.is_killing_all();
+  return pool_.interruption_of(*slice_.job) >= Interruption::stop || has_passed(deadline_);
+}
+
+void ThreadPool::Worker::run() {
+  const OwnThread own(pool_);
+  initialize();
+  os::Spinner spinner;
+  for (Next next = Next::search; next != Next::leave;) {
+    if (next == Next::run_slice) {
+      next = run_slice();
+      spinner.restart();
+      continue;
+    }
+    bool may_sleep = false;
+    while (is_searching_ && !may_sleep && !pool_.has_news_.load(std::memory_order_relaxed)) {
+      may_sleep = !spinner.spin();
+    }
+    const Wait alarm = seat_.alarm.watch();
+    {
+      Turn turn(pool_);
+      next = choose(turn, may_sleep);
+    }
+    if (next == Next::sleep) {
+      sleep_through(alarm);
+      spinner.restart();
+    }
+  }
+}
+
+void ThreadPool::Worker::initialize() {
+  constexpr int attempts = 3;
+  for (int attempt = 1; pool_.initializer_; ++attempt) {
+    try {
+      return pool_.initializer_();
+    } catch (...) {
+      if (attempt < attempts) continue;
+      const std::string cause = describe(std::current_exception());
+      Turn turn(pool_);
+      pool_.break_down("the pool's initializer failed: " + cause, turn);
+      return pool_.dispatch(turn);
+    }
+  }
+}
+
+ThreadPool::Worker::Next ThreadPool::Worker::choose(Turn& turn, bool may_sleep) {
+  if (std::exchange(is_searching_, false)) --pool_.searching_;
+
+  if (tasks_left_ != 0 && !pool_.backlog_.empty()) {
+    slice_ = pool_.backlog_.peek(pool_.max_workers());
+    pool_.backlog_.pop(slice_);
+    ++pool_.running_;
+    pool_.note_start();
+    return Next::run_slice;
+  }
+  if (tasks_left_ == 0 || pool_.is_closing()) {
+    pool_.vacant_.push_back(&seat_);
+    pool_.dispatch(turn);
+    pool_.vacated_.notify();
+    return Next::leave;
+  }
+  is_searching_ = true;  // whoever wakes a sleeper counts it
+  if (may_sleep) {
+    pool_.sleeping_.push_back(&seat_);
+    return Next::sleep;
+  }
+  ++pool_.searching_;
+  return Next::search;
+}
+
+ThreadPool::Worker::Next ThreadPool::Worker::run_slice() {
+  Job& job = *slice_.job;
+  const ItemIndex first = slice_.first;
+  std::optional<SliceClock> clock;
+  if (job.pacer != nullptr && job.pacer->adapts()) clock.emplace();
+
+  for (;;) {
+    const Attempt attempt = run_item();
+    const bool goes_on = slice_.count > 1 && tasks_left_ != 0 &&
+                         pool_.interruption_of(job) == Interruption::none && !(clock && clock->has_overrun());
+    if (!goes_on) {
+      if (clock) job.pacer->observe(slice_.first + 1 - first, clock->elapsed());
+      // Finishing and becoming idle are one step, so that a submit which follows the result reuses this thread.
+      Turn turn(pool_);
+      --pool_.running_;
+      settle_item(attempt, turn);
+      if (const Slice rest = std::exchange(slice_, {}).after(1); rest.count != 0) {
+        pool_.give_back(rest, turn);
+        pool_.dispatch(turn);
+      }
+      // Callbacks may take any time, and this thread must hold no task and no promise to search meanwhile.
+      return turn.due.empty() ? choose(turn, false) : Next::search;
+    }
+    if (attempt.error || pool_.is_bounded()) {
+      Turn turn(pool_);
+      settle_item(attempt, turn);
+    } else {
+      seat_.uncounted.store(seat_.uncounted.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+      CallbackQueue due;
+      job.publish(slice_.first, 1, Status::succeeded, nullptr, due);
+      due.run();
+    }
+    slice_ = slice_.after(1);
+  }
+}
+
+ThreadPool::Worker::Attempt ThreadPool::Worker::run_item() {
+  auto& job = static_cast<LocalJob&>(*slice_.job);
+  Attempt attempt;
+  deadline_ = deadline_after(job.timeout);
+  --tasks_left_;
+  try {
+    job.run(slice_.first);
+  } catch (...) {
+    attempt.error = std::current_exception();
+  }
+  if (has_passed(deadline_)) {
+    attempt.timed_out = true;
+    attempt.error = std::make_exception_ptr(
+        TaskTimeout("the task ran for longer than its timeout of " + describe(job.timeout.duration())));
+  }
+  return attempt;
+}
+
+void ThreadPool::Worker::settle_item(const Attempt& attempt, Turn& turn) {
+  Job& job = *slice_.job;
+  if (seat_.uncounted.load(std::memory_order_relaxed) != 0) pool_.count_published(job, seat_.uncounted.exchange(0));
+  Status ending = attempt.error ? Status::failed : Status::succeeded;
+  if (pool_.interruption_of(job) == Interruption::kill) {
+    ending = Status::cancelled;
+  } else if (attempt.timed_out) {
+    ++pool_.counts_.timeouts;
+  }
+  pool_.settle({&job, slice_.first, 1}, ending, attempt.error, turn);
+}
+
+}  // namespace isopool::detail
