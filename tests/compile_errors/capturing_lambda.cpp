@@ -1,0 +1,8 @@
+// error: X
+#include <isopool/isopool.hpp>
+
+int main() {
+  isopool::ProcessPoolExecutor pool;
+  int offset = 1;
+  pool.submit([offset](int n) { return n + offset; }, 2);
+}

@@ -1,0 +1,11 @@
+// error: X
+#include <isopool/isopool.hpp>
+
+void increment(int& n) { ++n; }
+ISOPOOL_TASK(increment);
+
+int main() {
+  isopool::ProcessPoolExecutor pool;
+  int n = 1;
+  pool.submit(increment, n);
+}

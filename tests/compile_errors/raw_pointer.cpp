@@ -1,0 +1,8 @@
+// error: X
+#include <isopool/isopool.hpp>
+
+int main() {
+  isopool::ProcessPoolExecutor pool;
+  const int n = 1;
+  pool.submit([](const int* pointer) { return *pointer; }, &n);
+}

@@ -1,0 +1,8 @@
+// error: X
+#include <isopool/isopool.hpp>
+#include <string_view>
+
+int main() {
+  isopool::ProcessPoolExecutor pool;
+  pool.submit([](std::string_view text) { return text.substr(1); }, "text");
+}

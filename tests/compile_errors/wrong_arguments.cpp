@@ -1,0 +1,10 @@
+// error: X
+#include <isopool/isopool.hpp>
+
+int square(int n) { return n * n; }
+ISOPOOL_TASK(square);
+
+int main() {
+  isopool::ProcessPoolExecutor pool;
+  pool.submit(square, "two");
+}

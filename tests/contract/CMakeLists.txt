@@ -1,0 +1,34 @@
+# isopool_add_contract_tests(target executors_header)
+# Adds the tests that hold on every executor, MPI's too. The header, named from tests/, says which executors
+# they run on: see local_executors.hpp.
+function(isopool_add_contract_tests target executors_header)
+  set(sources
+      harness.cpp
+      tasks.cpp
+      argument_types_test.cpp
+      backpressure_test.cpp
+      callbacks_test.cpp
+      composition_test.cpp
+      exceptions_test.cpp
+      future_test.cpp
+      isolation_test.cpp
+      map_progress_test.cpp
+      map_test.cpp
+      map_window_test.cpp
+      shared_array_test.cpp
+      shutdown_test.cpp
+      stats_test.cpp
+      stopping_test.cpp
+      submit_test.cpp
+      task_kinds_test.cpp
+      waiting_test.cpp
+      workers_test.cpp)
+  list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/)
+  target_sources(${target} PRIVATE ${sources})
+  target_compile_definitions(${target} PRIVATE "ISOPOOL_EXECUTORS_HEADER=\"${executors_header}\"")
+  # Apart, each file would spend most of its time on the same headers and template instances.
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 11)
+endfunction()
+
+isopool_add_test(contract_tests SOURCES shared_memory_test.cpp)
+isopool_add_contract_tests(contract_tests contract/local_executors.hpp)

@@ -1,0 +1,148 @@
+#include <coroutine>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "contract/harness.hpp"
+
+namespace isopool::test {
+namespace {
+
+// The least that a coroutine needs: it starts at once and frees itself.
+struct Detached {
+  struct promise_type {  // NOLINT(readability-identifier-naming): the language fixes the name
+    Detached get_return_object() { return {}; }
+    std::suspend_never initial_suspend() { return {}; }
+    std::suspend_never final_suspend() noexcept { return {}; }
+    void return_void() {}
+    void unhandled_exception() { std::terminate(); }
+  };
+};
+
+constexpr int saw_failure = -1;
+constexpr int saw_cancellation = -2;
+
+Detached await_each(std::vector<Future<int>> futures, EventLog* log) {
+  for (Future<int>& future : futures) {
+    try {
+      log->add(co_await future);
+    } catch (const CancelledError&) {
+      log->add(saw_cancellation);
+    } catch (const std::runtime_error&) {
+      log->add(saw_failure);
+    }
+  }
+}
+
+template <class Pool>
+Detached await_void_then_move_only(Pool* pool, Counter runs, EventLog* log) {
+  const Future<void> counted = pool->submit(count_silently, runs);
+  co_await counted;
+  const std::unique_ptr<int> boxed = co_await pool->submit(box, runs.value());
+  log->add(*boxed);
+}
+
+int plus_one(int n) { return n + 1; }
+
+CONTRACT_SUITE(Composition, Executors);
+
+TYPED_TEST(Composition, ThenGivesAFutureOfTheFunctionsValue) {
+  TypeParam pool(1);
+  const auto gate = Gate::create();
+  const Future<std::string> text =
+      pool.submit(hold, gate, 6).then(square).then([](int n) { return std::to_string(n); });
+  EXPECT_FALSE(text.done());
+  gate.open();
+  EXPECT_EQ(text.result(), "36");
+}
+
+TYPED_TEST(Composition, ChainOfAHundredThousandDoesNotOverflowTheStack) {
+  TypeParam pool(1);
+  const auto gate = Gate::create();
+  Future<int> last = pool.submit(hold, gate, 0);
+  for (int i = 0; i < 100'000; ++i) last = last.then(plus_one);
+  gate.open();
+  EXPECT_EQ(last.result(), 100'000);
+}
+
+TYPED_TEST(Composition, ThenSubmitsToAPool) {
+  TypeParam pool(1);
+  ThreadPoolExecutor threads(1);
+  EXPECT_EQ(pool.submit(square, 2).then(threads, square).then(pool, square).result(), 256);
+  EXPECT_EQ(pool.submit(box, 3).then(pool, unbox).result(), 3);
+  EXPECT_EQ(pool.stats().succeeded, 4U);
+}
+
+TYPED_TEST(Composition, ErrorAndCancellationPassForwardWithoutSubmitting) {
+  TypeParam pool(1);
+  Promise<int> cancelled;
+  const Future<int> after_cancel = cancelled.future().then(pool, square);
+  cancelled.future().cancel();
+  EXPECT_THROW((void)after_cancel.result(), CancelledError);
+  EXPECT_TRUE(after_cancel.cancelled());
+  EXPECT_TRUE(holds<std::runtime_error>(pool.submit(fail, "first").then(pool, square).exception(), "first"));
+  EXPECT_EQ(pool.stats().submitted, 1U);
+}
+
+TYPED_TEST(Composition, CancellationDoesNotPassBack) {
+  TypeParam pool(1);
+  const BusyWorkers busy(pool);
+  Future<int> source = pool.submit(square, 3);
+  EXPECT_TRUE(source.then(pool, square).cancel());
+  busy.release();
+  EXPECT_EQ(source.result(), 9);
+}
+
+TYPED_TEST(Composition, ThenOnAPoolThatIsShutDownOrGoneFails) {
+  Promise<int> early;
+  Promise<int> late;
+  Future<int> after_destruction;
+  {
+    TypeParam pool(1);
+    const Future<int> after_shutdown = early.future().then(pool, square);
+    after_destruction = late.future().then(pool, square);
+    pool.shutdown();
+    early.set_result(1);
+    EXPECT_TRUE(holds<ShutdownError>(after_shutdown.exception()));
+  }
+  late.set_result(1);
+  EXPECT_TRUE(holds<ShutdownError>(after_destruction.exception()));
+}
+
+TYPED_TEST(Composition, WhenAllGathersInInputOrder) {
+  TypeParam pool(2);
+  const auto gate = Gate::create();
+  const std::vector<Future<int>> futures{pool.submit(hold, gate, 1), pool.submit(square, 2)};
+  const Future<std::vector<int>> all = when_all(futures);
+  EXPECT_EQ(futures[1].result(), 4);
+  EXPECT_FALSE(all.done());
+  gate.open();
+  EXPECT_EQ(all.result(), std::vector({1, 4}));
+}
+
+TYPED_TEST(Composition, CoAwaitResumesWithTheValueErrorOrCancellation) {
+  EventLog log;
+  TypeParam pool(1);
+  const BusyWorkers busy(pool);
+  std::vector<Future<int>> futures{pool.submit(square, 3), pool.submit(fail, "no luck"),
+                                   pool.submit(square, 4)};
+  futures.back().cancel();
+  await_each(futures, &log);
+  EXPECT_TRUE(log.events().empty());
+  busy.release();
+  EXPECT_EQ(log.wait_for(3), std::vector({9, saw_failure, saw_cancellation}));
+}
+
+TYPED_TEST(Composition, CoAwaitTakesVoidAndMoveOnlyFutures) {
+  EventLog log;
+  TypeParam pool(1);
+  await_void_then_move_only(&pool, Counter::create(), &log);
+  EXPECT_EQ(log.wait_for(1), std::vector({1}));
+}
+
+}  // namespace
+}  // namespace isopool::test

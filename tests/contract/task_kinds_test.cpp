@@ -1,0 +1,102 @@
+#include <vector>
+
+#include "contract/harness.hpp"
+
+namespace isopool::test {
+namespace {
+
+namespace geometry {
+int perimeter(int side) noexcept { return 4 * side; }
+}  // namespace geometry
+ISOPOOL_TASK(geometry::perimeter);
+
+struct Cube {
+  static int faces(int cubes) { return 6 * cubes; }
+};
+ISOPOOL_TASK(Cube::faces);
+
+template <int Factor, int Offset>
+int affine(int n) {
+  return (Factor * n) + Offset;
+}
+ISOPOOL_TASK(affine<2, 1>);
+ISOPOOL_TASK(affine<3, 0>);
+
+int overloaded(int n) { return -n; }
+int overloaded(int a, int b) { return a - b; }
+ISOPOOL_TASK(static_cast<int (*)(int)>(overloaded));
+ISOPOOL_TASK(static_cast<int (*)(int, int)>(overloaded));
+
+// tasks.hpp has registered it already.
+ISOPOOL_TASK(square);
+
+struct Negate {
+  int operator()(int n) const { return -n; }
+};
+
+struct Accumulate {
+  int total = 0;
+  int operator()(int n) { return total += n; }
+
+  template <class Archive>
+  void serialize(Archive& archive, unsigned /*version*/) {
+    archive & total;
+  }
+};
+
+const int& first_prime() {
+  static const int prime = 2;
+  return prime;
+}
+ISOPOOL_TASK(first_prime);
+
+CONTRACT_SUITE(TaskKinds, Executors);
+
+TYPED_TEST(TaskKinds, QualifiedNameAndStaticMember) {
+  TypeParam pool(1);
+  EXPECT_EQ(pool.submit(geometry::perimeter, 2).result(), 8);
+  EXPECT_EQ(pool.submit(&Cube::faces, 2).result(), 12);
+}
+
+TYPED_TEST(TaskKinds, TemplateInstancesAndOverloadsAreToldApart) {
+  TypeParam pool(1);
+  EXPECT_EQ(pool.submit(affine<2, 1>, 5).result(), 11);
+  EXPECT_EQ(pool.submit(affine<3, 0>, 5).result(), 15);
+  EXPECT_EQ(pool.submit(static_cast<int (*)(int)>(overloaded), 5).result(), -5);
+  EXPECT_EQ(pool.submit(static_cast<int (*)(int, int)>(overloaded), 5, 3).result(), 2);
+}
+
+TYPED_TEST(TaskKinds, FunctionChosenAtRunTime) {
+  TypeParam pool(1);
+  for (int (*const task)(int) : {&square, &Cube::faces}) EXPECT_EQ(pool.submit(task, 5).result(), task(5));
+}
+
+TYPED_TEST(TaskKinds, LambdasWithoutCapturesNeedNoRegistration) {
+  TypeParam pool(1);
+  const Future<int> doubled = pool.submit([](int n) { return 2 * n; }, 5);
+  const Future<int> tripled = pool.submit([](int n) { return 3 * n; }, 5);
+  const Future<int> generic = pool.submit([](auto n) { return 4 * n; }, 5);
+  EXPECT_EQ(results_of({doubled, tripled, generic}), std::vector({10, 15, 20}));
+}
+
+TYPED_TEST(TaskKinds, EmptyFunctionObject) {
+  TypeParam pool(1);
+  EXPECT_EQ(pool.submit(Negate{}, 5).result(), -5);
+}
+
+TYPED_TEST(TaskKinds, FunctionObjectIsCopiedWithItsState) {
+  TypeParam pool(1);
+  Accumulate accumulate{.total = 10};
+  EXPECT_EQ(pool.submit(accumulate, 1).result(), 11);
+  EXPECT_EQ(pool.submit(accumulate, 2).result(), 12);
+  EXPECT_EQ(accumulate.total, 10);
+}
+
+TYPED_TEST(TaskKinds, ReturnedReferenceIsCopied) {
+  TypeParam pool(1);
+  const Future<int> future = pool.submit(first_prime);
+  EXPECT_EQ(future.result(), 2);
+}
+
+}  // namespace
+}  // namespace isopool::test

@@ -1,0 +1,15 @@
+isopool_add_test(unit_tests SOURCES
+  errors_test.cpp
+  process_pool_test.cpp
+  promise_test.cpp
+  shared_array_test.cpp
+  then_test.cpp
+  thread_pool_test.cpp
+  timeout_test.cpp
+  wait_test.cpp
+  when_all_test.cpp
+  boost_features_test.cpp
+  payload_size_test.cpp
+  random_values_test.cpp)
+# Apart, each file would spend most of its time on the same headers and template instances.
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
