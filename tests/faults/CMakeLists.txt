@@ -1,0 +1,37 @@
+# These suites run the library hard but are themselves mostly assertions, which compile far faster as one unit
+# and with little optimization.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
+# The misbehaving tasks and the leak check, which tests/stress shares.
+add_library(isopool_fault_kit STATIC
+  kit/board.cpp kit/deaths.cpp kit/fault_test.cpp kit/leak_check.cpp kit/outcome.cpp kit/processes.cpp
+  kit/scratch_file.cpp kit/tasks.cpp)
+target_include_directories(isopool_fault_kit PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(isopool_fault_kit PUBLIC isopool::isopool isopool_test_support)
+target_compile_options(isopool_fault_kit PRIVATE -O1)
+isopool_warnings(isopool_fault_kit)
+# Crash reports are checked against optimized code with line tables.
+set_source_files_properties(kit/deaths.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "-O2;-g1")
+
+add_executable(isopool_static_pools programs/static_pools.cpp)
+target_link_libraries(isopool_static_pools PRIVATE isopool::isopool)
+target_compile_options(isopool_static_pools PRIVATE -O0)
+isopool_warnings(isopool_static_pools)
+
+# It takes isopool's symbols from the program that loads it.
+add_library(isopool_late_library MODULE programs/late_library.cpp)
+target_include_directories(isopool_late_library PRIVATE $<TARGET_PROPERTY:isopool,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_features(isopool_late_library PRIVATE cxx_std_20)
+isopool_warnings(isopool_late_library)
+
+isopool_add_test(isopool_faults
+  SOURCES crash_test.cpp descriptor_test.cpp host_resource_test.cpp host_signal_test.cpp host_structure_test.cpp
+          stopping_test.cpp transfer_test.cpp worker_life_test.cpp worker_view_test.cpp
+  LIBRARIES isopool_fault_kit gomp)
+set_target_properties(isopool_faults PROPERTIES ENABLE_EXPORTS ON)
+target_compile_options(isopool_faults PRIVATE -O0)
+target_compile_definitions(isopool_faults PRIVATE
+  ISOPOOL_STATIC_POOLS_PROGRAM="$<TARGET_FILE:isopool_static_pools>"
+  ISOPOOL_LATE_LIBRARY="$<TARGET_FILE:isopool_late_library>")
+add_dependencies(isopool_faults isopool_static_pools isopool_late_library)

@@ -1,0 +1,86 @@
+// Pools and tasks that live in awkward places of the program.
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <memory>
+#include <thread>
+
+#include "kit/fault_test.hpp"
+#include "kit/scratch_file.hpp"
+
+namespace faults {
+namespace {
+
+using HostStructure = FaultTest;
+
+TEST_F(HostStructure, TwoPoolsEndInEitherOrder) {
+  for (const bool older_first : {true, false}) {
+    auto older = std::make_unique<ProcessPool>(2);
+    auto newer = std::make_unique<ProcessPool>(2);
+    (older_first ? older : newer).reset();
+    ProcessPool& survivor = older_first ? *newer : *older;
+    EXPECT_EQ(outcome(survivor.submit(die, Death::null_write)), by_signal(SIGSEGV));
+    EXPECT_EQ(outcome(survivor.submit(echo, 1)), "1");
+  }
+}
+
+TEST_F(HostStructure, PoolOutlivesTheThreadThatMadeIt) {
+  std::unique_ptr<ProcessPool> pool;
+  std::thread([&] { pool = std::make_unique<ProcessPool>(1); }).join();
+  EXPECT_EQ(outcome(pool->submit(die, Death::null_write)), by_signal(SIGSEGV));
+  EXPECT_EQ(outcome(pool->submit(echo, 1)), "1");
+}
+
+// Each fork happens while other threads are inside the library, and perhaps hold its locks.
+TEST_F(HostStructure, ThreadsMakeAndEndPoolsAtOnce) {
+  std::vector<std::jthread> threads(4);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([] {
+      for (const int round : first_ids(15)) {
+        ProcessPool pool(1);
+        EXPECT_EQ(outcome(pool.submit(die, Death::exit_3)), "exit 3");
+        EXPECT_EQ(outcome(pool.submit(answer_or_suffer, round, Mishap::exception)), "mishap");
+        EXPECT_EQ(outcome(pool.submit(echo, round)), std::to_string(round));
+      }
+    });
+  }
+}
+
+std::string output_of_static_pools(const char* ending) {
+  const ScratchFile output;
+  in_host_process([&] {
+    dup2(output.descriptor(), STDOUT_FILENO);
+    execl(ISOPOOL_STATIC_POOLS_PROGRAM, ISOPOOL_STATIC_POOLS_PROGRAM, ending, nullptr);
+    FAIL() << "cannot run " ISOPOOL_STATIC_POOLS_PROGRAM;
+  });
+  EXPECT_TRUE(orphans_end_within(1s));
+  return output.text();
+}
+
+TEST_F(HostStructure, GlobalAndStaticPoolsWorkAndFinishTheirTasksAfterMain) {
+  EXPECT_EQ(output_of_static_pools("return"), "global 4\nstatic 9\nthreads 16\nlate 25\n");
+}
+
+TEST_F(HostStructure, ExitWithALocalPoolAliveLeavesNothing) {
+  EXPECT_EQ(output_of_static_pools("exit"), "global 4\nstatic 9\nthreads 16\nlate 25\n");
+}
+
+TEST_F(HostStructure, TaskFromALibraryLoadedLaterIsAClearError) {
+  in_host_process([] {
+    ProcessPool earlier(1);
+    void* library = dlopen(ISOPOOL_LATE_LIBRARY, RTLD_NOW);
+    ASSERT_NE(library, nullptr) << dlerror();
+    const auto negate = reinterpret_cast<int (*)(int)>(dlsym(library, "late_negate"));
+
+    const auto error = thrown_by([&] { static_cast<void>(earlier.submit(negate, 1)); });
+    EXPECT_EQ(describe(error), "UnregisteredTask");
+    EXPECT_TRUE(contains(message_of(error), "loaded"));
+    EXPECT_EQ(outcome(earlier.submit(echo, 1)), "1");
+    EXPECT_EQ(outcome(ProcessPool(1).submit(negate, 1)), "-1");
+  });
+}
+
+}  // namespace
+}  // namespace faults

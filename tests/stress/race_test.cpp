@@ -1,0 +1,148 @@
+// Calls that race with each other, and with workers and waiters on their way to sleep.
+
+#include <atomic>
+#include <cstdint>
+#include <iostream>
+#include <memory>
+#include <thread>
+
+#include "settings.hpp"
+
+namespace faults {
+namespace {
+
+constexpr int submitter_count = 4;
+constexpr int calls_a_submitter = 300;
+
+// One submitted task, and what its future told the submitter.
+struct Call {
+  IntFuture future;
+  bool cancelled = false;
+  bool killed = false;
+  std::atomic<int> callbacks = 0;
+};
+
+void meddle(Call& call, Dice& dice) {
+  const int choice = dice.below(40);
+  if (choice < 8) {
+    call.cancelled = call.future.cancel();
+  } else if (choice < 10) {
+    call.cancelled = call.future.request_stop();
+  } else if (choice < 12) {
+    call.killed = call.future.kill();
+  } else if (choice < 16) {
+    static_cast<void>(outcome(call.future));
+  }
+}
+
+template <class Pool>
+void submit_and_meddle(Pool& pool, std::vector<Call>& calls, int first_id, Dice dice) {
+  for (int id = first_id; id < first_id + calls_a_submitter; ++id) {
+    Call& call = calls.at(static_cast<std::size_t>(id));
+    const auto refusal = thrown_by([&] { call.future = pool.submit(answer_after, id, dice.below(30)); });
+    board().started.add();
+    if (refusal) {
+      EXPECT_EQ(describe(refusal), "ShutdownError");
+      return;
+    }
+    call.future.add_done_callback([&call](const IntFuture&) { ++call.callbacks; });
+    spin_for(std::chrono::microseconds(dice.below(20)));
+    meddle(call, dice);
+  }
+}
+
+void expect_consistent(const Call& call, int id, const isopool::ShutdownOptions& shutdown) {
+  SCOPED_TRACE("task " + std::to_string(id));
+  const int runs = board().runs(id);
+  if (!call.future.valid()) {
+    EXPECT_EQ(runs, 0);
+    return;
+  }
+  ASSERT_TRUE(call.future.done());
+  EXPECT_EQ(call.callbacks, 1);
+  if (call.future.cancelled()) {
+    EXPECT_TRUE(call.cancelled || call.killed || shutdown.cancel_futures || shutdown.kill_running);
+    // cancel() is also true of a future that the shutdown has just killed.
+    EXPECT_LE(runs, call.killed || shutdown.kill_running ? 1 : 0);
+  } else {
+    EXPECT_FALSE(call.cancelled || call.killed);
+    EXPECT_EQ(outcome(call.future), answered(id));
+    EXPECT_EQ(runs, 1);
+  }
+}
+
+template <class Pool>
+class Races : public StressTest {};
+TYPED_TEST_SUITE(Races, BothPools, );
+
+TYPED_TEST(Races, CancelKillAndShutdownAgainstSubmitsFromManyThreads) {
+  Dice& dice = this->dice();
+  const int rounds = brief_or_long(30, 600);
+  std::uint64_t tasks = 0;
+  for (int round = 0; round < rounds && !this->HasFailure(); ++round) {
+    board().reset();
+    std::vector<Call> calls(std::size_t{submitter_count} * calls_a_submitter);
+    PoolOptions options{.max_workers = 1 + dice.below(3)};
+    if (dice.below(3) == 0) options.max_pending = 1 + dice.below(8);
+    if (dice.below(3) == 0) options.max_tasks_per_worker = 10 + dice.below(50);
+    const isopool::ShutdownOptions shutdown{
+        .wait = dice.below(2) == 0, .cancel_futures = dice.below(3) == 0, .kill_running = dice.below(3) == 0};
+
+    TypeParam pool(options);
+    std::vector<std::jthread> submitters;
+    for (const int index : first_ids(submitter_count)) {
+      submitters.emplace_back(submit_and_meddle<TypeParam>, std::ref(pool), std::ref(calls),
+                              index * calls_a_submitter, Dice(dice.next()));
+    }
+    board().started.wait_for(dice.below(submitter_count * calls_a_submitter));
+    pool.shutdown(shutdown);
+    submitters.clear();
+    pool.shutdown();
+
+    for (int id = 0; const Call& call : calls) expect_consistent(call, id++, shutdown);
+    const isopool::PoolStats stats = pool.stats();
+    EXPECT_EQ(stats.submitted, stats.succeeded + stats.cancelled);
+    EXPECT_EQ(stats.pending + stats.running + stats.failed, 0U);
+    tasks += stats.submitted;
+  }
+  std::cout << rounds << " shutdowns among " << tasks << " tasks\n";
+}
+
+// Idle threads spin for about 200 microseconds before they sleep. A lost wake-up shows as a hang, so no wait
+// here has a timeout that would hide it.
+int around_the_spin_time(Dice& dice) { return dice.below(3) == 0 ? dice.below(500) : 180 + dice.below(50); }
+
+template <class Pool>
+void submit_with_gaps(Pool& pool, int first_id, int count, Dice dice) {
+  for (int id = first_id; id < first_id + count; ++id) {
+    if (dice.below(4) != 0) spin_for(std::chrono::microseconds(around_the_spin_time(dice)));
+    const IntFuture future =
+        pool.submit(answer_after, id, dice.below(2) == 0 ? 0 : around_the_spin_time(dice));
+    if (dice.below(2) == 0) {
+      const auto called = std::make_shared<SharedCounter>();
+      future.add_done_callback([called](const IntFuture&) { called->add(); });
+      called->wait_for(1);
+    }
+    ASSERT_EQ(future.result(), answer_for(id));
+    ASSERT_EQ(board().runs(id), 1);
+  }
+}
+
+TYPED_TEST(Races, IdleGapsAroundTheSpinTimeLoseNoWakeUp) {
+  const int count = brief_or_long(600, 8000);
+  int tasks = 0;
+  for (const auto& [workers, thread_count] : {std::pair{1, 1}, {2, 1}, {2, 2}}) {
+    board().reset();
+    TypeParam pool(workers);
+    std::vector<std::jthread> threads;
+    for (const int index : first_ids(thread_count)) {
+      threads.emplace_back(submit_with_gaps<TypeParam>, std::ref(pool), index * count, count,
+                           Dice(this->dice().next()));
+      tasks += count;
+    }
+  }
+  std::cout << tasks << " round trips\n";
+}
+
+}  // namespace
+}  // namespace faults

@@ -1,0 +1,174 @@
+// Workers are killed at random moments under load.
+
+#include <malloc.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <iostream>
+#include <thread>
+
+#include "settings.hpp"
+
+namespace faults {
+namespace {
+
+constexpr int worker_count = 3;
+
+#ifdef ISOPOOL_TEST_SANITIZED
+constexpr int tiny_tasks_in_brief = 100'000;
+#else
+constexpr int tiny_tasks_in_brief = 1'000'000;
+#endif
+
+struct Tally {
+  int tasks = 0;
+  int kills = 0;
+  int crashed = 0;
+  int wrong = 0;  // a wrong value, a value without a run, or any error but the crash
+  int repeated_runs = 0;
+
+  void record(int id, bool right, const std::exception_ptr& error) {
+    const int runs = board().runs(id);
+    ++tasks;
+    repeated_runs += std::max(runs - 1, 0);
+    if (error && describe(error) == by_signal(SIGKILL)) {
+      ++crashed;
+    } else if (!right || runs == 0) {
+      ADD_FAILURE() << "task " << id << " ran " << runs << " times: " << message_of(error);
+      ++wrong;
+    }
+  }
+};
+
+// Submits one round of tasks and records their outcomes.
+using Load = void (*)(ProcessPool&, const TaskOptions&, Dice&, Tally&);
+
+constexpr int tiny_tasks_a_round = 20'000;
+
+void submit_tiny_tasks(ProcessPool& pool, const TaskOptions& options, Dice& /*dice*/, Tally& tally) {
+  std::vector<IntFuture> futures(tiny_tasks_a_round);
+  for (int id = 0; IntFuture & future : futures) future = pool.submit(options, answer, id++);
+  for (int id = 0; const IntFuture& future : futures) {
+    const std::exception_ptr error = future.exception();
+    tally.record(id, !error && future.result() == answer_for(id), error);
+    ++id;
+  }
+}
+
+void map_tiny_items(ProcessPool& pool, const TaskOptions& options, Dice& dice, Tally& tally) {
+  MapOptions map_options{.task = options};
+  if (dice.below(2) == 0) map_options.chunk_size = 1 + dice.below(500);
+  const std::vector<int> ids = first_ids(tiny_tasks_a_round);
+  int id = 0;
+  for (const auto& item : pool.map(map_options, answer, ids).outcomes()) {
+    tally.record(id, item.ok() && item.value() == answer_for(id), item.exception());
+    ++id;
+  }
+  EXPECT_EQ(id, tiny_tasks_a_round);
+}
+
+// Sizes of every magnitude up to 1 MiB: inline, out of line, and larger than a result ring.
+void submit_payloads(ProcessPool& pool, const TaskOptions& options, Dice& dice, Tally& tally) {
+  std::vector<std::pair<std::size_t, isopool::Future<std::string>>> calls;
+  for (const int id : first_ids(100)) {
+    const auto size = static_cast<std::size_t>(dice.below(1 << dice.below(21)));
+    calls.emplace_back(size, pool.submit(options, echo_bytes, id, bytes_for(id, size), false));
+  }
+  for (int id = 0; const auto& [size, future] : calls) {
+    const std::exception_ptr error = future.exception();
+    tally.record(id, !error && future.result() == bytes_for(id, size), error);
+    ++id;
+  }
+}
+
+void kill_until_stopped(const std::stop_token& stop, ProcessPool& pool, Dice dice, int& kills) {
+  while (!stop.stop_requested()) {
+    std::this_thread::sleep_for(std::chrono::microseconds(dice.below(2000)));
+    const std::vector<pid_t> workers = pool.worker_pids();
+    if (!workers.empty() && kill_worker(workers.at(dice.next() % workers.size()))) ++kills;
+  }
+}
+
+// What the host and its fork server hold while the pool is idle and whole.
+struct Footprint {
+  std::size_t descriptors = 0;
+  std::size_t mappings = 0;
+  std::size_t resident_bytes = 0;
+};
+
+Footprint footprint_of(ProcessPool& pool) {
+  board().reset();
+  std::vector<IntFuture> one_a_worker(worker_count);
+  for (IntFuture& future : one_a_worker) future = pool.submit(hold);
+  board().started.wait_for(worker_count);
+  board().released.add();
+  for (const IntFuture& future : one_a_worker) EXPECT_EQ(outcome(future), "0");
+
+  malloc_trim(0);
+  Footprint footprint{.mappings = own_pool_mappings().size()};
+  for (const pid_t process : {getpid(), parent_of(pool.worker_pids().at(0))}) {
+    footprint.descriptors += descriptors_of(process).size();
+    footprint.resident_bytes += status_bytes(process, "RssAnon");
+  }
+  return footprint;
+}
+
+void expect_flat(const Footprint& before, const Footprint& after) {
+  std::cout << "descriptors " << before.descriptors << " -> " << after.descriptors << ", shared mappings "
+            << before.mappings << " -> " << after.mappings << ", private memory "
+            << before.resident_bytes / 1024 << " -> " << after.resident_bytes / 1024 << " KiB\n";
+  EXPECT_LE(after.descriptors, before.descriptors);
+  EXPECT_LE(after.mappings, before.mappings);
+#ifndef ISOPOOL_TEST_SANITIZED  // A sanitizer holds on to freed memory.
+  EXPECT_LE(after.resident_bytes, before.resident_bytes + (8 * mebibyte));
+#endif
+}
+
+class RandomKills : public StressTest, public testing::WithParamInterface<bool> {
+ protected:
+  void run(Load load, int least_tasks, int least_kills) {
+    ProcessPool pool(worker_count);
+    run_round(pool, load);
+    const Footprint before = footprint_of(pool);
+    while ((total_.tasks < least_tasks || total_.kills < least_kills) && !HasFailure()) run_round(pool, load);
+    std::cout << total_.tasks << " tasks, " << total_.kills << " kills, " << total_.crashed << " failed, "
+              << total_.wrong << " wrong, " << total_.repeated_runs << " repeated runs\n";
+    expect_flat(before, footprint_of(pool));
+  }
+
+ private:
+  void run_round(ProcessPool& pool, Load load) {
+    const bool with_retries = GetParam();
+    const Tally earlier = total_;
+    board().reset();
+    {
+      const std::jthread killer(kill_until_stopped, std::ref(pool), Dice(dice().next()),
+                                std::ref(total_.kills));
+      load(pool, {.retries = with_retries ? 1000 : 0}, dice(), total_);
+    }
+    const int kills = total_.kills - earlier.kills;
+    EXPECT_LE(total_.crashed - earlier.crashed, with_retries ? 0 : kills);
+    EXPECT_LE(total_.repeated_runs - earlier.repeated_runs, with_retries ? kills : 0);
+  }
+
+  Tally total_;
+};
+INSTANTIATE_TEST_SUITE_P(Stress, RandomKills, testing::Bool(), [](const auto& retries) {
+  return retries.param ? "WithRetries" : "WithoutRetries";
+});
+
+TEST_P(RandomKills, DuringTinyTasks) {
+  run(submit_tiny_tasks, brief_or_long(tiny_tasks_in_brief, 10'000'000), brief_or_long(100, 10'000));
+}
+
+TEST_P(RandomKills, DuringAChunkedMap) {
+  run(map_tiny_items, brief_or_long(tiny_tasks_in_brief, 10'000'000), brief_or_long(100, 3000));
+}
+
+TEST_P(RandomKills, DuringPayloadsOfEverySize) {
+  run(submit_payloads, brief_or_long(1000, 20'000), brief_or_long(100, 2000));
+}
+
+}  // namespace
+}  // namespace faults

@@ -1,0 +1,148 @@
+// A worker is killed after instruction k of its way from waking for a task to sleeping again.
+
+#include <sched.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include <cerrno>
+#include <climits>
+#include <csignal>
+#include <iostream>
+#include <optional>
+#include <system_error>
+
+#include "settings.hpp"
+
+namespace faults {
+namespace {
+
+// Holds a sleeping worker still, moves it an instruction at a time, and kills it at the end.
+class Stepper {
+ public:
+  explicit Stepper(pid_t worker) : worker_(worker) {
+    EXPECT_TRUE(eventually([&] { return is_asleep(worker_); }));
+    if (ptrace(PTRACE_SEIZE, worker_, nullptr, nullptr) != 0) {
+      throw std::system_error(errno, std::generic_category(), "attaching to a worker with ptrace");
+    }
+    ptrace(PTRACE_INTERRUPT, worker_, nullptr, nullptr);
+    waitpid(worker_, nullptr, __WALL);
+  }
+  Stepper(const Stepper&) = delete;
+  Stepper& operator=(const Stepper&) = delete;
+  Stepper(Stepper&&) = delete;
+  Stepper& operator=(Stepper&&) = delete;
+
+  // The fork server learns of the death only once the tracer has.
+  ~Stepper() {
+    kill(worker_, SIGKILL);
+    int status = 0;
+    while (waitpid(worker_, &status, __WALL) == worker_ && WIFSTOPPED(status)) {
+    }
+  }
+
+  // Returns how many instructions ran: fewer than `count` if the worker went to sleep with `last_id` behind
+  // it.
+  [[nodiscard]] int advance(int count, int last_id) const {
+    int done = 0;
+    while (done < count && step(last_id)) ++done;
+    return done;
+  }
+
+ private:
+  [[nodiscard]] bool step(int last_id) const {
+    constexpr int looks_before_reading_proc = 20;
+    ptrace(PTRACE_SINGLESTEP, worker_, nullptr, nullptr);
+    for (int looks = 0; waitpid(worker_, nullptr, __WALL | WNOHANG) == 0; ++looks) {
+      if (looks > looks_before_reading_proc && board().runs(last_id) > 0 && is_asleep(worker_)) return false;
+      sched_yield();
+    }
+    return true;
+  }
+
+  pid_t worker_;
+};
+
+// Submits `items` tasks with the ids from 0, calls `strike`, and returns their outcomes.
+struct Workload {
+  int items;
+  std::vector<std::string> (*run)(ProcessPool& pool, const std::function<void()>& strike);
+};
+
+std::vector<std::string> run_one_task(ProcessPool& pool, const std::function<void()>& strike) {
+  const IntFuture future = pool.submit(answer, 0);
+  strike();
+  return {outcome(future)};
+}
+
+std::vector<std::string> run_chunk_of_two(ProcessPool& pool, const std::function<void()>& strike) {
+  const std::vector<int> ids = first_ids(2);
+  auto items = pool.map(MapOptions{.chunk_size = 2}, answer, ids).outcomes();
+  strike();
+  std::vector<std::string> outcomes;
+  for (const auto& item : items) {
+    outcomes.push_back(item.ok() ? std::to_string(item.value()) : describe(item.exception()));
+  }
+  return outcomes;
+}
+
+class SingleStep : public StressTest {
+ protected:
+  // In a process of its own, which keeps to one CPU: a step then needs no wake-up across CPUs.
+  void run(const Workload& workload) {
+    in_host_process([&] {
+      keep_cpus(1);
+      ProcessPool pool(1);
+      const int length = kill_after(INT_MAX, pool, workload);
+      if (is_long_run()) {
+        for (int count = 0; kill_after(count, pool, workload) == count && !HasFailure();) ++count;
+      } else {
+        constexpr int step_budget = 100'000;
+        for (int steps = 0; steps < step_budget && !HasFailure();) {
+          steps += kill_after(dice().below(length), pool, workload);
+        }
+      }
+      std::cout << length << " instructions, " << kills_ << " kills, " << crashed_ << " failed\n";
+    });
+  }
+
+ private:
+  int kill_after(int count, ProcessPool& pool, const Workload& workload) {
+    SCOPED_TRACE("killed after instruction " + std::to_string(count));
+    // Shows that the pool outlived the last kill, and has the new worker resolve its symbols at full speed.
+    EXPECT_EQ(workload.run(pool, [] {}).at(0), answered(0));
+    std::optional<Stepper> stepper(std::in_place, pool.submit(own_pid).result());
+    board().reset();
+
+    int steps = 0;
+    const std::vector<std::string> outcomes = workload.run(pool, [&] {
+      steps = stepper->advance(count, workload.items - 1);
+      stepper.reset();
+    });
+    EXPECT_EQ(outcome(pool.submit(echo, 1)), "1");
+
+    int crashed = 0;
+    for (int id = 0; const std::string& result : outcomes) {
+      const bool lost = result == by_signal(SIGKILL);
+      EXPECT_TRUE(lost || result == answered(id)) << result;
+      EXPECT_TRUE(board().runs(id) == 1 || (lost && board().runs(id) == 0)) << board().runs(id) << " runs";
+      crashed += lost ? 1 : 0;
+      ++id;
+    }
+    EXPECT_LE(crashed, steps < count ? 0 : 1);
+    ++kills_;
+    crashed_ += crashed;
+    return steps;
+  }
+
+  int kills_ = 0;
+  int crashed_ = 0;
+};
+
+TEST_F(SingleStep, KillAfterAnyInstructionCostsAtMostThatTask) { run({.items = 1, .run = run_one_task}); }
+
+TEST_F(SingleStep, KillAfterAnyInstructionOfAChunkCostsAtMostOneItem) {
+  run({.items = 2, .run = run_chunk_of_two});
+}
+
+}  // namespace
+}  // namespace faults
