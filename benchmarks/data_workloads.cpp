@@ -1,0 +1,133 @@
+// Large arguments, and the memory that a pool holds.
+#include <atomic>
+#include <cstddef>
+#include <fstream>
+#include <numeric>
+#include <ranges>
+#include <string>
+#include <thread>
+
+#include "contenders.hpp"
+
+namespace bench {
+namespace {
+
+constexpr std::size_t kib = 1024;
+constexpr std::size_t mib = 1024 * kib;
+
+using Payload = std::vector<std::uint64_t>;
+
+Payload identity(Payload payload) { return payload; }
+ISOPOOL_TASK(identity);
+
+double echo_seconds(ProcessPool& pool, std::size_t bytes, int samples) {
+  Payload sent(bytes / sizeof(std::uint64_t));
+  std::iota(sent.begin(), sent.end(), 1);
+  Payload received;
+  const Action verify = [&] { check(std::exchange(received, Payload()) == sent, "the payload is intact"); };
+  return measure({.samples = samples, .untimed = verify},
+                 [&] { received = pool.submit(identity, sent).take(); })
+      .wall;
+}
+
+void report_echo(std::size_t mebibytes, int samples) {
+  ProcessPool pool;
+  report(ProcessPool::name, "echo_" + std::to_string(mebibytes) + "mib_ms",
+         1e3 * echo_seconds(pool, mebibytes * mib, samples));
+}
+
+void shared_array_seen_before() {
+  ProcessPool pool;
+  const auto last = [](const isopool::SharedArray<std::uint64_t>& array) { return array[array.size() - 1]; };
+  const auto report_array = [&](std::string_view figure, std::size_t bytes) {
+    isopool::SharedArray<std::uint64_t> array(bytes / sizeof(std::uint64_t));
+    std::iota(array.begin(), array.end(), 1);
+    const Action round_trip = [&] {
+      check(pool.submit(last, array).result() == array.size(), "the worker sees the array");
+    };
+    measure({.duration = Seconds(0.02)}, round_trip);
+    report(ProcessPool::name, figure, 1e6 * measure({.duration = Seconds(0.1)}, round_trip).wall);
+  };
+  report_array("shared_array_4kib_us", 4 * kib);
+  report_array("shared_array_1gib_us", 1024 * mib);
+}
+
+// Reads a line such as "RssAnon:   1234 kB".
+double bytes_in(const std::string& path, std::string_view label) {
+  std::ifstream file(path);
+  std::string word;
+  while (file >> word && word != label) {
+  }
+  double kibibytes = 0;
+  check(static_cast<bool>(file >> kibibytes), "/proc gives the memory figures");
+  return kibibytes * kib;
+}
+
+// Counts shared memory for the whole machine, since a memfd's pages may be mapped by nobody.
+double bytes_in_use(const std::vector<pid_t>& workers) {
+  double total = bytes_in("/proc/meminfo", "Shmem:") + bytes_in("/proc/self/status", "RssAnon:");
+  for (const pid_t pid : workers) total += bytes_in("/proc/" + std::to_string(pid) + "/status", "RssAnon:");
+  return total;
+}
+
+void memory_of_pending_tasks() {
+  constexpr std::int64_t count = 1'000'000;
+  ProcessPool pool;
+  isopool::SharedArray<int> gate(1);
+  const auto hold_worker = [](isopool::SharedArray<int> open) {
+    while (std::atomic_ref(open[0]).load() == 0) std::this_thread::sleep_for(idle_pause);
+  };
+  for (int i = 0; i < worker_count; ++i) pool.submit(hold_worker, gate);
+
+  const double before = bytes_in_use(pool.worker_pids());
+  std::vector<isopool::Future<std::int64_t>> futures;
+  futures.reserve(count);
+  for (std::int64_t i = 0; i < count; ++i) futures.push_back(pool.add(i, 1));
+  const double after = bytes_in_use(pool.worker_pids());
+  const bool held = !futures.front().done();
+
+  std::atomic_ref(gate[0]).store(1);
+  check(held, "the tasks were still pending");
+  std::int64_t expected = 0;
+  for (const auto& future : futures) check(future.result() == ++expected, "each sum is right");
+  report(ProcessPool::name, "pending_task_bytes", (after - before) / count);
+}
+
+void memory_of_a_windowed_map() {
+  constexpr std::int64_t count = 100'000'000;
+  const double without_pool = bytes_in_use({});
+  ProcessPool pool;
+  std::int64_t expected = 0;
+  double early = 0;
+  for (const std::int64_t value :
+       pool.map([](std::int64_t n) { return n + 1; }, std::views::iota(std::int64_t{0}))) {
+    check(value == ++expected, "each item is right");
+    if (value == count / 10) early = bytes_in_use(pool.worker_pids());
+    if (value == count) {
+      report(ProcessPool::name, "window_at_10m_mib", (early - without_pool) / mib);
+      report(ProcessPool::name, "window_at_100m_mib",
+             (bytes_in_use(pool.worker_pids()) - without_pool) / mib);
+      break;
+    }
+  }
+}
+
+void memory_after_a_large_payload() {
+  const double without_pool = bytes_in_use({});
+  ProcessPool pool;
+  echo_seconds(pool, 1024 * mib, 1);
+  std::this_thread::sleep_for(Seconds(0.25));
+  report(ProcessPool::name, "idle_after_1gib_mib", (bytes_in_use(pool.worker_pids()) - without_pool) / mib);
+}
+
+}  // namespace
+
+Workloads data_workloads() {
+  return {
+      {"echo", [] { report_echo(64, 3); }},        {"scale_payload", [] { report_echo(640, 3); }},
+      {"shared_array", shared_array_seen_before},  {"pending_memory", memory_of_pending_tasks},
+      {"window_memory", memory_of_a_windowed_map}, {"idle_memory", memory_after_a_large_payload},
+  };
+}
+
+}  // namespace bench

@@ -1,0 +1,102 @@
+"""Figures and verdicts as tables, which read the same in a terminal and as Markdown."""
+
+import statistics
+from collections.abc import Sequence
+
+from .model import Best, Figures, Row, Target, Value
+
+UNITS = {"_us": " µs", "_ms": " ms", "_mib": " MiB", "_bytes": " bytes"}
+
+# The pools that are shown side by side, by the name that their programs print.
+POOLS = {
+    "isopool": "isopool, processes",
+    "isopool-threads": "isopool, threads",
+    "onetbb": "oneTBB, threads",
+    "taskflow": "Taskflow, threads",
+    "asio": "Boost.Asio, threads",
+    "cpython": "CPython, processes",
+    "loky": "loky, processes",
+    "pebble": "pebble, processes",
+}
+
+
+def number(value: float) -> str:
+    """Three significant digits, without an exponent."""
+    return f"{float(f'{value:.3g}'):,g}" if abs(value) < 999_500 else f"{value / 1e6:.3g} M"
+
+
+def amount(figure: str, value: float) -> str:
+    return number(value) + next((unit for ending, unit in UNITS.items() if figure.endswith(ending)), "/s")
+
+
+def median_amount(figures: Figures, figure: str, who: str) -> str:
+    value = Best(figure, [who]).find(figures)
+    return amount(figure, value.amount) if value else "not measured"
+
+
+def table(header: Sequence[str], lines: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(header, *lines)]
+    rule = ["-" * width for width in widths]
+    return "\n".join("| " + " | ".join(map(str.ljust, cells, widths)) + " |" for cells in (header, rule, *lines))
+
+
+def cpu_figure(figure: str) -> str:
+    return figure.removesuffix("_us").removesuffix("_per_s") + "_cpu_us"
+
+
+def figures_table(figures: Figures) -> str:
+    lines = []
+    for figure in sorted(name for name in figures if not name.endswith("_cpu_us")):
+        for who, starts in figures[figure].items():
+            cpu = cpu_figure(figure)
+            lines.append(
+                [
+                    figure,
+                    who,
+                    amount(figure, statistics.median(starts)),
+                    f"{number(min(starts))} to {number(max(starts))}",
+                    str(len(starts)),
+                    median_amount(figures, cpu, who) if cpu in figures else "",
+                ]
+            )
+    return table(["Figure", "Who", "Median", "Spread", "Starts", "CPU a task"], lines)
+
+
+def pools_table(figures: Figures) -> str:
+    """Each pool's three basic figures, with their spread and CPU cost."""
+
+    def cells(figure: str, who: str) -> list[str]:
+        starts = figures[figure][who]
+        spread = f"({number(min(starts))} to {number(max(starts))})"
+        return [f"{median_amount(figures, figure, who)} {spread}", median_amount(figures, cpu_figure(figure), who)]
+
+    shown = ("round_trip_us", "cold_round_trip_us", "burst_per_s")
+    lines = [
+        [label, *(cell for figure in shown for cell in cells(figure, who))]
+        for who, label in POOLS.items()
+        if who in figures["round_trip_us"]
+    ]
+    return table(["Pool", "Round trip", "CPU", "After 5 ms idle", "CPU", "Burst", "CPU"], lines)
+
+
+def target_line(target: Target, figures: Figures) -> list[str]:
+    def named(value: Value) -> str:
+        return amount(value.figure, value.amount) + ("" if value.who == "isopool" else f" ({value.who})")
+
+    if target.speedup is not None:
+        goal = f"≥ {target.speedup:g}× the speed"
+    elif target.reference:
+        goal = f"≤ {target.at_most:g}× the cost"
+    else:
+        goal = f"≤ {amount(target.ours.figure, target.at_most)}"
+    verdict = target.judge(figures)
+    if verdict is None:
+        return [target.label, "", "", "", goal, "skipped"]
+    compared = [named(verdict.reference), f"{number(verdict.ratio)}×"] if verdict.reference else ["", ""]
+    ours = amount(verdict.ours.figure, verdict.ours.amount)
+    return [target.label, ours, *compared, goal, "met" if verdict.met else "missed"]
+
+
+def targets_table(rows: Sequence[Row], figures: Figures) -> str:
+    lines = [target_line(target, figures) for row in rows for target in row.targets]
+    return table(["Workload", "isopool", "Compared with", "Ratio", "Target", "Result"], lines)

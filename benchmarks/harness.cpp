@@ -1,0 +1,89 @@
+#include "harness.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstddef>
+#include <ctime>
+#include <exception>
+#include <iostream>
+#include <span>
+#include <stdexcept>
+#include <system_error>
+
+namespace bench {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double read_clock(clockid_t clock) {
+  timespec now{};
+  check(clock_gettime(clock, &now) == 0, "a CPU clock can be read");
+  return Seconds(std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec)).count();
+}
+
+double cpu_seconds(const std::vector<pid_t>& workers) {
+  double total = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+  for (const pid_t worker : workers) {
+    clockid_t clock{};
+    check(clock_getcpuclockid(worker, &clock) == 0, "the workers are alive");
+    total += read_clock(clock);
+  }
+  return total;
+}
+
+}  // namespace
+
+Timing measure(const Sampling& sampling, const Action& action) {
+  std::vector<double> times;
+  const double cpu_before = cpu_seconds(sampling.workers);
+  const auto enough = Clock::now() + sampling.duration;
+  for (bool more = true; more;) {
+    const auto start = Clock::now();
+    action();
+    const auto end = Clock::now();
+    times.push_back(Seconds(end - start).count());
+    if (sampling.untimed) sampling.untimed();
+    more = std::ssize(times) < sampling.samples || end < enough;
+  }
+  const double cpu = cpu_seconds(sampling.workers) - cpu_before;
+  const auto middle = times.begin() + (std::ssize(times) / 2);
+  std::ranges::nth_element(times, middle);
+  return {.wall = *middle, .cpu = cpu / static_cast<double>(times.size())};
+}
+
+void check(bool ok, const char* what) {
+  if (!ok) throw std::runtime_error(std::string("check failed: ") + what);
+}
+
+void report(std::string_view who, std::string_view figure, double value) {
+  std::cout << who << '\t' << figure << '\t' << value << '\n' << std::flush;
+}
+
+void pin_to_one_cpu() {
+  cpu_set_t cpus{};
+  CPU_SET(static_cast<std::size_t>(sched_getcpu()), &cpus);
+  if (sched_setaffinity(0, sizeof cpus, &cpus) != 0) {
+    throw std::system_error(errno, std::generic_category(), "sched_setaffinity");
+  }
+}
+
+int run(const Workloads& workloads, int argc, char** argv) {
+  const std::span arguments(argv, static_cast<std::size_t>(argc));
+  const auto chosen = arguments.size() == 2 ? workloads.find(arguments[1]) : workloads.end();
+  if (chosen == workloads.end()) {
+    std::cerr << "usage: " << arguments[0] << " WORKLOAD\n\nworkloads:\n";
+    for (const auto& [name, workload] : workloads) std::cerr << "  " << name << '\n';
+    return 2;
+  }
+  try {
+    chosen->second();
+    return 0;
+  } catch (const std::exception& error) {
+    std::cerr << chosen->first << ": " << error.what() << '\n';
+    return 1;
+  }
+}
+
+}  // namespace bench

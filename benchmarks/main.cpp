@@ -1,0 +1,9 @@
+// isopool's side of every comparison. Run it without arguments for the list of workloads.
+#include "contenders.hpp"
+
+int main(int argc, char** argv) {
+  bench::Workloads workloads = bench::task_workloads();
+  workloads.merge(bench::computing_workloads());
+  workloads.merge(bench::data_workloads());
+  return bench::run(workloads, argc, argv);
+}
