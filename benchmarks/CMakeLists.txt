@@ -1,6 +1,4 @@
 # scripts/benchmark builds and runs these. Each program takes a workload's name as its argument.
-find_package(Threads REQUIRED)
-find_package(Boost REQUIRED CONFIG)
 find_package(TBB QUIET CONFIG)
 find_package(Taskflow QUIET CONFIG)
 
