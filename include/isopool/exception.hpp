@@ -16,8 +16,8 @@
 ///
 /// The type is rebuilt from its message, by its default constructor, or by `load_construct_data`,
 /// whichever it has first. If it has a `serialize()`, that carries its members.
-#define ISOPOOL_EXCEPTION(...)                                                                      \
-  ISOPOOL_DETAIL_EARLY static const ::isopool::detail::ExceptionRegistration ISOPOOL_DETAIL_JOIN(   \
+#define ISOPOOL_EXCEPTION(...)                                                                    \
+  ISOPOOL_DETAIL_EARLY static const ::isopool::detail::ExceptionRegistration ISOPOOL_DETAIL_JOIN( \
       isopool_exception_, __COUNTER__)(::isopool::detail::exception_entry<__VA_ARGS__>)
 
 namespace isopool::detail {
@@ -33,8 +33,8 @@ struct ExceptionEntry {
 template <class Exception>
 class Reworded final : public Exception {
  public:
-  Reworded(const Exception& exception, const std::string& message)
-      : Exception(exception), message_(std::make_shared<const std::string>(message)) {}
+  Reworded(const Exception& original, const std::string& message)
+      : Exception(original), message_(std::make_shared<const std::string>(message)) {}
   [[nodiscard]] const char* what() const noexcept override { return message_->c_str(); }
 
  private:

@@ -119,10 +119,9 @@ class Future {
   template <class F>
     requires std::invocable<std::decay_t<F>&, Future&>
   void add_done_callback(F&& callback) const {
-    state().add_callback(detail::make_callback(
-        [self = *this, body = std::forward<F>(callback)](detail::CallbackQueue&) mutable {
-          std::invoke(body, self);
-        }));
+    state().add_callback(
+        detail::make_callback([self = *this, body = std::forward<F>(callback)](
+                                  detail::CallbackQueue&) mutable { std::invoke(body, self); }));
   }
 
   /// A future of `function(value)`, which runs as a callback. Errors and cancellation pass forward.

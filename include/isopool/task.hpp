@@ -17,10 +17,11 @@
 #define ISOPOOL_TASK(...) \
   ISOPOOL_DETAIL_TASK(ISOPOOL_DETAIL_JOIN(isopool_task_, __COUNTER__), #__VA_ARGS__, __VA_ARGS__)
 
-#define ISOPOOL_DETAIL_TASK(id, name, ...)                                                               \
-  static constexpr ::isopool::detail::TaskEntry ISOPOOL_DETAIL_JOIN(id, _entry){                         \
-      &::isopool::detail::serve_function<(__VA_ARGS__)>, name, nullptr};                                 \
-  ISOPOOL_DETAIL_EARLY static const ::isopool::detail::TaskRegistration id(+(__VA_ARGS__), ISOPOOL_DETAIL_JOIN(id, _entry))
+#define ISOPOOL_DETAIL_TASK(id, name, ...)                                                 \
+  static constexpr ::isopool::detail::TaskEntry ISOPOOL_DETAIL_JOIN(id, _entry){           \
+      &::isopool::detail::serve_function<(__VA_ARGS__)>, name, nullptr};                   \
+  ISOPOOL_DETAIL_EARLY static const ::isopool::detail::TaskRegistration id(+(__VA_ARGS__), \
+                                                                           ISOPOOL_DETAIL_JOIN(id, _entry))
 
 namespace isopool::detail {
 

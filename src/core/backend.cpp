@@ -33,7 +33,8 @@ void Reservation::enqueue(Job& job, const std::exception_ptr& failure) {
 
 void assign(Job& job, const std::shared_ptr<Backend>& backend, const TaskOptions& options) {
   if (options.retries < 0) {
-    throw std::invalid_argument("isopool: retries cannot be negative, as " + std::to_string(options.retries) + " is");
+    throw std::invalid_argument("isopool: retries cannot be negative, as " + std::to_string(options.retries) +
+                                " is");
   }
   job.backend = backend;
   job.timeout = options.timeout;

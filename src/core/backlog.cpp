@@ -39,7 +39,8 @@ void Backlog::pop(const Slice& slice) noexcept {
 }
 
 bool Backlog::has_begun(const Job& job) const noexcept {
-  return std::ranges::any_of(given_back_, [&](const Slice& slice) { return slice.job == &job && slice.has_begun; });
+  return std::ranges::any_of(given_back_,
+                             [&](const Slice& slice) { return slice.job == &job && slice.has_begun; });
 }
 
 std::vector<Slice> Backlog::remove(Job* job, bool begun_too) {

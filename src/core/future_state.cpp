@@ -43,7 +43,8 @@ void FutureCore::unlock(Status status) noexcept {
   // The status is stable under the lock, but a thread may be marking itself asleep or the value taken.
   const Status old_status = status_in(state_.load(std::memory_order_relaxed));
   const std::uint32_t advance = (static_cast<std::uint32_t>(status) - static_cast<std::uint32_t>(old_status));
-  const std::uint32_t before = state_.fetch_add((advance << status_shift) - locked, std::memory_order_acq_rel);
+  const std::uint32_t before =
+      state_.fetch_add((advance << status_shift) - locked, std::memory_order_acq_rel);
   if (advance != 0 && status > Status::running && (before & Wait::sleeper) != 0) {
     os::futex_wake(state_, os::FutexScope::process);
   }

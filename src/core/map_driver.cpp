@@ -11,7 +11,8 @@
 
 namespace isopool::detail {
 
-MapDriver::MapDriver(std::shared_ptr<Backend> backend, const MapOptions& options, std::unique_ptr<MapInput> input)
+MapDriver::MapDriver(std::shared_ptr<Backend> backend, const MapOptions& options,
+                     std::unique_ptr<MapInput> input)
     : backend_(std::move(backend)),
       state_(std::make_shared<MapState>(options)),
       input_(std::move(input)),
@@ -72,7 +73,8 @@ void MapDriver::submit_up_to(std::size_t target, Deadline deadline) {
     while (input_ && submitted_ < target) {
       // Batches start small, so that workers start while a slow input is still being read.
       const std::size_t usual = std::clamp<std::size_t>(submitted_, 1, Pacer::largest_adaptive);
-      Reservation room(*backend_, std::min(std::max(usual / granule, std::size_t{1}) * granule, target - submitted_),
+      Reservation room(*backend_,
+                       std::min(std::max(usual / granule, std::size_t{1}) * granule, target - submitted_),
                        deadline);
       if (room.count() == 0) {
         if (deadline == at_once) return;
@@ -94,7 +96,8 @@ void MapDriver::submit_up_to(std::size_t target, Deadline deadline) {
   }
 }
 
-void MapDriver::submit(const std::shared_ptr<Batch>& batch, const std::exception_ptr& failure, Reservation& room) {
+void MapDriver::submit(const std::shared_ptr<Batch>& batch, const std::exception_ptr& failure,
+                       Reservation& room) {
   assign(batch->job(), backend_, task_options_);
   const auto place = unread_.emplace_hint(unread_.end(), submitted_, batch);
   try {
@@ -126,7 +129,8 @@ bool MapDriver::has_more() {
 
 std::optional<ItemRun> MapDriver::find_settled() {
   // A run ends where the window is next topped up.
-  const auto longest = static_cast<ItemIndex>(std::min(is_windowed_ ? refill_step() : submitted_, Pacer::largest_fixed));
+  const auto longest =
+      static_cast<ItemIndex>(std::min(is_windowed_ ? refill_step() : submitted_, Pacer::largest_fixed));
   if (state_->ordered) {
     Batch& batch = *unread_.begin()->second;
     ItemRun run{&batch, batch.items_read, batch.items_read};
@@ -161,8 +165,9 @@ ItemRun MapDriver::fetch() {
 }
 
 std::exception_ptr MapDriver::timeout_error() const {
-  return std::make_exception_ptr(TimeoutError("the map was not finished after " + describe(timeout_.duration()) +
-                                              ": " + std::to_string(read_) + " results had been read"));
+  return std::make_exception_ptr(TimeoutError("the map was not finished after " +
+                                              describe(timeout_.duration()) + ": " + std::to_string(read_) +
+                                              " results had been read"));
 }
 
 void MapDriver::end() noexcept {

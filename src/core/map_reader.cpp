@@ -8,7 +8,8 @@
 
 namespace isopool::detail {
 
-MapReader::MapReader(std::shared_ptr<Backend> backend, const MapOptions& options, std::unique_ptr<MapInput> input)
+MapReader::MapReader(std::shared_ptr<Backend> backend, const MapOptions& options,
+                     std::unique_ptr<MapInput> input)
     : driver_(std::make_unique<MapDriver>(std::move(backend), options, std::move(input))) {}
 
 MapReader::MapReader(MapReader&& other) noexcept

@@ -23,7 +23,8 @@ class Pacer {
   static constexpr std::size_t largest_fixed = std::size_t{1} << 30;
 
   explicit Pacer(std::optional<std::size_t> chunk_size) noexcept
-      : size_(static_cast<ItemIndex>(std::min(chunk_size.value_or(1), largest_fixed))), adapts_(!chunk_size) {}
+      : size_(static_cast<ItemIndex>(std::min(chunk_size.value_or(1), largest_fixed))),
+        adapts_(!chunk_size) {}
 
   [[nodiscard]] bool adapts() const noexcept { return adapts_; }
   [[nodiscard]] ItemIndex size() const noexcept { return size_.load(std::memory_order_relaxed); }
@@ -32,14 +33,16 @@ class Pacer {
   [[nodiscard]] ItemIndex cut(ItemIndex available, std::size_t queued, int workers) const noexcept {
     const ItemIndex most = std::min(available, size());
     if (!adapts_) return most;
-    return static_cast<ItemIndex>(std::clamp<std::size_t>(queued / (2 * static_cast<std::size_t>(workers)), 1, most));
+    return static_cast<ItemIndex>(
+        std::clamp<std::size_t>(queued / (2 * static_cast<std::size_t>(workers)), 1, most));
   }
 
   /// Shrinks at once, but grows at most fourfold on the evidence of one slice.
   void observe(ItemIndex items, std::chrono::nanoseconds elapsed) noexcept {
     const std::int64_t fitting = target.count() * items / std::max<std::int64_t>(elapsed.count(), 1);
     const ItemIndex most = std::min(std::max(size(), 4 * items), largest_adaptive);
-    size_.store(static_cast<ItemIndex>(std::clamp<std::int64_t>(fitting, 1, most)), std::memory_order_relaxed);
+    size_.store(static_cast<ItemIndex>(std::clamp<std::int64_t>(fitting, 1, most)),
+                std::memory_order_relaxed);
   }
 
  private:

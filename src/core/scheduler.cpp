@@ -111,7 +111,8 @@ void Scheduler::enqueue(Job& job, std::size_t reserved, const std::exception_ptr
   dispatch(turn);
 }
 
-void Scheduler::abandon(Job& job, Status ending, const std::exception_ptr& error, CallbackQueue& due) noexcept {
+void Scheduler::abandon(Job& job, Status ending, const std::exception_ptr& error,
+                        CallbackQueue& due) noexcept {
   Turn turn(*this);
   if (std::exchange(job.ledger.stage, Stage::finished) == Stage::held) {
     job.ledger.ends_cancelled = ending == Status::cancelled;
@@ -184,7 +185,8 @@ PoolStats Scheduler::stats() {
   return snapshot;
 }
 
-void Scheduler::settle(const Slice& slice, Status ending, const std::exception_ptr& error, Turn& turn) noexcept {
+void Scheduler::settle(const Slice& slice, Status ending, const std::exception_ptr& error,
+                       Turn& turn) noexcept {
   Job& job = *slice.job;
   (ending == Status::succeeded ? counts_.succeeded
    : ending == Status::failed  ? counts_.failed

@@ -19,7 +19,8 @@ namespace {
 using std::filesystem::filesystem_error;
 
 std::array<const std::error_category*, 4> standard_categories() {
-  return {&std::generic_category(), &std::system_category(), &std::iostream_category(), &std::future_category()};
+  return {&std::generic_category(), &std::system_category(), &std::iostream_category(),
+          &std::future_category()};
 }
 
 /// Stands for a category that exists only in the worker.
@@ -31,7 +32,8 @@ class UnknownCategory final : public std::error_category {
 
 void save_code(Writer& writer, const std::error_code& code) {
   const auto standard = standard_categories();
-  const auto index = static_cast<std::size_t>(std::ranges::find(standard, &code.category()) - standard.begin());
+  const auto index =
+      static_cast<std::size_t>(std::ranges::find(standard, &code.category()) - standard.begin());
   writer.write(code.value());
   writer.write(index);
   if (index < standard.size()) return;
@@ -43,7 +45,8 @@ void save_code(Writer& writer, const std::error_code& code) {
 std::error_code load_code(Reader& reader) {
   const auto standard = standard_categories();
   const int value = reader.read<int>();
-  if (const auto index = reader.read<std::size_t>(); index < standard.size()) return {value, *standard[index]};
+  if (const auto index = reader.read<std::size_t>(); index < standard.size())
+    return {value, *standard[index]};
   const void* category = os::from_portable({load<std::string>(reader), reader.read<std::uint64_t>()});
   // A function's static that only the worker has constructed is still zero here, vtable pointer and all.
   if (category != nullptr && *static_cast<const void* const*>(category) != nullptr) {
@@ -66,7 +69,8 @@ std::string undecorated(const std::string& message, std::string_view decorated_m
 
 template <class Exception>
 void save_members(Writer& writer, const Exception& exception) {
-  if constexpr (std::derived_from<Exception, std::system_error> || std::same_as<Exception, std::future_error>) {
+  if constexpr (std::derived_from<Exception, std::system_error> ||
+                std::same_as<Exception, std::future_error>) {
     save_code(writer, exception.code());
   }
   if constexpr (std::same_as<Exception, filesystem_error>) {
@@ -104,8 +108,9 @@ Exception rebuild(Reader& reader, const std::string& message) {
     return Exception(reader.read<std::regex_constants::error_type>());
   } else if constexpr (std::same_as<Exception, WorkerCrashed>) {
     const auto [signal, exit_code, pid] = reader.read<std::array<int, 3>>();
-    return Exception(message, std::make_shared<const CrashReport>(CrashReport{
-                                  signal, exit_code, pid, load<std::string>(reader), {}, load<std::string>(reader)}));
+    return Exception(message,
+                     std::make_shared<const CrashReport>(CrashReport{
+                         signal, exit_code, pid, load<std::string>(reader), {}, load<std::string>(reader)}));
   } else if constexpr (std::is_constructible_v<Exception, const std::string&>) {
     return Exception(message);
   } else {
@@ -168,7 +173,8 @@ void save_standard_part(Writer& writer, const std::exception* exception) {
   writer.write(false);
 }
 
-std::exception_ptr load_standard_part(Reader& reader, const std::string& type_name, const std::string& message) {
+std::exception_ptr load_standard_part(Reader& reader, const std::string& type_name,
+                                      const std::string& message) {
   const auto index = reader.read<std::size_t>();
   const bool exact = reader.read<bool>();
   const KnownKind& kind = index < known_kinds.size() ? known_kinds[index] : known_kind<Error>;

@@ -10,7 +10,8 @@ constinit thread_local const detail::TaskContext* current_context = nullptr;
 
 const detail::TaskContext& required_context() {
   if (current_context == nullptr) {
-    throw InvalidStateError("only a task or an initializer, on its own thread, can ask which worker it is on");
+    throw InvalidStateError(
+        "only a task or an initializer, on its own thread, can ask which worker it is on");
   }
   return *current_context;
 }

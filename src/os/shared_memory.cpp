@@ -28,9 +28,9 @@ struct MappableFile {
 std::unique_ptr<ipc::mapped_region> map_region(const Descriptor& file, std::uint64_t offset, std::size_t size,
                                                Access access) {
   try {
-    return std::make_unique<ipc::mapped_region>(MappableFile{file.get()},
-                                                access == Access::read_write ? ipc::read_write : ipc::read_only,
-                                                static_cast<ipc::offset_t>(offset), size);
+    return std::make_unique<ipc::mapped_region>(
+        MappableFile{file.get()}, access == Access::read_write ? ipc::read_write : ipc::read_only,
+        static_cast<ipc::offset_t>(offset), size);
   } catch (const ipc::interprocess_exception& error) {
     throw system_error("map " + std::to_string(size) + " bytes of shared memory", error.get_native_error());
   }
@@ -40,8 +40,8 @@ std::unique_ptr<ipc::mapped_region> map_region(const Descriptor& file, std::uint
 
 Descriptor create_memory_file(std::string_view purpose, std::uint64_t size) {
   const std::string name = std::string(memory_file_prefix).append(purpose);
-  Descriptor file =
-      Descriptor::adopt(::memfd_create(name.c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING), "create shared memory");
+  Descriptor file = Descriptor::adopt(::memfd_create(name.c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING),
+                                      "create shared memory");
   if (::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK) != 0) throw system_error("seal shared memory");
   grow_memory_file(file, size);
   return file;
@@ -92,10 +92,11 @@ Mapping::~Mapping() {
 }
 
 void Mapping::protect(const void* begin, std::size_t size, Access access) const {
-  const int protection = access == Access::none ? PROT_NONE
+  const int protection = access == Access::none   ? PROT_NONE
                          : access == Access::read ? PROT_READ
                                                   : PROT_READ | PROT_WRITE;
-  if (::mprotect(const_cast<void*>(begin), size, protection) != 0) throw system_error("protect shared memory");
+  if (::mprotect(const_cast<void*>(begin), size, protection) != 0)
+    throw system_error("protect shared memory");
 }
 
 }  // namespace isopool::os

@@ -43,7 +43,8 @@ Transfer send_bytes(const Descriptor& socket, std::span<const std::byte> message
     rights.cmsg_len = CMSG_LEN(descriptors.size_bytes());
     std::memcpy(CMSG_DATA(&rights), descriptors.data(), descriptors.size_bytes());
   }
-  if (uninterrupted([&] { return ::sendmsg(socket.get(), &header, flags_for(blocking) | MSG_NOSIGNAL); }) >= 0) {
+  if (uninterrupted([&] { return ::sendmsg(socket.get(), &header, flags_for(blocking) | MSG_NOSIGNAL); }) >=
+      0) {
     return Transfer::done;
   }
   if (errno == EAGAIN) return Transfer::would_block;

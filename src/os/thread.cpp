@@ -44,8 +44,8 @@ void run_on_fresh_thread(std::function<void()> body) {
 
   pthread_attr_t attributes;
   ::pthread_attr_init(&attributes);
-  ::pthread_attr_setstacksize(&attributes,
-                              stack.rlim_cur == RLIM_INFINITY ? usual_stack : std::max(stack.rlim_cur, usual_stack));
+  ::pthread_attr_setstacksize(
+      &attributes, stack.rlim_cur == RLIM_INFINITY ? usual_stack : std::max(stack.rlim_cur, usual_stack));
   ::pthread_attr_setguardsize(&attributes, guard);
   pthread_t thread{};
   const auto run = [](void* function) -> void* {

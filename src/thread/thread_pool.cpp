@@ -94,7 +94,8 @@ PoolStats ThreadPool::stats() {
   PoolStats snapshot = counts_;
   for (const Seat& seat : seats_) snapshot.succeeded += seat.uncounted.load(std::memory_order_relaxed);
   snapshot.running = running_;
-  snapshot.pending = snapshot.submitted - snapshot.running - snapshot.succeeded - snapshot.failed - snapshot.cancelled;
+  snapshot.pending =
+      snapshot.submitted - snapshot.running - snapshot.succeeded - snapshot.failed - snapshot.cancelled;
   return snapshot;
 }
 

@@ -96,7 +96,8 @@ ThreadPool::Worker::Next ThreadPool::Worker::run_slice() {
                          pool_.interruption_of(job) == Interruption::none && !(clock && clock->has_overrun());
     if (!goes_on) {
       if (clock) job.pacer->observe(slice_.first + 1 - first, clock->elapsed());
-      // Finishing and becoming idle are one step, so that a submit which follows the result reuses this thread.
+      // Finishing and becoming idle are one step, so that a submit which follows the result reuses this
+      // thread.
       Turn turn(pool_);
       --pool_.running_;
       settle_item(attempt, turn);
@@ -140,7 +141,8 @@ ThreadPool::Worker::Attempt ThreadPool::Worker::run_item() {
 
 void ThreadPool::Worker::settle_item(const Attempt& attempt, Turn& turn) {
   Job& job = *slice_.job;
-  if (seat_.uncounted.load(std::memory_order_relaxed) != 0) pool_.count_published(job, seat_.uncounted.exchange(0));
+  if (seat_.uncounted.load(std::memory_order_relaxed) != 0)
+    pool_.count_published(job, seat_.uncounted.exchange(0));
   Status ending = attempt.error ? Status::failed : Status::succeeded;
   if (pool_.interruption_of(job) == Interruption::kill) {
     ending = Status::cancelled;

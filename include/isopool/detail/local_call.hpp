@@ -61,7 +61,8 @@ class LocalCall<F, TypeList<Params...>, Args...> {
 
  public:
   static consteval bool is_valid() {
-    constexpr bool can_keep = (std::is_constructible_v<typename LocalArgument<Params, Args>::Type, Args> && ...);
+    constexpr bool can_keep =
+        (std::is_constructible_v<typename LocalArgument<Params, Args>::Type, Args> && ...);
     static_assert(can_call<Callee>,
                   "isopool: the task cannot be called with these arguments; check their number and types, "
                   "and pass a non-const reference with std::ref");

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "isopool/detail/batch.hpp"
+#include "isopool/detail/copyable.hpp"
 
 namespace isopool::detail {
 
@@ -19,7 +20,7 @@ namespace isopool::detail {
 class MapInput {
  public:
   struct Fill {
-    std::shared_ptr<Batch> batch;      // null if no item could be added
+    std::shared_ptr<Batch> batch;       // null if no item could be added
     std::shared_ptr<Batch> unsendable;  // of the item after those, if it could not be saved
     std::exception_ptr save_error;
     std::exception_ptr input_error;  // ends the input
@@ -53,7 +54,8 @@ class InputCursor {
       std::conditional_t<may_move, std::ranges::range_rvalue_reference_t<Range>, Reference>, Value>;
 
   static constexpr bool is_sized = std::ranges::sized_range<Range>;
-  static constexpr bool is_endless = std::is_same_v<std::ranges::sentinel_t<Range>, std::unreachable_sentinel_t>;
+  static constexpr bool is_endless =
+      std::is_same_v<std::ranges::sentinel_t<Range>, std::unreachable_sentinel_t>;
 
   explicit InputCursor(Range&& range) : range_(std::forward<Range>(range)) {}
 
@@ -105,7 +107,8 @@ class ZippedInput final : public MapInput {
       while (count < wanted) {
         made.exhausted = !std::apply([](auto&... cursor) { return (cursor.step() && ...); }, cursors_);
         if (made.exhausted) break;
-        if (auto error = std::apply([&](auto&... cursor) { return builder_.add(cursor.get()...); }, cursors_)) {
+        if (auto error =
+                std::apply([&](auto&... cursor) { return builder_.add(cursor.get()...); }, cursors_)) {
           made.save_error = std::move(error);
           break;
         }

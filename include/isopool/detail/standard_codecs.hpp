@@ -50,8 +50,9 @@ template <class T>
 consteval Traits ordering_traits() {
   // A comparator or hash does not travel, so one with state would silently be lost.
   if constexpr (requires { typename T::hasher; }) {
-    return {.lacks_serialize = !std::is_empty_v<typename T::hasher> || !std::is_empty_v<typename T::key_equal>,
-            .is_elaborate = true};
+    return {
+        .lacks_serialize = !std::is_empty_v<typename T::hasher> || !std::is_empty_v<typename T::key_equal>,
+        .is_elaborate = true};
   } else if constexpr (requires { typename T::key_compare; }) {
     return {.lacks_serialize = !std::is_empty_v<typename T::key_compare>, .is_elaborate = true};
   } else if constexpr (requires { typename T::value_compare; }) {
@@ -141,7 +142,8 @@ struct Codec<T> {
 
 template <class T, class... Parts>
 struct ProductCodec {
-  static constexpr Traits traits = traits_of<Parts...> | Traits{.has_view = (std::is_reference_v<Parts> || ...)};
+  static constexpr Traits traits =
+      traits_of<Parts...> | Traits{.has_view = (std::is_reference_v<Parts> || ...)};
 
   static void save(Writer& writer, const T& value) {
     std::apply([&](const Parts&... parts) { (Codec<std::remove_const_t<Parts>>::save(writer, parts), ...); },
@@ -230,7 +232,8 @@ struct Codec<std::unique_ptr<T>> {
     if constexpr (std::is_polymorphic_v<T>) {
       reader.archive() >> pointer;
     } else if (reader.read<bool>()) {
-      pointer.reset(new T(detail::construct<std::remove_const_t<T>>(reader)));  // NOLINT(*-make-unique): no move
+      pointer.reset(
+          new T(detail::construct<std::remove_const_t<T>>(reader)));  // NOLINT(*-make-unique): no move
       detail::fill(reader, *pointer);
     }
   }

@@ -28,16 +28,16 @@ template <class T>
 concept Standard = std::is_class_v<T> && spelling<T>.starts_with("std::");
 
 template <class T>
-concept StandardBits = Standard<T> && (spelling<T>.starts_with("std::chrono::") ||
-                                       spelling<T>.starts_with("std::complex<") ||
-                                       spelling<T>.starts_with("std::bitset<") ||
-                                       spelling<T>.starts_with("std::monostate"));
+concept StandardBits =
+    Standard<T> && (spelling<T>.starts_with("std::chrono::") || spelling<T>.starts_with("std::complex<") ||
+                    spelling<T>.starts_with("std::bitset<") || spelling<T>.starts_with("std::monostate"));
 
 /// Copied byte for byte.
 template <class T>
-concept Bits = std::is_arithmetic_v<T> || std::is_enum_v<T> || std::is_null_pointer_v<T> ||
-               (std::is_trivially_copyable_v<T> && std::is_class_v<T> &&
-                (StandardBits<T> || (!Standard<T> && boost::serialization::is_bitwise_serializable<T>::value)));
+concept Bits =
+    std::is_arithmetic_v<T> || std::is_enum_v<T> || std::is_null_pointer_v<T> ||
+    (std::is_trivially_copyable_v<T> && std::is_class_v<T> &&
+     (StandardBits<T> || (!Standard<T> && boost::serialization::is_bitwise_serializable<T>::value)));
 
 template <class T>
 concept Container = Standard<T> && requires(T& container) {
@@ -57,9 +57,9 @@ concept Path = Standard<T> && requires(const T& path) { path.lexically_normal();
 
 /// Points into memory that it does not own.
 template <class T>
-concept View = Standard<T> && (spelling<T>.starts_with("std::basic_string_view<") ||
-                               spelling<T>.starts_with("std::span<") ||
-                               spelling<T>.starts_with("std::reference_wrapper<"));
+concept View = Standard<T> &&
+               (spelling<T>.starts_with("std::basic_string_view<") || spelling<T>.starts_with("std::span<") ||
+                spelling<T>.starts_with("std::reference_wrapper<"));
 
 namespace probe {
 
@@ -86,9 +86,9 @@ concept HasFree =
 }  // namespace probe
 
 template <class T>
-concept HasSerialize =
-    (std::is_class_v<T> && probe::HasMember<T>) || probe::HasFree<T> ||
-    (std::is_union_v<T> &&
-     requires(T& value, boost::archive::binary_oarchive& archive) { value.serialize(archive, 0U); });
+concept HasSerialize = (std::is_class_v<T> && probe::HasMember<T>) || probe::HasFree<T> ||
+                       (std::is_union_v<T> && requires(T& value, boost::archive::binary_oarchive& archive) {
+                         value.serialize(archive, 0U);
+                       });
 
 }  // namespace isopool::detail

@@ -82,8 +82,9 @@ class WireCall<SharesMemory, F, TypeList<Params...>, Args...> {
                                    (std::is_convertible_v<Args, const std::remove_cvref_t<Params>&> && ...);
 
  public:
-  using Result = std::remove_cvref_t<typename std::conditional_t<
-      can_call, std::invoke_result<F&, Passed<Params>...>, std::type_identity<void>>::type>;
+  using Result =
+      std::remove_cvref_t<typename std::conditional_t<can_call, std::invoke_result<F&, Passed<Params>...>,
+                                                      std::type_identity<void>>::type>;
 
   static consteval bool is_valid() {
     if constexpr (!task_can_cross()) {
