@@ -10,9 +10,9 @@
 #include "contract/harness.hpp"
 
 namespace isopool::test {
-namespace {
 
-// The least that a coroutine needs: it starts at once and frees itself.
+// The least that a coroutine needs: it starts at once and frees itself. In the unnamed namespace it would
+// draw a false -Wsubobject-linkage from g++ 12 in a unity build.
 struct Detached {
   struct promise_type {  // NOLINT(readability-identifier-naming): the language fixes the name
     Detached get_return_object() { return {}; }
@@ -22,6 +22,8 @@ struct Detached {
     void unhandled_exception() { std::terminate(); }
   };
 };
+
+namespace {
 
 constexpr int saw_failure = -1;
 constexpr int saw_cancellation = -2;

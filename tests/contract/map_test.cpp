@@ -106,7 +106,7 @@ TYPED_TEST(Mapping, VoidTasksAreWaitedFor) {
 TYPED_TEST(Mapping, MoveOnlyResultsAreMovedOut) {
   TypeParam pool(2);
   std::vector<int> seen;
-  for (const std::unique_ptr<int> boxed : pool.map(box, numbers(10))) seen.push_back(*boxed);
+  for (std::unique_ptr<int> boxed : pool.map(box, numbers(10))) seen.push_back(*boxed);
   EXPECT_EQ(seen, numbers(10));
 }
 

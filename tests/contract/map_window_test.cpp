@@ -42,9 +42,9 @@ struct Source::Iterator {
 
   int operator*() const {
     if (position == source->throws_at) throw std::runtime_error("unreadable input");
-    SourceUse& use = *source->use;
-    use.items_read = std::max(use.items_read, position + 1);
-    if (std::this_thread::get_id() != use.allowed_thread) use.other_thread_read = true;
+    SourceUse& noted = *source->use;
+    noted.items_read = std::max(noted.items_read, position + 1);
+    if (std::this_thread::get_id() != noted.allowed_thread) noted.other_thread_read = true;
     return position;
   }
   Iterator& operator++() {

@@ -59,7 +59,7 @@ class RandomValues {
     } else if constexpr (instance_of<T, std::variant>) {
       return make_alternative<T>(below(std::variant_size_v<T>));
     } else if constexpr (TupleLike<T>) {
-      return [this]<std::size_t... I>(std::index_sequence<I...>) {
+      return [&]<std::size_t... I>(std::index_sequence<I...>) {
         return T{make<std::remove_const_t<std::tuple_element_t<I, T>>>()...};
       }(std::make_index_sequence<std::tuple_size_v<T>>());
     } else if constexpr (std::ranges::range<T>) {
