@@ -33,7 +33,7 @@ class PromiseRules {
 template <class T>
 class Promise {
  public:
-  Promise() : state_(new State) { intrusive_ptr_release(state_.get()); }
+  Promise() : state_(new State) {}
 
   [[nodiscard]] Future<T> future() const { return detail::FutureAccess::share<T>(&state()); }
 
@@ -64,6 +64,8 @@ class Promise {
   struct Drop {
     void operator()(State* dropped) const noexcept {
       dropped->rules.drop(*dropped);
+      // It has counted as a reader too, since `future()` could make one at any time.
+      intrusive_ptr_release(dropped);
       dropped->release_producer();
     }
   };

@@ -24,6 +24,16 @@
 #include <boost/serialization/std_variant.hpp>
 #endif
 
+namespace isopool::detail {
+
+/// Saves or loads a value, with the name that an XML archive needs.
+template <class Archive, class T>
+void transfer(Archive& archive, const char* name, T& value) {
+  archive.operator&(boost::serialization::make_nvp(name, value));
+}
+
+}  // namespace isopool::detail
+
 namespace boost::serialization {
 
 #if BOOST_VERSION < 108400
@@ -31,12 +41,12 @@ namespace boost::serialization {
 template <class Archive, class T>
 void serialize(Archive& archive, std::optional<T>& optional, unsigned /*version*/) {
   bool has_value = optional.has_value();
-  archive& make_nvp("has_value", has_value);
+  isopool::detail::transfer(archive, "has_value", has_value);
   if constexpr (Archive::is_loading::value) {
     optional.reset();
     if (has_value) optional.emplace();
   }
-  if (has_value) archive& make_nvp("value", *optional);
+  if (has_value) isopool::detail::transfer(archive, "value", *optional);
 }
 
 template <class Archive>
@@ -45,7 +55,7 @@ void serialize(Archive& /*archive*/, std::monostate& /*nothing*/, unsigned /*ver
 template <class Archive, class... Types>
 void serialize(Archive& archive, std::variant<Types...>& variant, unsigned /*version*/) {
   std::size_t index = variant.index();
-  archive& make_nvp("index", index);
+  isopool::detail::transfer(archive, "index", index);
   if (index >= sizeof...(Types)) {
     throw boost::archive::archive_exception(boost::archive::archive_exception::other_exception);
   }
@@ -54,34 +64,35 @@ void serialize(Archive& archive, std::variant<Types...>& variant, unsigned /*ver
       ((Indices == index ? void(variant.template emplace<Indices>()) : void()), ...);
     }(std::index_sequence_for<Types...>());
   }
-  std::visit([&](auto& value) { archive& make_nvp("value", value); }, variant);
+  std::visit([&](auto& value) { isopool::detail::transfer(archive, "value", value); }, variant);
 }
 
 #endif
 
 template <class Archive, class... Types>
 void serialize(Archive& archive, std::tuple<Types...>& tuple, unsigned /*version*/) {
-  std::apply([&](auto&... elements) { (void(archive & make_nvp("element", elements)), ...); }, tuple);
+  std::apply([&](auto&... elements) { (isopool::detail::transfer(archive, "element", elements), ...); },
+             tuple);
 }
 
 template <class Archive, class Rep, class Period>
 void serialize(Archive& archive, std::chrono::duration<Rep, Period>& duration, unsigned /*version*/) {
   Rep count = duration.count();
-  archive& make_nvp("count", count);
+  isopool::detail::transfer(archive, "count", count);
   if constexpr (Archive::is_loading::value) duration = std::chrono::duration<Rep, Period>(count);
 }
 
 template <class Archive, class Clock, class Duration>
 void serialize(Archive& archive, std::chrono::time_point<Clock, Duration>& time, unsigned /*version*/) {
   typename Duration::rep count = time.time_since_epoch().count();
-  archive& make_nvp("count", count);
+  isopool::detail::transfer(archive, "count", count);
   if constexpr (Archive::is_loading::value) time = std::chrono::time_point<Clock, Duration>(Duration(count));
 }
 
 template <class Archive>
 void serialize(Archive& archive, std::filesystem::path& path, unsigned /*version*/) {
   std::string text = path.native();
-  archive& make_nvp("text", text);
+  isopool::detail::transfer(archive, "text", text);
   if constexpr (Archive::is_loading::value) path = std::move(text);
 }
 

@@ -84,7 +84,8 @@ void MapDriver::submit_up_to(std::size_t target, Deadline deadline) {
       if (fill.batch) submit(fill.batch, nullptr, room);
       if (fill.unsendable) submit(fill.unsendable, fill.save_error, room);
       error_ = fill.input_error;
-      if (fill.exhausted || error_ || submitted_ == total_) input_.reset();
+      if (fill.exhausted) total_ = submitted_;
+      if (error_ || submitted_ == total_) input_.reset();
     }
   } catch (const TimeoutError&) {
     error_ = std::current_exception();
@@ -178,7 +179,7 @@ void MapDriver::end() noexcept {
     backend_->interrupt(batch->job(), Interruption::cancel);
   }
   unread_.clear();
-  if (state_->progress) state_->progress->finish();
+  if (state_->progress) state_->progress->finish(total_);
 }
 
 }  // namespace isopool::detail

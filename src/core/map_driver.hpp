@@ -43,7 +43,7 @@ class MapDriver {
   Timeout timeout_;
   Deadline deadline_;
   std::optional<std::size_t> buffer_size_;
-  std::optional<std::size_t> total_;
+  std::optional<std::size_t> total_;  // known from the start, or once the input is exhausted
   bool is_windowed_;
 
   std::map<std::size_t, std::shared_ptr<Batch>> unread_;  // by first index

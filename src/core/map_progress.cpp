@@ -13,17 +13,18 @@ void MapProgress::count(std::size_t items, bool failed, CallbackQueue& due) {
   (failed ? failed_ : succeeded_) += items;
   const bool is_last = failed_ + succeeded_ == total_;
   if (is_last || (os::coarse_now() >= next_report_.load() && !report_is_queued_.exchange(true))) {
-    due.push(make_callback([self = shared_from_this(), is_last](CallbackQueue&) { self->report(is_last); }));
+    due.push(make_callback(
+        [self = shared_from_this(), is_last](CallbackQueue&) { self->report(is_last, self->total_); }));
   }
 }
 
-void MapProgress::finish() noexcept {
+void MapProgress::finish(std::optional<std::size_t> total) noexcept {
   CallbackQueue due;
-  due.push(make_callback([this](CallbackQueue&) { report(true); }));
+  due.push(make_callback([this, total](CallbackQueue&) { report(true, total); }));
   due.run();
 }
 
-void MapProgress::report(bool is_last) {
+void MapProgress::report(bool is_last, std::optional<std::size_t> total) {
   constexpr std::chrono::milliseconds interval(100);
   const std::lock_guard lock(mutex_);
   next_report_ = Clock::now() + interval;
@@ -33,9 +34,8 @@ void MapProgress::report(bool is_last) {
   Progress progress{};
   progress.failed = failed_;
   progress.done = progress.failed + succeeded_;
-  progress.total = total_;
+  progress.total = total;
   if (is_last) {
-    progress.total = total_.value_or(progress.done);
     std::exchange(callback_, nullptr)(progress);
   } else if (progress.done != total_) {
     callback_(progress);

@@ -20,11 +20,11 @@ class MapProgress : public std::enable_shared_from_this<MapProgress> {
 
   /// Runs no user code: a report that is due goes to `due`.
   void count(std::size_t items, bool failed, CallbackQueue& due);
-  /// Makes the last call, unless that has been made. None follows.
-  void finish() noexcept;
+  /// Makes the last call, unless that has been made. None follows. By now the input's length may be known.
+  void finish(std::optional<std::size_t> total) noexcept;
 
  private:
-  void report(bool is_last);
+  void report(bool is_last, std::optional<std::size_t> total);
 
   const std::optional<std::size_t> total_;
   std::atomic<std::size_t> succeeded_ = 0;

@@ -1,4 +1,4 @@
-// error: X
+// error: a capturing lambda
 #include <isopool/isopool.hpp>
 
 int main() {

@@ -1,4 +1,4 @@
-// error: X
+// error: an argument type has no serialize()
 #include <isopool/isopool.hpp>
 #include <vector>
 

@@ -1,4 +1,4 @@
-// error: X
+// error: a process task cannot take a non-const reference
 #include <isopool/isopool.hpp>
 
 void increment(int& n) { ++n; }

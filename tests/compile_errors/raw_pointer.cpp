@@ -1,4 +1,4 @@
-// error: X
+// error: a raw pointer cannot cross to a process
 #include <isopool/isopool.hpp>
 
 int main() {

@@ -1,4 +1,4 @@
-// error: X
+// error: a process task cannot return a raw pointer or a view
 #include <isopool/isopool.hpp>
 #include <string_view>
 

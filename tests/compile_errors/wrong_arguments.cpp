@@ -1,4 +1,4 @@
-// error: X
+// error: the task cannot be called with these arguments
 #include <isopool/isopool.hpp>
 
 int square(int n) { return n * n; }

@@ -80,6 +80,17 @@ TYPED_TEST(MapProgress, EndlessInputIsReportedUnderWayWithoutATotal) {
   EXPECT_TRUE(reported);
 }
 
+TYPED_TEST(MapProgress, UnsizedInputThatEndsHasATotalInTheFinalCall) {
+  ProgressLog log;
+  TypeParam pool(2);
+  const auto below_fifty = [](int n) { return n < 50; };
+  pool.map(MapOptions{.on_progress = log.recorder()}, square,
+           std::views::iota(0) | std::views::take_while(below_fifty))
+      .wait();
+  ASSERT_FALSE(log.reports().empty());
+  EXPECT_EQ(log.reports().back(), (Progress{.done = 50, .total = 50}));
+}
+
 TYPED_TEST(MapProgress, ComesWithNobodyReading) {
   EventLog finished;
   TypeParam pool(2);
