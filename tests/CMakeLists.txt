@@ -23,6 +23,14 @@ function(isopool_add_test name)
                        PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS ${name})
 endfunction()
 
+# isopool_compile_quickly(target)
+# For tests that are mostly templates. Apart, their files would each spend most of the time on the same headers
+# and instances, and -O3 would take longer than they ever run.
+function(isopool_compile_quickly target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+endfunction()
+
 set(suites support contract unit compile_errors channel faults stress integration package)
 if(ISOPOOL_BUILD_MPI)
   list(APPEND suites mpi)

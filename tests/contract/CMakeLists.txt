@@ -26,8 +26,7 @@ function(isopool_add_contract_tests target executors_header)
   list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/)
   target_sources(${target} PRIVATE ${sources})
   target_compile_definitions(${target} PRIVATE "ISOPOOL_EXECUTORS_HEADER=\"${executors_header}\"")
-  # Apart, each file would spend most of its time on the same headers and template instances.
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 11)
+  isopool_compile_quickly(${target})
 endfunction()
 
 isopool_add_test(contract_tests SOURCES shared_memory_test.cpp)

@@ -19,7 +19,8 @@ std::string task_counts(const PoolStats& stats) {
                                     {"crashes", stats.crashes},
                                     {"timeouts", stats.timeouts},
                                     {"retries", stats.retries}}) {
-    if (count != 0) text += (text.empty() ? "" : " ") + (name + ('=' + std::to_string(count)));
+    if (count != 0)
+      text.append(text.empty() ? "" : " ").append(name).append("=").append(std::to_string(count));
   }
   return text;
 }

@@ -54,9 +54,9 @@ TYPED_TEST(Submitting, TasksStartInOrder) {
   const auto runs = Counter::create();
   TypeParam pool(2);
   const BusyWorkers all_but_one(pool, 1);
-  std::vector<Future<int>> turns;
+  std::vector<Future<int>> turns(200);
   const BusyWorkers last(pool, pool.max_workers() - 1);
-  for (int i = 0; i < 200; ++i) turns.push_back(pool.submit(count_run, runs));
+  for (Future<int>& turn : turns) turn = pool.submit(count_run, runs);
   last.release();
   std::vector<int> expected = numbers(201);
   expected.erase(expected.begin());

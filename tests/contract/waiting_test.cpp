@@ -14,6 +14,7 @@ TYPED_TEST(Waiting, AsCompletedYieldsInOrderOfCompletion) {
   TypeParam pool(3);
   const std::vector<Gate> gates{Gate::create(), Gate::create(), Gate::create()};
   std::vector<Future<int>> futures;
+  futures.reserve(gates.size());
   for (const Gate& gate : gates) futures.push_back(pool.submit(hold, gate, static_cast<int>(futures.size())));
   std::vector<int> order;
   gates.back().open();

@@ -11,5 +11,4 @@ isopool_add_test(unit_tests SOURCES
   boost_features_test.cpp
   payload_size_test.cpp
   random_values_test.cpp)
-# Apart, each file would spend most of its time on the same headers and template instances.
-set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
+isopool_compile_quickly(unit_tests)

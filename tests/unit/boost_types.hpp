@@ -61,7 +61,8 @@ struct Square : Shape {
 
   template <class Archive>
   void serialize(Archive& archive, unsigned /*version*/) {
-    archive& boost::serialization::base_object<Shape>(*this) & side;
+    Shape& base = boost::serialization::base_object<Shape>(*this);
+    archive & base & side;
   }
 };
 
