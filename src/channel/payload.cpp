@@ -27,8 +27,8 @@ Bytes Payload::bytes() const {
   return {heap_ ? heap_.get() : small_.data(), size_};
 }
 
-// NOLINTNEXTLINE(*-member-init): filling `small_` would cost more than most uses of it
-Writer::Writer() noexcept : buffer_(small_.data()), capacity_(small_.size()) {}
+// NOLINTNEXTLINE(*-member-init*): filling `small_` would cost more than most uses of it
+Writer::Writer() noexcept : capacity_(sizeof small_) { buffer_ = small_.data(); }
 
 Writer::~Writer() = default;
 

@@ -1,0 +1,135 @@
+#include "channel/call_queue.hpp"
+
+#include <algorithm>
+#include <cstddef>
+
+namespace isopool::detail {
+namespace {
+
+using Layout = CallQueueLayout;
+
+constexpr std::size_t short_words = std::tuple_size_v<decltype(Layout::Slot::short_record)>;
+constexpr Word claim_codes = 8192;
+constexpr int first_claim = static_cast<int>(Claim::cancelled);
+
+static_assert(sizeof(Layout::Slot) == cache_line);
+static_assert(offsetof(Layout, claims) % os::page_granule == 0);
+
+constexpr Word claim_word(Ticket ticket, Claim claim) noexcept {
+  return seal(ticket * claim_codes + static_cast<Word>(static_cast<int>(claim) - first_claim));
+}
+
+constexpr Claim read_claim(Ticket ticket, Word word) noexcept {
+  const Word code = unseal(word) - ticket * claim_codes;
+  return code < claim_codes ? static_cast<Claim>(static_cast<int>(code) + first_claim) : Claim::damaged;
+}
+
+Layout& queue_in(const os::Mapping& mapping) noexcept { return *reinterpret_cast<Layout*>(mapping.data()); }
+
+os::Mapping map_queue(const os::Descriptor& file) {
+  return {file, 0, sizeof(Layout), os::Access::read_write, os::Mapping::InChildren::absent};
+}
+
+}  // namespace
+
+CallQueueWriter::CallQueueWriter()
+    : file_(os::create_memory_file("calls", sizeof(Layout))),
+      mapping_(map_queue(file_)),
+      shared_(queue_in(mapping_)),
+      ring_start_(Layout::slot_count) {}
+
+bool CallQueueWriter::has_room_for(std::size_t record_words) const noexcept {
+  if (tail_ - oldest_ == Layout::slot_count) return false;
+  if (record_words <= short_words || tail_ == oldest_) return true;
+  return ring_end_ + record_words - ring_start_[oldest_ % Layout::slot_count] <= Layout::ring_words;
+}
+
+Ticket CallQueueWriter::push(std::span<const Word> record) noexcept {
+  const std::size_t index = tail_ % Layout::slot_count;
+  Layout::Slot& slot = shared_.slots[index];
+  if (tail_ == oldest_) ring_end_ = 0;  // a queue that is often empty keeps to a few warm pages
+  ring_start_[index] = ring_end_;
+  slot.place.store(record.size() | (ring_end_ % Layout::ring_words) << 32, std::memory_order_relaxed);
+  if (record.size() <= short_words) {
+    for (std::size_t i = 0; i != record.size(); ++i)
+      slot.short_record[i].store(record[i], std::memory_order_relaxed);
+  } else {
+    for (const Word word : record)
+      shared_.ring[ring_end_++ % Layout::ring_words].store(word, std::memory_order_relaxed);
+  }
+  // A worker that finds the slot reused then reads a tail that explains it; pairs with the acquire in peek().
+  shared_.claims[index].store(claim_word(tail_, Claim::pending), std::memory_order_release);
+  return tail_++;
+}
+
+void CallQueueWriter::commit(bool has_backlog) noexcept {
+  if (has_backlog != had_backlog_) shared_.has_backlog.store(had_backlog_ = has_backlog);
+  if (committed_ == tail_) return;
+  shared_.oldest.store(oldest_, std::memory_order_relaxed);
+  // Releases the records to peek(). Sequentially consistent, so that of this store and a worker's saying
+  // that it sleeps, at least one is seen by the other side.
+  shared_.tail.store(committed_ = tail_);
+}
+
+Claim CallQueueWriter::inspect(Ticket ticket) noexcept { return settle_claim(ticket, false); }
+
+Claim CallQueueWriter::cancel(Ticket ticket) noexcept { return settle_claim(ticket, true); }
+
+Claim CallQueueWriter::settle_claim(Ticket ticket, bool cancel_pending) noexcept {
+  SharedWord& word = shared_.claims[ticket % Layout::slot_count];
+  Word found = word.load();
+  for (;;) {
+    const Claim claim = read_claim(ticket, found);
+    if (claim != Claim::damaged && (claim != Claim::pending || !cancel_pending)) return claim;
+    if (word.compare_exchange_strong(found, claim_word(ticket, Claim::cancelled))) {
+      return claim == Claim::pending ? Claim::cancelled : Claim::damaged;
+    }
+  }
+}
+
+CallQueueReader::CallQueueReader(const os::Descriptor& file, int worker_index)
+    : mapping_(map_queue(file)), shared_(queue_in(mapping_)), mine_(static_cast<Claim>(worker_index)) {
+  mapping_.protect(&shared_, offsetof(Layout, guard_before), os::Access::read);
+  mapping_.protect(&shared_.guard_before, sizeof(Layout::Guard), os::Access::none);
+  mapping_.protect(&shared_.guard_after, sizeof(Layout::Guard), os::Access::none);
+}
+
+std::optional<CallQueueReader::Offer> CallQueueReader::peek() noexcept {
+  for (;; ++cursor_) {
+    if (cursor_ >= known_tail_) {
+      known_tail_ = shared_.tail.load();
+      cursor_ = std::max(cursor_, shared_.oldest.load(std::memory_order_relaxed));
+      if (cursor_ >= known_tail_) return std::nullopt;
+    }
+    const Word word = shared_.claims[cursor_ % Layout::slot_count].load(std::memory_order_acquire);
+    const Claim claim = read_claim(cursor_, word);
+    if (claim == Claim::pending) return Offer{cursor_, false};
+    if (claim != Claim::damaged) continue;
+    // The word of a later ticket in the same slot is no damage: this worker has been overtaken.
+    const Ticket lead = unseal(word) / claim_codes - cursor_;
+    const Ticket newest = shared_.tail.load() + Layout::slot_count;
+    if (lead % Layout::slot_count != 0 || lead > newest - cursor_) return Offer{cursor_, true};
+    known_tail_ = 0;
+  }
+}
+
+bool CallQueueReader::take(std::vector<Word>& record) {
+  const Ticket ticket = cursor_++;
+  const Layout::Slot& slot = shared_.slots[ticket % Layout::slot_count];
+  const Word place = slot.place.load(std::memory_order_relaxed);
+  record.resize(static_cast<std::uint32_t>(place));
+  if (record.size() <= short_words) {
+    for (std::size_t i = 0; i != record.size(); ++i)
+      record[i] = slot.short_record[i].load(std::memory_order_relaxed);
+  } else {
+    Word position = place >> 32;
+    for (Word& word : record)
+      word = shared_.ring[position++ % Layout::ring_words].load(std::memory_order_relaxed);
+  }
+  // The copy comes first: once the parent sees this, it may reuse the slot.
+  Word pending = claim_word(ticket, Claim::pending);
+  return shared_.claims[ticket % Layout::slot_count].compare_exchange_strong(pending,
+                                                                             claim_word(ticket, mine_));
+}
+
+}  // namespace isopool::detail

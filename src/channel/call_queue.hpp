@@ -1,0 +1,117 @@
+// The queue that the parent alone fills and all workers take from.
+//
+// Each ticket has a slot, which holds its record or says where in the ring that is, and a claim word:
+//
+//   pending ──► taken by worker k     the worker's compare-and-swap
+//      └──────► cancelled             the parent's
+//
+// So taking a call and recording who took it are one step, and no death leaves anything half done. Workers
+// can write the claim words and nothing else.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "channel/seal.hpp"
+#include "os/shared_memory.hpp"
+
+namespace isopool::detail {
+
+struct CallQueueLayout {
+  static constexpr std::size_t slot_count = 4096;
+  static constexpr std::size_t ring_words = (std::size_t{2} << 20) / sizeof(Word);
+
+  /// Words are atomic because a slow worker may still be copying a record that is being replaced. Its
+  /// claim then fails, and it drops the copy.
+  struct alignas(cache_line) Slot {
+    SharedWord place;  // the record's length, and above it its position in the ring
+    std::array<SharedWord, 7> short_record;
+  };
+  using Guard = std::array<std::byte, os::page_granule>;
+
+  alignas(cache_line) SharedWord tail;  // the next ticket to be posted
+  SharedWord oldest;                    // no ticket before this is pending
+  std::atomic<bool> has_backlog;        // the parent has calls that did not fit
+  /// Zero while the parent is looking for results. Otherwise it names the parent's current sleep.
+  alignas(cache_line) SharedWord bell_wanted;
+  std::array<Slot, slot_count> slots;
+  std::array<SharedWord, ring_words> ring;
+
+  alignas(os::page_granule) Guard guard_before;
+  std::array<SharedWord, slot_count> claims;
+  alignas(os::page_granule) Guard guard_after;
+};
+
+/// What a claim word says: one of these, or the index of the worker that took the call.
+enum class Claim : int { damaged = -3, cancelled = -2, pending = -1 };
+
+class CallQueueWriter {
+ public:
+  CallQueueWriter();
+
+  [[nodiscard]] const os::Descriptor& file() const noexcept { return file_; }
+  [[nodiscard]] Ticket tail() const noexcept { return tail_; }
+  [[nodiscard]] Ticket oldest() const noexcept { return oldest_; }
+
+  [[nodiscard]] bool has_room_for(std::size_t record_words) const noexcept;
+  /// Workers see the call after the next `commit()`.
+  Ticket push(std::span<const Word> record) noexcept;
+  void commit(bool has_backlog) noexcept;
+  /// Frees the oldest slot. The caller knows that its claim is no longer pending.
+  void pop() noexcept { ++oldest_; }
+
+  /// A damaged claim is replaced with `cancelled`, so after that answer nobody can take the call any more.
+  [[nodiscard]] Claim inspect(Ticket ticket) noexcept;
+  /// As `inspect`, but a pending claim is cancelled.
+  [[nodiscard]] Claim cancel(Ticket ticket) noexcept;
+
+  /// Asks workers to ring for what they publish from now on. The caller then looks at their rings again.
+  void want_bell() noexcept { shared_.bell_wanted.store(++sleeps_); }
+  void silence_bell() noexcept { shared_.bell_wanted.store(0, std::memory_order_relaxed); }
+
+ private:
+  [[nodiscard]] Claim settle_claim(Ticket ticket, bool cancel_pending) noexcept;
+
+  os::Descriptor file_;
+  os::Mapping mapping_;
+  CallQueueLayout& shared_;
+  Ticket tail_ = 0;
+  Ticket oldest_ = 0;
+  Ticket committed_ = 0;
+  bool had_backlog_ = false;
+  std::uint64_t ring_end_ = 0;
+  std::vector<std::uint64_t> ring_start_;  // by slot: `ring_end_` before its record
+  Word sleeps_ = 0;
+};
+
+class CallQueueReader {
+ public:
+  struct Offer {
+    Ticket ticket;
+    bool is_damaged;
+  };
+
+  CallQueueReader(const os::Descriptor& file, int worker_index);
+
+  /// The first call that is pending, or whose claim is unreadable.
+  [[nodiscard]] std::optional<Offer> peek() noexcept;
+  /// Moves past the call that `peek` gave.
+  void skip() noexcept { ++cursor_; }
+  /// The same, but tries to take the call. Only on success does `record` mean anything.
+  [[nodiscard]] bool take(std::vector<Word>& record);
+
+  [[nodiscard]] bool has_backlog() const noexcept { return shared_.has_backlog.load(); }
+  [[nodiscard]] const SharedWord& bell_wanted() const noexcept { return shared_.bell_wanted; }
+
+ private:
+  os::Mapping mapping_;
+  CallQueueLayout& shared_;
+  Claim mine_;
+  Ticket cursor_ = 0;
+  Ticket known_tail_ = 0;
+};
+
+}  // namespace isopool::detail

@@ -1,0 +1,137 @@
+// The memory that one worker shares with its parent. Each incarnation gets a fresh one, so nothing that a
+// dead worker left half written is ever used again.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "channel/heap.hpp"
+#include "channel/result_ring.hpp"
+#include "channel/run_word.hpp"
+#include "os/futex.hpp"
+#include "os/shared_memory.hpp"
+
+namespace isopool::detail {
+
+/// What a worker cannot do for itself. The parent reads the ring before it answers any of them.
+struct Request {
+  enum class Kind : std::uint8_t { read_ring, allocate_array, allocate_scratch, hold_array, release };
+
+  Kind kind{};
+  Region region{};  // to allocate, only its size
+};
+
+struct Answer {
+  Region region{};
+  int error = 0;
+};
+
+/// What the parent wishes for a slice that has been taken. Each includes the one before it.
+enum class Wish : std::uint8_t { none, return_rest, stop };
+
+/// Innermost first. The count rises as frames are found, since the search may itself crash.
+struct CrashTrace {
+  std::atomic<std::uint32_t> count;
+  std::array<std::uintptr_t, 64> addresses;
+};
+
+struct MailboxLayout {
+  using Guard = std::array<std::byte, os::page_granule>;
+
+  // Written by the parent, and read-only in the worker.
+  alignas(cache_line) SharedWord consumed;
+  alignas(cache_line) SharedWord wish;  // a ticket, and below it the Wish for its slice
+  os::FutexWord alarm;                  // counts the times that the worker was woken
+  os::FutexWord answered;               // counts answers
+  Answer answer;
+
+  // Written by the worker, and by whatever its tasks do.
+  alignas(os::page_granule) Guard guard_before;
+  alignas(cache_line) SharedWord run;      // a sealed RunState
+  alignas(cache_line) SharedWord asked;    // sealed: counts requests
+  std::atomic<std::uint32_t> sleeping_on;  // equals `alarm` while the worker sleeps and has not been woken
+  Request request;
+  CrashTrace crash;
+  ResultRingLayout ring;
+  alignas(os::page_granule) Guard guard_after;
+};
+
+/// The parent's end. It trusts nothing that it reads.
+class ParentMailbox {
+ public:
+  explicit ParentMailbox(const os::Descriptor& file);
+  [[nodiscard]] static os::Descriptor create_file();
+
+  [[nodiscard]] ResultRingReader& ring() noexcept { return ring_; }
+
+  [[nodiscard]] bool is_asleep() const noexcept { return shared_.sleeping_on.load() == alarm_; }
+  void wake() noexcept;
+
+  [[nodiscard]] bool has_request() const noexcept { return shared_.asked.load() == seal(answered_ + 1); }
+  [[nodiscard]] Request request() const noexcept { return shared_.request; }
+  void answer(const Answer& answer) noexcept;
+
+  /// Wishes for a later ticket replace those for an earlier one, which the worker has finished.
+  void wish(Ticket ticket, Wish wish) noexcept;
+
+  [[nodiscard]] std::optional<RunState> run_state() const noexcept {
+    return RunState::read(shared_.run.load());
+  }
+  /// True if the worker was still in that state. It then publishes no later outcome and starts nothing.
+  [[nodiscard]] bool doom(RunState expected) noexcept;
+
+  /// Only after the worker's death.
+  [[nodiscard]] std::vector<std::uintptr_t> crash_addresses() const;
+
+ private:
+  os::Mapping mapping_;
+  MailboxLayout& shared_;
+  ResultRingReader ring_;
+  std::uint32_t alarm_ = 1;
+  std::uint32_t answered_ = 0;
+};
+
+/// The worker's end.
+class WorkerMailbox {
+ public:
+  explicit WorkerMailbox(const os::Descriptor& file);
+
+  [[nodiscard]] ResultRingWriter& ring() noexcept { return ring_; }
+  [[nodiscard]] CrashTrace& crash_trace() noexcept { return shared_.crash; }
+
+  /// False if the worker is doomed, or its run word is damaged.
+  [[nodiscard]] bool try_enter(RunState next) noexcept {
+    Word expected = std::exchange(run_, next.sealed());
+    return shared_.run.compare_exchange_strong(expected, run_);
+  }
+
+  [[nodiscard]] Wish wish_for(Ticket ticket) const noexcept {
+    const Word word = shared_.wish.load(std::memory_order_relaxed);
+    return word >> 2 == ticket ? static_cast<Wish>(word & 3) : Wish::none;
+  }
+
+  /// Sleeps until the parent's next `wake()`, unless `has_work()` is true once the parent can see that.
+  template <class Predicate>
+  void sleep_unless(Predicate has_work) {
+    const std::uint32_t alarm = shared_.alarm.load();
+    shared_.sleeping_on.store(alarm);
+    if (!has_work()) os::futex_wait(shared_.alarm, alarm, os::FutexScope::shared);
+    if (shared_.alarm.load(std::memory_order_relaxed) == alarm) shared_.sleeping_on.store(alarm - 1);
+  }
+
+  /// One request at a time. The caller rings the bell between the two steps.
+  void ask(const Request& request) noexcept;
+  [[nodiscard]] Answer await_answer() noexcept;
+
+ private:
+  os::Mapping mapping_;
+  MailboxLayout& shared_;
+  ResultRingWriter ring_;
+  Word run_ = RunState(RunState::Phase::idle).sealed();
+  std::uint32_t asked_ = 0;
+};
+
+}  // namespace isopool::detail

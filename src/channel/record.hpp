@@ -1,0 +1,76 @@
+// What the queues carry. A payload appears as the names of its arrays, then its bytes or their place in the
+// heap.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "channel/heap.hpp"
+#include "channel/seal.hpp"
+
+namespace isopool::detail {
+
+struct TaskEntry;
+
+/// Some bytes of a payload.
+struct Range {
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+};
+
+/// Names of arrays, as they lie in a record.
+class ArrayNames {
+ public:
+  ArrayNames() = default;
+  explicit ArrayNames(Bytes bytes) noexcept : bytes_(bytes) {}
+
+  [[nodiscard]] std::size_t size() const noexcept { return bytes_.size() / sizeof(ArrayName); }
+  [[nodiscard]] ArrayName operator[](std::size_t index) const {
+    return Reader(bytes_.subspan(index * sizeof(ArrayName))).read<ArrayName>();
+  }
+
+ private:
+  Bytes bytes_;
+};
+
+struct CallFlags {
+  bool announces : 1 = false;  // the parent is to hear when each item starts
+  bool is_timed : 1 = false;   // its size was fitted to a cost, so the real cost is reported
+  bool is_stopped : 1 = false;
+};
+
+/// Some consecutive items of one job.
+struct Call {
+  const TaskEntry* entry = nullptr;
+  std::uint32_t count = 0;
+  CallFlags flags;
+  Range task;   // the function object
+  Range items;  // their arguments
+};
+
+void encode_call(const Call& call, const Payload& payload, std::vector<Word>& record);
+
+/// Points into the record that it was decoded from.
+struct DecodedCall : Call {
+  ArrayNames arrays;
+  Region scratch;  // what the ranges refer to, unless it is empty
+  Bytes bytes;     // what they refer to otherwise
+};
+
+[[nodiscard]] DecodedCall decode_call(std::span<const Word> record);
+
+/// A result or an exception that needs more than its bytes to be told.
+struct Parcel {
+  ArrayNames arrays;
+  Region scratch;  // holds the bytes, unless it is empty
+  std::uint64_t size = 0;
+  Bytes bytes;
+};
+
+void encode_parcel(const Payload& payload, std::vector<Word>& record);
+/// Throws SerializationError if the record is too short.
+[[nodiscard]] Parcel decode_parcel(Bytes record);
+
+}  // namespace isopool::detail

@@ -1,0 +1,90 @@
+// Frames from one worker to its parent. A frame is published by one store, so a worker that dies while
+// writing leaves bytes that the parent never reads.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "channel/seal.hpp"
+#include "isopool/detail/payload.hpp"
+
+namespace isopool::detail {
+
+enum class FrameKind : std::uint8_t {
+  // Each of these settles the next item of the ticket's slice.
+  value,         // the result's bytes
+  value_parcel,  // a Parcel of the result
+  error_parcel,  // a Parcel of the exception
+
+  started,   // the time at which the next item began
+  timing,    // a SliceCost; comes before the slice's last outcome
+  returned,  // the rest of the slice will not be run here
+
+  // These have no ticket.
+  ready,
+  initializer_failed,  // the exception's message
+  damaged_claim,
+};
+
+struct SliceCost {
+  std::int64_t items;
+  std::int64_t nanoseconds;
+};
+
+struct Frame {
+  FrameKind kind{};
+  Ticket ticket = 0;
+  Bytes bytes;
+};
+
+struct ResultRingLayout {
+  static constexpr std::size_t capacity = (std::size_t{512} << 10) / sizeof(Word);
+
+  alignas(cache_line) SharedWord head;  // sealed: the words published so far
+  alignas(cache_line) std::array<Word, capacity> words;
+};
+
+class ResultRingWriter {
+ public:
+  ResultRingWriter(ResultRingLayout& ring, const SharedWord& consumed) noexcept
+      : ring_(ring), consumed_(consumed) {}
+
+  /// False if the parent must read first. An empty ring has room for any frame.
+  [[nodiscard]] bool try_publish(const Frame& frame) noexcept;
+  [[nodiscard]] bool is_all_read() const noexcept {
+    return consumed_.load(std::memory_order_relaxed) == head_;
+  }
+
+ private:
+  ResultRingLayout& ring_;
+  const SharedWord& consumed_;
+  std::uint64_t head_ = 0;
+  std::uint64_t known_consumed_ = 0;
+};
+
+class ResultRingReader {
+ public:
+  enum class Outcome : std::uint8_t { frame, empty, damaged };
+
+  ResultRingReader(ResultRingLayout& ring, SharedWord& consumed) noexcept;
+
+  /// Sequentially consistent, as is the store of the head: of a publication and the parent's wish for the
+  /// bell, at least one is seen by the other side.
+  [[nodiscard]] bool has_news() const noexcept { return ring_.head.load() != seal(position_); }
+
+  /// Takes in what has been published by now. The rest waits for the next call, so a busy worker cannot
+  /// keep its reader forever.
+  void refresh() noexcept { head_ = unseal(ring_.head.load()); }
+  /// The frame is a checked, private copy, which lasts until the next call.
+  [[nodiscard]] Outcome next(Frame& frame);
+
+ private:
+  const ResultRingLayout& ring_;
+  SharedWord& consumed_;
+  std::uint64_t position_ = 0;
+  std::uint64_t head_ = 0;
+  std::vector<Word> copy_;
+};
+
+}  // namespace isopool::detail
