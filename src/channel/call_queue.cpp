@@ -114,7 +114,7 @@ std::optional<CallQueueReader::Offer> CallQueueReader::peek() noexcept {
 }
 
 bool CallQueueReader::take(std::vector<Word>& record) {
-  const Ticket ticket = cursor_++;
+  const Ticket ticket = cursor_;
   const Layout::Slot& slot = shared_.slots[ticket % Layout::slot_count];
   const Word place = slot.place.load(std::memory_order_relaxed);
   record.resize(static_cast<std::uint32_t>(place));
@@ -128,8 +128,10 @@ bool CallQueueReader::take(std::vector<Word>& record) {
   }
   // The copy comes first: once the parent sees this, it may reuse the slot.
   Word pending = claim_word(ticket, Claim::pending);
-  return shared_.claims[ticket % Layout::slot_count].compare_exchange_strong(pending,
-                                                                             claim_word(ticket, mine_));
+  SharedWord& claim = shared_.claims[ticket % Layout::slot_count];
+  if (!claim.compare_exchange_strong(pending, claim_word(ticket, mine_))) return false;
+  ++cursor_;
+  return true;
 }
 
 }  // namespace isopool::detail

@@ -100,7 +100,7 @@ class CallQueueReader {
   [[nodiscard]] std::optional<Offer> peek() noexcept;
   /// Moves past the call that `peek` gave.
   void skip() noexcept { ++cursor_; }
-  /// The same, but tries to take the call. Only on success does `record` mean anything.
+  /// Tries to take that call. Only on success does `record` mean anything.
   [[nodiscard]] bool take(std::vector<Word>& record);
 
   [[nodiscard]] bool has_backlog() const noexcept { return shared_.has_backlog.load(); }

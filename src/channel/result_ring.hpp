@@ -35,7 +35,7 @@ struct SliceCost {
 struct Frame {
   FrameKind kind{};
   Ticket ticket = 0;
-  Bytes bytes;
+  Bytes bytes{};
 };
 
 struct ResultRingLayout {

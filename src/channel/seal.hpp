@@ -28,8 +28,7 @@ inline constexpr std::size_t cache_line = 64;
 static_assert(unseal(seal(12345)) == 12345);
 static_assert(unseal(0) >> 56 != 0 && unseal(~Word{0}) >> 56 != 0);
 
-/// Counts the calls that a pool has posted. At a hundred million a second its 51 bits last for months; a
-/// pool posts a few million.
+/// Counts the calls that a pool has posted. A claim word has 51 bits for it: decades, at millions a second.
 using Ticket = std::uint64_t;
 
 }  // namespace isopool::detail

@@ -26,4 +26,14 @@ std::system_error system_error(const std::string& action, int code) {
   return {code, std::generic_category(), "isopool cannot " + action + exhausted_resource(code)};
 }
 
+int current_error_code() noexcept {
+  try {
+    throw;
+  } catch (const std::system_error& error) {
+    return error.code().value();
+  } catch (...) {
+    return ENOMEM;
+  }
+}
+
 }  // namespace isopool::os

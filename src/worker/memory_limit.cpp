@@ -1,0 +1,34 @@
+#include "worker/memory_limit.hpp"
+
+#include <algorithm>
+#include <exception>
+
+#include "os/error.hpp"
+#include "os/proc.hpp"
+
+namespace isopool::detail {
+
+MemoryLimit::MemoryLimit(std::size_t allowance) : allowance_(allowance) {
+  if (allowance == 0) return;
+  ::getrlimit(RLIMIT_DATA, &inherited_);
+  const rlim_t used = os::data_bytes();
+  const rlim_t wanted = used + std::min<rlim_t>(allowance, RLIM_INFINITY - used);
+  const rlimit limit{std::min(wanted, inherited_.rlim_cur), inherited_.rlim_max};
+  if (::setrlimit(RLIMIT_DATA, &limit) != 0) throw os::system_error("set memory_limit");
+}
+
+void MemoryLimit::set_baseline() {
+  if (allowance_ != 0) baseline_ = os::data_bytes();
+}
+
+bool MemoryLimit::has_outgrown_baseline() const noexcept {
+  try {
+    return os::data_bytes() > baseline_ + allowance_ / 4;
+  } catch (const std::exception&) {
+    return true;  // tasks have used up the descriptors too
+  }
+}
+
+void MemoryLimit::lift() const noexcept { ::setrlimit(RLIMIT_DATA, &inherited_); }
+
+}  // namespace isopool::detail

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <sys/resource.h>
+
+#include <cstddef>
+
+namespace isopool::detail {
+
+/// Limits what this process may allocate from now on. It is RLIMIT_DATA, which leaves out shared memory.
+class MemoryLimit {
+ public:
+  /// Zero sets no limit.
+  explicit MemoryLimit(std::size_t allowance);
+
+  [[nodiscard]] std::size_t allowance() const noexcept { return allowance_; }
+
+  /// What is in use now is the initializer's, which a new worker would use as well.
+  void set_baseline();
+  /// Whether tasks have left so much behind, in leaks or in malloc's arenas, that the next would go short.
+  [[nodiscard]] bool is_eroded() const noexcept { return allowance_ != 0 && has_outgrown_baseline(); }
+  /// Makes room to report that the limit was hit.
+  void lift() const noexcept;
+
+ private:
+  [[nodiscard]] bool has_outgrown_baseline() const noexcept;
+
+  std::size_t allowance_;
+  std::size_t baseline_ = 0;
+  rlimit inherited_{};
+};
+
+}  // namespace isopool::detail

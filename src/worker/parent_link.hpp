@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "channel/call_queue.hpp"
+#include "channel/mailbox.hpp"
+#include "os/descriptor.hpp"
+
+namespace isopool::detail {
+
+/// All that ties a worker to its parent. Only `ask` may be called from a task's other threads.
+class ParentLink {
+ public:
+  ParentLink(const os::Descriptor& mailbox_file, const os::Descriptor& queue_file, int index)
+      : mailbox(mailbox_file), calls(queue_file, index) {}
+
+  /// Does not return if the parent has doomed this worker, or a task has overwritten the run word.
+  void enter(RunState next) noexcept {
+    if (!mailbox.try_enter(next)) give_up();
+  }
+
+  /// Waits for room. A sleeping parent learns of the frame only from a later `ring_for_news()`.
+  void publish(const Frame& frame) {
+    while (!mailbox.ring().try_publish(frame)) ask({.kind = Request::Kind::read_ring});
+    has_news_ = true;
+  }
+  template <class T>
+  void publish(FrameKind kind, Ticket ticket, const T& value) {
+    publish({kind, ticket, std::as_bytes(std::span(&value, 1))});
+  }
+
+  /// Due before anything that may take long.
+  void ring_for_news() noexcept {
+    if (std::exchange(has_news_, false) && is_bell_wanted() && !mailbox.ring().is_all_read()) ring();
+  }
+  /// Wakes the parent if it sleeps: at most one system call for each of its sleeps.
+  void ring() noexcept;
+
+  Answer ask(const Request& request);
+
+  /// Ends a worker that can no longer do its job. The parent works out from the run word whether a task is
+  /// lost.
+  [[noreturn]] static void give_up() noexcept;
+
+  WorkerMailbox mailbox;
+  CallQueueReader calls;
+  os::Descriptor bell;
+
+ private:
+  [[nodiscard]] bool is_bell_wanted() const noexcept {
+    const Word sleep = calls.bell_wanted().load();
+    return sleep != 0 && sleep != rung_for_.load(std::memory_order_relaxed);
+  }
+
+  bool has_news_ = false;
+  std::atomic<Word> rung_for_ = 0;
+  std::mutex asking_;
+};
+
+}  // namespace isopool::detail

@@ -1,0 +1,141 @@
+#include "worker/remote_heap.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <string>
+
+#include "os/error.hpp"
+#include "os/fork.hpp"
+
+namespace isopool::detail {
+
+/// An array has a mapping for each kind of access. Scratch has one, which is writable only while it is
+/// being filled: the parent loads from it in place, and it may go to another worker next.
+class RemoteHeap::RemoteExtent final : public Extent {
+ public:
+  RemoteExtent(std::shared_ptr<RemoteHeap> heap, Region place, Use purpose) noexcept
+      : Extent(heap->file, place, purpose), heap_(std::move(heap)) {}
+
+  ~RemoteExtent() override {
+    if (heap_->is_inherited()) return;
+    {
+      const std::lock_guard lock(os::global_mutex());
+      if (!is_filling_ && readable_) heap_->keep_mapping({region, use, false, std::move(*readable_)});
+      if (writable_) heap_->keep_mapping({region, use, true, std::move(*writable_)});
+      const auto known = heap_->arrays_.find(region.offset);
+      if (known != heap_->arrays_.end() && known->second.expired()) heap_->arrays_.erase(known);
+    }
+    readable_.reset();
+    if (is_held) heap_->link_.ask({Request::Kind::release, region});
+  }
+
+  std::byte* map(bool writable) override {
+    const std::lock_guard lock(os::global_mutex());
+    const bool is_writable_array = writable && use == Use::array;
+    std::optional<os::Mapping>& mapping = is_writable_array ? writable_ : readable_;
+    if (!mapping) mapping = heap_->take_mapping(region, use, is_writable_array);
+    if (writable && use == Use::scratch) set_filling(true);
+    return mapping->data();
+  }
+
+  void park() override { set_filling(false); }
+
+  std::atomic<bool> is_held = false;
+
+ private:
+  void set_filling(bool is_filling) {
+    if (!readable_ || is_filling == is_filling_) return;
+    readable_->protect(readable_->data(), region.size,
+                       is_filling ? os::Access::read_write : os::Access::read);
+    is_filling_ = is_filling;
+  }
+
+  std::shared_ptr<RemoteHeap> heap_;
+  std::optional<os::Mapping> readable_;
+  std::optional<os::Mapping> writable_;
+  bool is_filling_ = false;
+};
+
+std::shared_ptr<Extent> RemoteHeap::allocate(std::uint64_t size, Use use) {
+  const auto kind = use == Use::array ? Request::Kind::allocate_array : Request::Kind::allocate_scratch;
+  const Answer answer = link_.ask({kind, {0, size}});
+  if (answer.error != 0) {
+    throw os::system_error("make " + std::to_string(size) + " bytes of shared memory", answer.error);
+  }
+  const std::shared_ptr<RemoteExtent> extent = adopt(answer.region, use);
+  extent->is_held = true;
+  return extent;
+}
+
+std::shared_ptr<Extent> RemoteHeap::find_array(Region region) {
+  const std::shared_ptr<RemoteExtent> array = adopt(region, Use::array);
+  return hold(*array) ? array : nullptr;
+}
+
+std::vector<std::shared_ptr<Extent>> RemoteHeap::live_arrays() {
+  std::vector<std::shared_ptr<Extent>> arrays;
+  const std::lock_guard lock(os::global_mutex());
+  arrays.reserve(arrays_.size());
+  for (const auto& [offset, known] : arrays_) {
+    if (auto array = known.lock()) arrays.push_back(std::move(array));
+  }
+  return arrays;
+}
+
+std::shared_ptr<Extent> RemoteHeap::borrow(Region region, Use use) {
+  const std::shared_ptr<RemoteExtent> extent = adopt(region, use);
+  if (use == Use::array) borrowed_.push_back(extent);
+  return extent;
+}
+
+void RemoteHeap::hold_survivors() {
+  for (const std::weak_ptr<RemoteExtent>& borrowed : borrowed_) {
+    if (const auto array = borrowed.lock(); array && !hold(*array)) ParentLink::give_up();
+  }
+  borrowed_.clear();
+}
+
+std::shared_ptr<RemoteHeap::RemoteExtent> RemoteHeap::adopt(Region region, Use use) {
+  if (use == Use::scratch) return std::make_shared<RemoteExtent>(shared_from_this(), region, use);
+  const std::lock_guard lock(os::global_mutex());
+  std::weak_ptr<RemoteExtent>& known = arrays_[region.offset];
+  std::shared_ptr<RemoteExtent> array = known.lock();
+  if (!array) known = array = std::make_shared<RemoteExtent>(shared_from_this(), region, use);
+  return array;
+}
+
+bool RemoteHeap::hold(RemoteExtent& array) {
+  if (array.is_held) return true;
+  if (link_.ask({Request::Kind::hold_array, array.region}).error != 0) return false;
+  if (array.is_held.exchange(true)) link_.ask({Request::Kind::release, array.region});  // two threads asked
+  return true;
+}
+
+os::Mapping RemoteHeap::take_mapping(Region region, Use use, bool writable) {
+  const auto found = std::find_if(recent_.rbegin(), recent_.rend(), [&](const Recent& recent) {
+    return recent.region == region && recent.use == use && recent.writable == writable;
+  });
+  if (found != recent_.rend()) {
+    os::Mapping mapping = std::move(found->mapping);
+    recent_.erase(std::prev(found.base()));
+    return mapping;
+  }
+  using InChildren = os::Mapping::InChildren;
+  return {*file, region.offset, region.size, writable ? os::Access::read_write : os::Access::read,
+          use == Use::array ? InChildren::inherited : InChildren::absent};
+}
+
+void RemoteHeap::keep_mapping(Recent recent) {
+  // Bounded in bytes too, but for the latest few, so that dead mappings do not use up an address space limit.
+  constexpr std::uint64_t most_bytes = std::uint64_t{1} << 30;
+  constexpr std::size_t always_kept = 8;
+  recent_.push_back(std::move(recent));
+  std::uint64_t bytes = 0;
+  for (const Recent& kept : recent_) bytes += kept.region.size;
+  while (recent_.size() > most_recent || (recent_.size() > always_kept && bytes > most_bytes)) {
+    bytes -= recent_.front().region.size;
+    recent_.pop_front();
+  }
+}
+
+}  // namespace isopool::detail

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "channel/heap.hpp"
+#include "os/shared_memory.hpp"
+#include "worker/parent_link.hpp"
+
+namespace isopool::detail {
+
+/// A worker's view of the heap. The parent keeps a list of what each worker holds, so a crash frees it all.
+class RemoteHeap final : public Heap, public std::enable_shared_from_this<RemoteHeap> {
+ public:
+  RemoteHeap(HeapFile heap_file, ParentLink& link) noexcept : Heap(std::move(heap_file)), link_(link) {}
+
+  std::shared_ptr<Extent> allocate(std::uint64_t size, Use use) override;
+  std::shared_ptr<Extent> find_array(Region region) override;
+  std::vector<std::shared_ptr<Extent>> live_arrays() override;
+
+  /// A region that the parent keeps alive until the current slice ends. That takes no request.
+  [[nodiscard]] std::shared_ptr<Extent> borrow(Region region, Use use);
+  /// Asks the parent to hold the borrowed arrays that tasks have kept. Due before the slice's last outcome.
+  void hold_survivors();
+
+ private:
+  class RemoteExtent;
+
+  /// Mappings outlive their extents for a while: a task given an array again takes no page faults.
+  struct Recent {
+    Region region;
+    Use use;
+    bool writable;
+    os::Mapping mapping;
+  };
+  static constexpr std::size_t most_recent = 64;
+
+  [[nodiscard]] std::shared_ptr<RemoteExtent> adopt(Region region, Use use);
+  [[nodiscard]] bool hold(RemoteExtent& array);
+  [[nodiscard]] os::Mapping take_mapping(Region region, Use use, bool writable);
+  void keep_mapping(Recent recent);
+
+  ParentLink& link_;
+  std::unordered_map<std::uint64_t, std::weak_ptr<RemoteExtent>> arrays_;  // by offset
+  std::deque<Recent> recent_;                                              // oldest first
+  std::vector<std::weak_ptr<RemoteExtent>> borrowed_;                      // the worker's main thread's own
+};
+
+}  // namespace isopool::detail

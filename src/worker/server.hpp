@@ -1,0 +1,15 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "channel/heap.hpp"
+#include "os/descriptor.hpp"
+
+namespace isopool::detail {
+
+/// Turns a new child of the host, with all signals blocked, into a fork server. That has one thread and runs
+/// no user code, so every worker starts from the same memory. It forks, kills and reaps workers, and ends
+/// with the host or with `control`.
+[[noreturn]] void become_server(os::Descriptor control, HeapFile heap_file, pid_t host) noexcept;
+
+}  // namespace isopool::detail

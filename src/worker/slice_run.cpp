@@ -1,0 +1,137 @@
+// One slice in a worker. Each item is marked, loaded, run, saved and published before the next begins, so a
+// death costs the marked item and no other.
+#include <new>
+#include <optional>
+#include <string>
+
+#include "core/exception_codec.hpp"
+#include "core/pacer.hpp"
+#include "isopool/detail/task_entry.hpp"
+#include "isopool/errors.hpp"
+#include "worker/open_call.hpp"
+#include "worker/output.hpp"
+#include "worker/worker.hpp"
+
+namespace isopool::detail {
+
+class Worker::SliceRun final : ItemStream {
+ public:
+  SliceRun(Worker& worker, OpenCall& open, Reader& reader)
+      : ItemStream(open.task, reader, worker.result_), worker_(worker), link_(worker.link_), open_(open) {
+    if (open.call.flags.is_timed) clock_.emplace();
+  }
+
+  void run() {
+    do {
+      begin_item();
+      try {
+        if (open_.failure) std::rethrow_exception(open_.failure);
+        open_.call.entry->serve(*this);
+      } catch (...) {
+        save_failure();
+      }
+      decide();
+    } while (finish_item());
+  }
+
+ private:
+  /// The last item is left to `run()`: destroying the task object is still part of it.
+  bool next() override {
+    decide();
+    if (is_last_) return false;
+    finish_item();
+    begin_item();
+    return true;
+  }
+
+  void begin_item() {
+    step = Step::loading;
+    has_failed_ = false;
+    --worker_.tasks_left_;
+    link_.enter(RunState(RunState::Phase::running, worker_.ticket_, item_));
+    if (open_.call.flags.announces) link_.publish(FrameKind::started, worker_.ticket_, Clock::now());
+    link_.ring_for_news();
+  }
+
+  /// Call while handling the exception.
+  void save_failure() {
+    worker_.exit_if_forked();
+    result.clear();
+    save_exception(result, failure());
+    has_failed_ = true;
+    is_last_ |= step == Step::loading;  // nobody knows where the next item's arguments begin
+  }
+
+  std::exception_ptr failure() {
+    try {
+      throw;
+    } catch (const std::bad_alloc&) {
+      if (const std::size_t allowance = worker_.memory_limit_.allowance(); allowance != 0) {
+        worker_.memory_limit_.lift();
+        worker_.tasks_left_ = 0;
+        return std::make_exception_ptr(MemoryLimitExceeded("task " + open_.call.entry->name() +
+                                                           " passed its memory_limit of " +
+                                                           std::to_string(allowance) + " bytes"));
+      }
+    } catch (...) {  // NOLINT(*-empty-catch): told apart below
+    }
+    if (step == Step::running) return std::current_exception();
+    return serialization_failure(step == Step::loading ? "load an argument" : "save the result");
+  }
+
+  /// Settles whether the item that has just run is the last here.
+  void decide() {
+    worker_.exit_if_forked();
+    if (worker_.memory_limit_.is_eroded()) worker_.tasks_left_ = 0;
+    is_last_ = is_last_ || item_ + 1 == open_.call.count || worker_.tasks_left_ == 0 ||
+               link_.mailbox.wish_for(worker_.ticket_) != Wish::none || (clock_ && clock_->has_overrun());
+  }
+
+  /// Returns whether another item follows.
+  bool finish_item() {
+    if (has_failed_ || result.holds_shared_memory()) {
+      // Holds its extents until after the frame is published; the parent reads that before any release.
+      const Payload payload = result.finish();
+      encode_parcel(payload, worker_.parcel_);
+      publish(has_failed_ ? FrameKind::error_parcel : FrameKind::value_parcel,
+              std::as_bytes(std::span(worker_.parcel_)));
+    } else {
+      publish(FrameKind::value, result.bytes());
+      result.clear();
+    }
+    if (is_last_ && item_ != open_.call.count) link_.publish({FrameKind::returned, worker_.ticket_});
+    return !is_last_;
+  }
+
+  void publish(FrameKind kind, Bytes outcome) {
+    // What may block comes first, while a timeout can still end it.
+    if (is_last_) {
+      flush_all_streams();
+      open_.arrays.clear();
+      worker_.heap_->hold_survivors();
+      if (clock_)
+        link_.publish(FrameKind::timing, worker_.ticket_, SliceCost{item_ + 1, clock_->elapsed().count()});
+    } else {
+      flush_standard_streams();
+    }
+    link_.enter(RunState(RunState::Phase::finished, worker_.ticket_, item_++));
+    link_.publish({kind, worker_.ticket_, outcome});
+  }
+
+  Worker& worker_;
+  ParentLink& link_;
+  OpenCall& open_;
+  std::optional<SliceClock> clock_;
+  ItemIndex item_ = 0;
+  bool has_failed_ = false;
+  bool is_last_ = false;
+};
+
+void Worker::run_slice() {
+  OpenCall open(record_, *heap_);
+  was_stopped_ = open.call.flags.is_stopped;
+  Reader arguments(open.items, open.arrays);
+  SliceRun(*this, open, arguments).run();
+}
+
+}  // namespace isopool::detail

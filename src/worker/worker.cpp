@@ -1,0 +1,112 @@
+#include "worker/worker.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <string>
+
+#include "core/describe.hpp"
+#include "isopool/detail/initializer.hpp"
+#include "os/fork.hpp"
+#include "os/spinner.hpp"
+#include "worker/open_call.hpp"
+#include "worker/output.hpp"
+
+namespace isopool::detail {
+namespace {
+
+struct InitializerCall final : ItemStream {
+  InitializerCall(Bytes encoded, Reader& reader, Writer& writer) noexcept
+      : ItemStream(encoded, reader, writer) {}
+  bool next() override { return false; }
+};
+
+}  // namespace
+
+Worker::Worker(const WorkerSpec& spec, std::uint64_t serial, ParentLink& link, HeapFile heap_file)
+    : TaskContext(spec.index, serial),
+      spec_(spec),
+      link_(link),
+      heap_(std::make_shared<RemoteHeap>(std::move(heap_file), link)),
+      memory_limit_(spec.memory_limit),
+      epoch_(os::process_epoch()),
+      tasks_left_(spec.max_tasks) {
+  Heap::make_current(heap_);
+}
+
+void Worker::run() {
+  initialize();
+  while (tasks_left_ != 0) {
+    take_call();
+    run_slice();
+  }
+  ::_exit(EXIT_SUCCESS);  // the parent reads the ring when it hears of the death
+}
+
+bool Worker::stop_requested() const noexcept {
+  return was_stopped_ || link_.mailbox.wish_for(ticket_) == Wish::stop;
+}
+
+void Worker::exit_if_forked() const noexcept {
+  if (os::process_epoch() != epoch_) ::_exit(EXIT_SUCCESS);
+}
+
+void Worker::initialize() {
+  try {
+    call_initializer();
+    exit_if_forked();
+    memory_limit_.set_baseline();
+  } catch (...) {
+    exit_if_forked();
+    if (memory_limit_.allowance() != 0) memory_limit_.lift();
+    flush_all_streams();
+    const std::string cause = describe(std::current_exception()).substr(0, inline_limit);
+    link_.publish({FrameKind::initializer_failed, 0, std::as_bytes(std::span(cause))});
+    ParentLink::give_up();
+  }
+  flush_all_streams();
+  link_.publish({.kind = FrameKind::ready});
+}
+
+void Worker::call_initializer() {
+  if (spec_.initializer != nullptr) return (*spec_.initializer)();
+  if (spec_.initializer_call.size == 0) return;
+  const std::shared_ptr<Extent> record = heap_->borrow(spec_.initializer_call, Use::scratch);
+  // The parent keeps the arrays for as long as the pool.
+  const OpenCall open({reinterpret_cast<const Word*>(record->map(false)), words_for(record->region.size)},
+                      *heap_);
+  if (open.failure) std::rethrow_exception(open.failure);
+  Reader no_arguments({}, open.arrays);
+  Writer ignored;
+  InitializerCall call(open.task, no_arguments, ignored);
+  open.call.entry->serve(call);
+}
+
+void Worker::take_call() {
+  CallQueueReader& calls = link_.calls;
+  for (os::Spinner spinner;;) {
+    if (const auto offer = calls.peek()) {
+      link_.ring_for_news();
+      if (offer->is_damaged) {
+        link_.publish({.kind = FrameKind::damaged_claim});
+        calls.skip();
+        continue;
+      }
+      ticket_ = offer->ticket;
+      link_.enter(RunState(RunState::Phase::claiming, ticket_));
+      if (calls.take(record_)) return;
+      continue;
+    }
+    // Not at once: a submitter usually comes to collect for itself within a microsecond.
+    if (spinner.will_yield()) {
+      link_.ring_for_news();
+      if (calls.has_backlog()) link_.ring();
+    }
+    if (!spinner.spin()) {
+      link_.mailbox.sleep_unless([&] { return calls.peek().has_value(); });
+      spinner.restart();
+    }
+  }
+}
+
+}  // namespace isopool::detail

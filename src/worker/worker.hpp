@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "core/task_context.hpp"
+#include "worker/memory_limit.hpp"
+#include "worker/messages.hpp"
+#include "worker/parent_link.hpp"
+#include "worker/remote_heap.hpp"
+
+namespace isopool::detail {
+
+/// The life of a worker process: initialize, then take calls until it retires or is killed.
+class Worker final : TaskContext {
+ public:
+  Worker(const WorkerSpec& spec, std::uint64_t serial, ParentLink& link, HeapFile heap_file);
+
+  [[noreturn]] void run();
+
+ private:
+  class SliceRun;
+
+  [[nodiscard]] bool stop_requested() const noexcept override;
+
+  void initialize();
+  void call_initializer();
+  void take_call();
+  void run_slice();
+  /// A process that a task forked must not carry on as a second worker.
+  void exit_if_forked() const noexcept;
+
+  const WorkerSpec& spec_;
+  ParentLink& link_;
+  std::shared_ptr<RemoteHeap> heap_;
+  MemoryLimit memory_limit_;
+  std::uint32_t epoch_;
+  std::size_t tasks_left_;
+
+  Ticket ticket_ = 0;
+  bool was_stopped_ = false;  // before this call was posted
+  std::vector<Word> record_;
+  std::vector<Word> parcel_;
+  Writer result_;
+};
+
+}  // namespace isopool::detail
