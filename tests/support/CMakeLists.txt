@@ -3,3 +3,10 @@ target_include_directories(isopool_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DI
 target_compile_features(isopool_test_support PUBLIC cxx_std_20)
 target_link_libraries(isopool_test_support PUBLIC Boost::serialization GTest::gtest)
 isopool_warnings(isopool_test_support)
+
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  target_sources(isopool_test_support PRIVATE exception_release.cpp)
+  target_link_options(isopool_test_support INTERFACE
+    LINKER:--wrap=__cxa_end_catch,--wrap=_ZNSt15__exception_ptr13exception_ptr10_M_releaseEv
+    LINKER:--undefined=__wrap___cxa_end_catch)
+endif()
