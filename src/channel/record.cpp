@@ -58,7 +58,7 @@ class RecordBuilder {
 
 }  // namespace
 
-void encode_call(const Call& call, const Payload& payload, std::vector<Word>& record) {
+void encode_call(const CallTerms& call, const Payload& payload, std::vector<Word>& record) {
   const std::span<const Attachment> arrays = payload.attachments();
   const Extent* const scratch = payload.extent();
   const std::size_t body = scratch != nullptr ? sizeof(PlaceInHeap) : call.task.size + call.items.size;

@@ -42,7 +42,7 @@ struct CallFlags {
 };
 
 /// Some consecutive items of one job.
-struct Call {
+struct CallTerms {
   const TaskEntry* entry = nullptr;
   std::uint32_t count = 0;
   CallFlags flags;
@@ -50,10 +50,10 @@ struct Call {
   Range items;  // their arguments
 };
 
-void encode_call(const Call& call, const Payload& payload, std::vector<Word>& record);
+void encode_call(const CallTerms& call, const Payload& payload, std::vector<Word>& record);
 
 /// Points into the record that it was decoded from.
-struct DecodedCall : Call {
+struct DecodedCall : CallTerms {
   ArrayNames arrays;
   Region scratch;  // what the ranges refer to, unless it is empty
   Bytes bytes;     // what they refer to otherwise

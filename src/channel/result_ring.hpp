@@ -21,10 +21,11 @@ enum class FrameKind : std::uint8_t {
   timing,    // a SliceCost; comes before the slice's last outcome
   returned,  // the rest of the slice will not be run here
 
+  damaged_claim,  // the worker has passed over this ticket
+
   // These have no ticket.
-  ready,
+  ready,               // the worker's pid
   initializer_failed,  // the exception's message
-  damaged_claim,
 };
 
 struct SliceCost {

@@ -65,7 +65,7 @@ void Worker::initialize() {
     ParentLink::give_up();
   }
   flush_all_streams();
-  link_.publish({.kind = FrameKind::ready});
+  link_.publish(FrameKind::ready, 0, ::getpid());
 }
 
 void Worker::call_initializer() {
@@ -88,7 +88,7 @@ void Worker::take_call() {
     if (const auto offer = calls.peek()) {
       link_.ring_for_news();
       if (offer->is_damaged) {
-        link_.publish({.kind = FrameKind::damaged_claim});
+        link_.publish({FrameKind::damaged_claim, offer->ticket});
         calls.skip();
         continue;
       }

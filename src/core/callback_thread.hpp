@@ -1,0 +1,53 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <string>
+#include <thread>
+
+#include "core/scheduler.hpp"
+#include "core/signal.hpp"
+#include "isopool/detail/callback.hpp"
+#include "os/mutex.hpp"
+
+namespace isopool::detail {
+
+/// A thread of a pool's own for work that may run user code, in the order of posting.
+class CallbackThread {
+ public:
+  /// Done once the thread has been idle for a while, if it is due, and when the thread ends.
+  struct Tidying {
+    static constexpr std::chrono::milliseconds delay{250};
+
+    std::function<bool()> is_due;
+    std::function<void()> run;
+  };
+
+  CallbackThread() = default;
+  CallbackThread(const CallbackThread&) = delete;
+  CallbackThread& operator=(const CallbackThread&) = delete;
+  ~CallbackThread();
+
+  /// The thread keeps its pool, and so this object, alive.
+  void start(const std::string& name, std::shared_ptr<Scheduler> pool, Tidying tidying = {});
+
+  /// Takes the callbacks, unless the thread has ended. Then they are still the caller's to run.
+  void post(CallbackQueue& callbacks) noexcept;
+
+  /// The thread ends when it next has nothing to do.
+  void finish() noexcept;
+  void join();
+
+ private:
+  void run(const Tidying& tidying);
+
+  os::Mutex mutex_;
+  CallbackQueue queue_;
+  bool is_finishing_ = false;
+  bool has_ended_ = false;
+  Signal posted_;
+  std::thread thread_;
+};
+
+}  // namespace isopool::detail

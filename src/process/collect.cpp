@@ -1,0 +1,122 @@
+#include <cerrno>
+
+#include "core/exception_codec.hpp"
+#include "isopool/detail/wire_call.hpp"
+#include "os/error.hpp"
+#include "os/spinner.hpp"
+#include "process/process_pool.hpp"
+
+namespace isopool::detail {
+
+void ProcessPool::assist(const Wait& wait) {
+  check_process();
+  // A load() cannot be cut short, so a wait with a deadline leaves it to the loader.
+  Recipient recipient{wait.deadline == never ? wait.job : nullptr, std::nullopt};
+  os::Spinner spinner;
+  for (bool is_collector = false, is_patient = true;;
+       is_patient = !has_passed(wait.deadline) && spinner.spin()) {
+    Turn turn(*this);
+    if (!crew_) return;
+    collect(turn, &recipient);
+    if (!is_patient || wait.is_over() || recipient.delivery) {
+      if (is_collector) end_collecting(turn, &recipient);
+      break;
+    }
+    if (!std::exchange(is_collector, true)) begin_collecting();
+  }
+  if (recipient.delivery) deliver(std::move(*recipient.delivery));
+}
+
+void ProcessPool::begin_collecting() noexcept {
+  if (collectors_++ == 0) postings_->queue().silence_bell();
+}
+
+void ProcessPool::end_collecting(Turn& turn, Recipient* recipient) noexcept {
+  if (--collectors_ != 0) return;
+  // Whatever was published before the wish for the bell could be seen is read here.
+  postings_->queue().want_bell();
+  collect(turn, recipient);
+}
+
+bool ProcessPool::collect(Turn& turn, Recipient* recipient) noexcept {
+  bool has_news = false;
+  for (WorkerProcess& worker : crew_->workers()) {
+    if (worker.has_damaged_ring) continue;
+    // Read before the ring, so that the frames published before a request are dealt with before it.
+    const bool has_request = worker.mailbox.has_request();
+    if (!has_request && !worker.mailbox.ring().has_news()) continue;
+    has_news = true;
+    read_frames(worker, turn, recipient);
+    if (has_request && !worker.has_damaged_ring) answer(worker, turn);
+  }
+  if (has_news || !backlog_.empty()) dispatch(turn);
+  return has_news;
+}
+
+void ProcessPool::answer(WorkerProcess& worker, Turn& turn) {
+  const Request request = worker.mailbox.request();
+  Heap& heap = *crew_->server().heap();
+  const auto grant = [&](std::shared_ptr<Extent> extent) -> Answer {
+    if (!extent) return {.error = ENOENT};
+    const Region region = extent->region;
+    worker.holds.emplace(region.offset, std::move(extent));
+    return {region};
+  };
+  Answer reply;
+  try {
+    switch (request.kind) {
+      case Request::Kind::allocate_array:
+        reply = grant(heap.allocate(request.region.size, Use::array));
+        break;
+      case Request::Kind::allocate_scratch:
+        reply = grant(heap.allocate(request.region.size, Use::scratch));
+        break;
+      case Request::Kind::hold_array:
+        reply = grant(heap.find_array(request.region));
+        break;
+      case Request::Kind::release:
+        if (auto hold = worker.holds.extract(request.region.offset)) {
+          post_to_loader([last = std::move(hold.mapped())] {}, turn);
+        }
+        break;
+      case Request::Kind::read_ring:
+        break;
+    }
+  } catch (const std::exception&) {
+    reply.error = os::current_error_code();
+  }
+  worker.mailbox.answer(reply);
+}
+
+void ProcessPool::deliver(Delivery delivery) noexcept {
+  auto& job = static_cast<WireJob&>(*delivery.item.job);
+  const bool is_wanted = !is_killing_all();
+  std::exception_ptr error;
+  try {
+    if (is_wanted) {
+      Reader reader(delivery.payload.bytes(), delivery.payload.attachments());
+      if (delivery.is_error) {
+        error = load_exception(reader);
+      } else {
+        job.load(delivery.item.first, reader);
+      }
+    }
+  } catch (...) {
+    error = serialization_failure("load the result");
+  }
+  // Freed first, so that a submit which follows this outcome finds the same pages to reuse.
+  delivery.payload = {};
+  if (job.size == 1) job.payload = {};
+
+  Turn turn(*this);
+  --loading_;
+  may_run_user_code_ = true;
+  settle(delivery.item,
+         !is_wanted ? Status::cancelled
+         : error    ? Status::failed
+                    : Status::succeeded,
+         error, turn);
+  if (is_drained()) wake_manager_by(at_once);
+}
+
+}  // namespace isopool::detail

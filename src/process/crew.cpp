@@ -1,0 +1,137 @@
+#include "process/crew.hpp"
+
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+
+#include "core/describe.hpp"
+#include "os/error.hpp"
+#include "os/socket.hpp"
+#include "process/crash_report.hpp"
+
+namespace isopool::detail {
+
+Crew::Crew(const PoolOptions& options, int size)
+    : recipe_(options), socket_(server().open_session()), seats_(static_cast<std::size_t>(size)) {
+  workers_.reserve(seats_.size());
+  for (int index = size - 1; index >= 0; --index) vacant_.push_back(index);
+}
+
+Crew::~Crew() { os::stop_sending(socket_); }
+
+WorkerProcess* Crew::owner_of(Claim claim) const noexcept {
+  const auto index = static_cast<std::size_t>(claim);
+  return index < seats_.size() ? seats_[index].worker : nullptr;
+}
+
+void Crew::recruit(const os::Descriptor& queue, const os::Descriptor& bell) {
+  try {
+    const os::Descriptor mailbox = ParentMailbox::create_file();
+    auto worker = std::make_unique<WorkerProcess>(vacant_.back(), next_serial_++, mailbox);
+    Order order{Order::Kind::spawn, worker->serial, recipe_.spec()};
+    order.spec.index = worker->index;
+    order.spec.bell_number = bell.get();
+    std::vector<int> descriptors{mailbox.get(), queue.get(), bell.get()};
+    for (const os::Descriptor& kept : recipe_.kept()) descriptors.push_back(kept.get());
+    os::send(socket_, order, os::Blocking::yes, descriptors);  // a dead server shows on the next read
+
+    recruit_ = workers_.emplace_back(std::move(worker)).get();
+    seats_[static_cast<std::size_t>(recruit_->index)].worker = recruit_;
+    vacant_.pop_back();
+  } catch (const std::exception&) {
+    postpone(std::current_exception());
+  }
+}
+
+void Crew::postpone(const std::exception_ptr& error) {
+  using namespace std::chrono_literals;
+  // About five seconds. While any worker is left, the pool is only smaller.
+  constexpr int most_attempts_with_nobody = 28;
+  recruiting_error_ = error;
+  retry_at_ = Clock::now() + 1ms * (1 << std::min(failed_orders_++, 8));
+  if (workers_.empty() && ++failed_orders_with_nobody_ >= most_attempts_with_nobody) {
+    breakdown_ = "the pool has no workers left: " + describe(error);
+  }
+}
+
+void Crew::note_started(WorkerProcess& worker, pid_t pid) noexcept {
+  if (std::exchange(worker.pid, pid) == 0) ++started_;
+}
+
+void Crew::kill(WorkerProcess& worker, Fate fate) noexcept {
+  if (worker.fate != Fate::none) return;
+  worker.fate = fate;
+  worker.deadline = never;
+  os::send(socket_, Order{.kind = Order::Kind::kill, .serial = worker.serial}, os::Blocking::yes);
+}
+
+bool Crew::kill_in(RunState state, WorkerProcess& worker, Fate fate) noexcept {
+  if (!worker.doomed_in && !worker.mailbox.doom(state)) return false;
+  if (!worker.doomed_in) worker.doomed_in = state;
+  kill(worker, fate);
+  return worker.doomed_in == state;
+}
+
+std::optional<Crew::Death> Crew::next_death() {
+  while (!has_lost_server_) {
+    Report report;
+    const os::Transfer transfer = os::receive(socket_, report, os::Blocking::no);
+    if (transfer == os::Transfer::would_block) return std::nullopt;
+    if (transfer == os::Transfer::closed) {
+      server().await_death();
+      has_lost_server_ = true;
+      breakdown_ = "the pool's fork server is gone, and its workers with it";
+      break;
+    }
+    const auto found =
+        std::ranges::find(workers_, report.serial, [](const auto& worker) { return worker->serial; });
+    if (found == workers_.end()) continue;  // the death of one that did not start
+    WorkerProcess& worker = **found;
+    if (&worker == recruit_) recruit_ = nullptr;
+    if (report.kind == Report::Kind::not_started) {
+      vacate(worker);
+      postpone(std::make_exception_ptr(os::system_error("start a worker process", report.code)));
+      continue;
+    }
+    note_started(worker, report.pid);
+    if (report.kind == Report::Kind::died) return Death{&worker, report.code};
+    recruiting_error_ = nullptr;
+    failed_orders_ = failed_orders_with_nobody_ = 0;
+  }
+  recruit_ = nullptr;
+  if (workers_.empty()) return std::nullopt;
+  return Death{workers_.back().get(), W_EXITCODE(0, SIGKILL)};
+}
+
+void Crew::remove(const Death& death) {
+  const WorkerProcess& worker = *death.worker;
+  if (worker.is_ready) {
+    seats_[static_cast<std::size_t>(worker.index)] = {};
+  } else if (worker.fate != Fate::dismissed && !breakdown_) {
+    count_failed_start(death);
+  }
+  vacate(worker);
+}
+
+void Crew::count_failed_start(const Death& death) {
+  // A SIGKILL is more likely chance than the initializer's fault, unless it keeps coming.
+  constexpr int most_failures = 3;
+  constexpr int most_kills = 20;
+  const WorkerProcess& worker = *death.worker;
+  Seat& seat = seats_[static_cast<std::size_t>(worker.index)];
+  const bool was_killed =
+      WIFSIGNALED(death.status) && WTERMSIG(death.status) == SIGKILL && worker.fate == Fate::none;
+  if (was_killed ? ++seat.killed_starts < most_kills : ++seat.failed_starts < most_failures) return;
+  breakdown_ = "the pool's initializer failed: " +
+               worker.initializer_failure.value_or("its worker " + describe_death(death.status, worker.fate));
+}
+
+void Crew::vacate(const WorkerProcess& worker) {
+  seats_[static_cast<std::size_t>(worker.index)].worker = nullptr;
+  vacant_.push_back(worker.index);
+  workers_.erase(std::ranges::find(workers_, &worker, &std::unique_ptr<WorkerProcess>::get));
+}
+
+}  // namespace isopool::detail

@@ -1,0 +1,106 @@
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "os/clock.hpp"
+#include "os/spinner.hpp"
+#include "process/process_pool.hpp"
+
+namespace isopool::detail {
+
+void ProcessPool::manage() {
+  const OwnThread own(*this);
+  bool has_reports = false;
+  for (bool is_collector = false;;) {
+    {
+      Turn turn(*this);
+      manager_alarm_ = at_once;
+      if (!std::exchange(is_collector, true)) begin_collecting();
+      while (const auto death = has_reports ? crew_->next_death() : std::nullopt) bury(*death, turn);
+    }
+    const bool is_busy = !has_reports && collect_for_a_while();
+    Deadline alarm = at_once;
+    {
+      Turn turn(*this);
+      if (!is_busy && std::exchange(is_collector, false)) end_collecting(turn);
+      const Deadline due = supervise(turn);
+      if (is_drained() && crew_->empty()) break;
+      if (!is_busy) manager_alarm_ = alarm = due;
+    }
+    has_reports = sleep_until(alarm);
+  }
+  close();
+}
+
+/// Returns whether results are still coming in. Staying up for them spares workers the bell's system call.
+bool ProcessPool::collect_for_a_while() {
+  os::Spinner spinner;
+  spinner.extend();
+  int harvests = 0;
+  do {
+    Turn turn(*this);
+    if (collect(turn)) ++harvests;
+    if (harvests == 0 || collectors_ > 1 || is_drained()) return false;
+  } while (spinner.spin());
+  return harvests > 1;
+}
+
+/// Does what is due, and returns when the next thing will be.
+Deadline ProcessPool::supervise(Turn& turn) {
+  const Clock::time_point now = Clock::now();
+  Deadline next = never;
+  for (WorkerProcess& worker : crew_->workers()) {
+    if (worker.deadline <= now) enforce_timeout(worker);
+    next = std::min(next, worker.deadline);
+  }
+
+  check_crew(turn);
+  if (!is_drained() && !breakdown()) {
+    if (crew_->next_recruitment() <= now) crew_->recruit(postings_->queue().file(), bell_);
+    check_crew(turn);
+    // After a failure, an idle pool tries again only when it has work.
+    if (!breakdown() && unfinished() != 0) next = std::min(next, crew_->next_recruitment());
+  }
+  counts_.workers_started = crew_->started();
+  supervised_.notify();
+
+  if (is_drained()) {
+    for (WorkerProcess& worker : crew_->workers()) {
+      // An initializer is let finish, as a task would be.
+      if (worker.is_ready || is_killing_all() || breakdown()) crew_->kill(worker, Fate::dismissed);
+    }
+  }
+  return next;
+}
+
+/// Returns whether the fork server has something to report.
+bool ProcessPool::sleep_until(Deadline alarm) const noexcept {
+  std::array<pollfd, 2> watched{{{bell_.get(), POLLIN, 0}, {crew_->socket().get(), POLLIN, 0}}};
+  const timespec span = os::to_timespec(std::max(alarm - Clock::now(), Clock::duration::zero()));
+  ::ppoll(watched.data(), watched.size(), alarm == never ? nullptr : &span, nullptr);
+  if (eventfd_t rings = 0; watched[0].revents != 0) ::eventfd_read(bell_.get(), &rings);
+  return watched[1].revents != 0;
+}
+
+void ProcessPool::wake_manager_by(Deadline deadline) noexcept {
+  if (deadline >= manager_alarm_) return;
+  manager_alarm_ = at_once;
+  ::eventfd_write(bell_.get(), 1);
+}
+
+void ProcessPool::close() {
+  std::unique_ptr<Crew> crew;  // waits for the server, so it goes after the lock
+  {
+    const std::lock_guard lock(mutex_);
+    crew = std::move(crew_);
+    postings_.reset();
+    bell_ = {};
+  }
+  crew.reset();
+  loader_.finish();
+  callbacks_.finish();
+}
+
+}  // namespace isopool::detail

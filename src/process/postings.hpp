@@ -1,0 +1,91 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <vector>
+
+#include "channel/call_queue.hpp"
+#include "channel/record.hpp"
+#include "core/backlog.hpp"
+
+namespace isopool::detail {
+
+/// A slice that went into the call queue, until its last item has an outcome.
+struct Posting {
+  Slice slice;  // the items still without one
+  Ticket ticket = 0;
+  ItemIndex done = 0;
+  /// As last seen, so `pending` may be out of date. With `damaged`, nobody can take it any more, but
+  /// somebody may have.
+  Claim owner = Claim::pending;
+};
+
+/// The parent's private truth about the call queue. A reference to a posting lasts until the next `try_post`.
+class Postings {
+ public:
+  Postings();
+
+  [[nodiscard]] CallQueueWriter& queue() noexcept { return queue_; }
+  [[nodiscard]] std::size_t open() const noexcept { return open_; }
+  [[nodiscard]] std::size_t unclaimed() const noexcept { return unclaimed_; }
+  [[nodiscard]] std::size_t damaged() const noexcept { return damaged_; }
+  /// Whether a damaged claim has been found since the last `inspect_all()`.
+  [[nodiscard]] bool needs_audit() const noexcept { return needs_audit_; }
+
+  /// False if there is no room. Workers see it after `commit()`.
+  [[nodiscard]] bool try_post(const Slice& slice, CallFlags flags);
+  void commit(bool has_backlog) noexcept { queue_.commit(has_backlog); }
+
+  /// Null unless it is open.
+  [[nodiscard]] Posting* find(Ticket ticket) noexcept {
+    Posting& posting = window_[ticket % window_size];
+    return posting.ticket == ticket && posting.slice.job != nullptr ? &posting : find_straggler(ticket);
+  }
+  /// In the order of posting.
+  template <class Predicate>
+  [[nodiscard]] std::vector<Ticket> select(Predicate matches) const {
+    std::vector<Ticket> tickets;
+    for (const auto& [ticket, posting] : stragglers_) {
+      if (matches(posting)) tickets.push_back(ticket);
+    }
+    const Ticket tail = queue_.tail();
+    for (Ticket ticket = tail - std::min<Ticket>(tail, window_size); ticket != tail; ++ticket) {
+      const Posting& posting = window_[ticket % window_size];
+      if (posting.slice.job != nullptr && matches(posting)) tickets.push_back(ticket);
+    }
+    return tickets;
+  }
+
+  void set_owner(Posting& posting, Claim owner) noexcept;
+  /// Brings its owner up to date.
+  void inspect(Posting& posting) noexcept;
+  /// The same for every posting that has been taken, since workers take them in order.
+  void catch_up() noexcept;
+  void inspect_all() noexcept;
+  /// True if no worker has taken it, and now none will.
+  [[nodiscard]] bool try_cancel(Posting& posting) noexcept;
+
+  /// Removes the first item, and closes the posting if that was its last.
+  [[nodiscard]] Slice take_item(Posting& posting) noexcept;
+  /// Returns the items that are left.
+  Slice close(Posting& posting) noexcept;
+
+ private:
+  static constexpr std::size_t window_size = CallQueueLayout::slot_count;
+
+  [[nodiscard]] Posting* find_straggler(Ticket ticket) noexcept;
+  [[nodiscard]] bool make_room() noexcept;
+
+  CallQueueWriter queue_;
+  std::vector<Posting> window_;           // by slot
+  std::map<Ticket, Posting> stragglers_;  // still running when their slot was reused
+  std::vector<Word> record_;
+  bool is_blocked_ = false;  // `record_` did not fit
+  std::size_t open_ = 0;
+  std::size_t unclaimed_ = 0;
+  std::size_t damaged_ = 0;
+  bool needs_audit_ = false;
+};
+
+}  // namespace isopool::detail

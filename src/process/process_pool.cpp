@@ -1,0 +1,126 @@
+#include "process/process_pool.hpp"
+
+#include <sys/eventfd.h>
+
+#include "isopool/process_pool_executor.hpp"
+#include "isopool/usable_cpus.hpp"
+#include "os/thread.hpp"
+
+namespace isopool {
+namespace detail {
+namespace {
+
+int process_count(const PoolOptions& options) {
+  validate(options);
+  return options.max_workers ? *options.max_workers : std::min(usable_cpus(), most_workers);
+}
+
+}  // namespace
+
+std::shared_ptr<ProcessPool> ProcessPool::create(const PoolOptions& options) {
+  auto pool = std::make_shared<ProcessPool>(options);
+  try {
+    pool->start();
+  } catch (...) {
+    pool->shutdown({.kill_running = true});
+    throw;
+  }
+  return pool;
+}
+
+ProcessPool::ProcessPool(const PoolOptions& options)
+    : Scheduler(process_count(options), options),
+      crew_(std::make_unique<Crew>(options, max_workers())),
+      postings_(std::make_unique<Postings>()),
+      bell_(os::Descriptor::adopt(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an eventfd")) {
+  postings_->queue().want_bell();
+}
+
+ProcessPool::~ProcessPool() {
+  if (manager_.joinable()) manager_.detach();  // the pool was destroyed on one of its own threads
+}
+
+void ProcessPool::start() {
+  try {
+    const os::SignalsBlocked blocked;
+    const std::shared_ptr<Heap> heap = crew_->server().heap();
+    loader_.start("isopool-loader", shared_from_this(),
+                  {[heap] { return heap->has_spare(); }, [heap] { heap->trim(); }});
+    callbacks_.start("isopool-callbk", shared_from_this());
+    manager_ = os::start_thread("isopool-manager", [this, self = shared_from_this()] { manage(); });
+  } catch (...) {
+    close();
+    throw;
+  }
+  for (;;) {
+    const Wait wait = supervised_.watch();
+    {
+      const std::lock_guard lock(mutex_);
+      if (is_closing() || crew_->is_complete()) return;
+      if (const std::exception_ptr& error = crew_->recruiting_error()) {
+        if (crew_->empty()) std::rethrow_exception(error);
+        return;
+      }
+    }
+    sleep_through(wait);
+  }
+}
+
+void ProcessPool::join() {
+  const std::lock_guard lock(join_mutex_);
+  if (manager_.joinable()) manager_.join();
+  loader_.join();
+  callbacks_.join();
+}
+
+void ProcessPool::end_turn(Turn& turn) {
+  while (postings_ && postings_->needs_audit()) audit(turn);
+  may_run_user_code_ = false;
+  if (!turn.due.empty()) callbacks_.post(turn.due);
+}
+
+void ProcessPool::dispose(Job& job, Turn& turn) {
+  // Releasing a job may run a result's destructor, or free gigabytes.
+  const auto& call = static_cast<const WireJob&>(job);
+  if (may_run_user_code_ || (call.has_plain_result && !call.payload.holds_shared_memory())) {
+    turn.release_later(job);
+  } else {
+    post_to_loader([&job] { job.release(); }, turn);
+  }
+}
+
+PoolStats ProcessPool::stats() {
+  check_process();
+  {
+    Turn turn(*this);
+    if (crew_) collect(turn);
+  }
+  return Scheduler::stats();
+}
+
+std::vector<pid_t> ProcessPool::worker_pids() {
+  check_process();
+  std::vector<pid_t> pids;
+  const std::lock_guard lock(mutex_);
+  if (!crew_) return pids;
+  for (const WorkerProcess& worker : crew_->workers()) {
+    if (worker.pid != 0) pids.push_back(worker.pid);
+  }
+  return pids;
+}
+
+}  // namespace detail
+
+ProcessPoolExecutor::ProcessPoolExecutor() : ProcessPoolExecutor(PoolOptions{}) {}
+
+ProcessPoolExecutor::ProcessPoolExecutor(int max_workers)
+    : ProcessPoolExecutor(PoolOptions{.max_workers = max_workers}) {}
+
+ProcessPoolExecutor::ProcessPoolExecutor(const PoolOptions& options)
+    : BasicExecutor(detail::ProcessPool::create(options)) {}
+
+std::vector<pid_t> ProcessPoolExecutor::worker_pids() const {
+  return static_cast<detail::ProcessPool&>(*backend()).worker_pids();
+}
+
+}  // namespace isopool

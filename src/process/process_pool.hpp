@@ -1,0 +1,122 @@
+// The parent's side of a process pool. Its jobs are in one file each:
+//
+//   process_pool.cpp   making and ending the pool
+//   dispatch.cpp       posting calls, waking workers, cancelling and killing
+//   collect.cpp        reading what workers publish, on the manager or on a thread that waits anyway
+//   frame_reader.cpp   what each frame means
+//   manager.cpp        the thread that sleeps until a result, a death or a deadline
+//   blame.cpp          what a death, a timeout or damage costs
+#pragma once
+
+#include <sys/types.h>
+
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "core/callback_thread.hpp"
+#include "core/scheduler.hpp"
+#include "process/crew.hpp"
+#include "process/postings.hpp"
+
+namespace isopool::detail {
+
+class ProcessPool final : public Scheduler {
+ public:
+  /// Returns once its workers have been forked.
+  [[nodiscard]] static std::shared_ptr<ProcessPool> create(const PoolOptions& options);
+  explicit ProcessPool(const PoolOptions& options);
+  ~ProcessPool() override;
+
+  void assist(const Wait& wait) override;
+  PoolStats stats() override;
+  [[nodiscard]] std::vector<pid_t> worker_pids();
+
+ private:
+  /// An outcome whose loading may be slow or run user code, so that it happens outside the lock.
+  struct Delivery {
+    Slice item;
+    bool is_error;
+    Payload payload;
+  };
+  /// A thread that may load one job's outcome itself, since it has nothing else to do until then.
+  struct Recipient {
+    const Job* job;
+    std::optional<Delivery> delivery;
+  };
+  class FrameReader;
+
+  // process_pool.cpp
+  void start();
+  void join() override;
+  void end_turn(Turn& turn) override;
+  void dispose(Job& job, Turn& turn) override;
+  template <class Errand>
+  void post_to_loader(Errand errand, Turn& turn) {
+    CallbackQueue errands;
+    errands.push(make_callback([run = std::move(errand)](CallbackQueue& /*due*/) mutable { run(); }));
+    loader_.post(errands);
+    turn.due.splice(errands);
+  }
+  [[nodiscard]] bool is_drained() const noexcept { return is_closing() && unfinished() == 0; }
+
+  // dispatch.cpp
+  void check_job(const Job& job) override;
+  void dispatch(Turn& turn) override;
+  void withdraw(Job* job, Turn& turn) override;
+  bool has_worker(const Job& job) override;
+  std::size_t count_running() override;
+  [[nodiscard]] bool try_post(const Slice& slice);
+  void wake_workers() noexcept;
+  void withdraw(Posting& posting, Turn& turn);
+  [[nodiscard]] bool kill_task(const Posting& posting, WorkerProcess& worker);
+
+  // collect.cpp
+  void begin_collecting() noexcept;
+  void end_collecting(Turn& turn, Recipient* recipient = nullptr) noexcept;
+  bool collect(Turn& turn, Recipient* recipient = nullptr) noexcept;
+  void answer(WorkerProcess& worker, Turn& turn);
+  void deliver(Delivery delivery) noexcept;
+
+  // frame_reader.cpp
+  void read_frames(WorkerProcess& worker, Turn& turn, Recipient* recipient = nullptr);
+
+  // manager.cpp
+  void manage();
+  [[nodiscard]] bool collect_for_a_while();
+  [[nodiscard]] Deadline supervise(Turn& turn);
+  [[nodiscard]] bool sleep_until(Deadline alarm) const noexcept;
+  void wake_manager_by(Deadline deadline) noexcept;
+  void close();
+
+  // blame.cpp
+  void bury(const Crew::Death& death, Turn& turn);
+  void blame(Posting& posting, const Crew::Death& death, Turn& turn);
+  void enforce_timeout(WorkerProcess& worker);
+  void audit(Turn& turn);
+  void match_damaged_claim(WorkerProcess& worker, const std::vector<Ticket>& damaged);
+  void check_crew(Turn& turn);
+
+  // Guarded by the scheduler's lock. The manager empties these as it ends, since futures keep the pool
+  // itself.
+  std::unique_ptr<Crew> crew_;
+  std::unique_ptr<Postings> postings_;
+  os::Descriptor bell_;  // an eventfd that wakes the manager
+
+  int collectors_ = 0;                // while there are none, workers ring the bell
+  Deadline manager_alarm_ = at_once;  // when the manager looks up without the bell
+  std::size_t loading_ = 0;
+  bool may_run_user_code_ = false;  // on the thread that has the lock, after its turn
+  const TaskEntry* known_task_ = nullptr;
+  Signal supervised_;
+
+  CallbackThread loader_;
+  CallbackThread callbacks_;
+  std::thread manager_;
+  std::mutex join_mutex_;
+};
+
+}  // namespace isopool::detail

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "channel/heap.hpp"
+#include "isopool/fork_server.hpp"
+#include "os/descriptor.hpp"
+#include "os/modules.hpp"
+
+namespace isopool::detail {
+
+/// The parent's handle on a fork server. Any thread may use it.
+class ServerProcess {
+ public:
+  ServerProcess();
+  ServerProcess(const ServerProcess&) = delete;
+  ServerProcess& operator=(const ServerProcess&) = delete;
+  ~ServerProcess();
+
+  [[nodiscard]] const std::shared_ptr<Heap>& heap() const noexcept { return heap_; }
+  /// Whether this was in memory when the server was forked.
+  [[nodiscard]] bool has_code_at(const void* address) const noexcept;
+
+  /// A socket for one pool's orders. The server ends that pool's workers when it is closed.
+  [[nodiscard]] os::Descriptor open_session();
+  /// If the server is dying, waits until it is gone, and so until its workers have been killed.
+  void await_death() noexcept;
+
+ private:
+  void start();
+  void reap() noexcept;
+
+  std::uint32_t epoch_;
+  std::shared_ptr<Heap> heap_;
+  std::vector<std::shared_ptr<Extent>> inherited_arrays_;  // workers can reach them without asking
+  std::vector<os::Module> modules_;
+  os::Descriptor control_;
+  pid_t pid_ = -1;
+  std::once_flag reaped_;
+};
+
+struct ForkServerAccess {
+  static const std::shared_ptr<ServerProcess>& process_of(const ForkServer& server) noexcept {
+    return server.process_;
+  }
+};
+
+}  // namespace isopool::detail
