@@ -97,13 +97,13 @@ class BasicExecutor : public ExecutorBase {
   template <class F, std::ranges::input_range... Ranges>
     requires(sizeof...(Ranges) > 0)
   [[nodiscard]] auto map(const MapOptions& options, F&& task, Ranges&&... ranges) {
-    using Call = CallFor<F, typename InputCursor<Ranges>::Argument...>;
+    using TypedCall = CallFor<F, typename InputCursor<Ranges>::Argument...>;
     std::unique_ptr<MapInput> input;
-    if constexpr (Call::is_valid()) {
-      input = std::make_unique<ZippedInput<Call, Ranges...>>(
+    if constexpr (TypedCall::is_valid()) {
+      input = std::make_unique<ZippedInput<TypedCall, Ranges...>>(
           std::make_shared<const std::decay_t<F>>(std::forward<F>(task)), std::forward<Ranges>(ranges)...);
     }
-    return MapResults<typename Call::Result>(MapReader(backend(), options, std::move(input)));
+    return MapResults<typename TypedCall::Result>(MapReader(backend(), options, std::move(input)));
   }
 
  protected:
@@ -116,10 +116,10 @@ class BasicExecutor : public ExecutorBase {
 
   template <class F, class... Args>
   auto submit_into(Reservation& room, const TaskOptions& options, F&& task, Args&&... args) {
-    using Call = CallFor<F, Args...>;
-    Future<typename Call::Result> future;
-    if constexpr (Call::is_valid()) {
-      auto job = make_job<Call>(future, options, task);
+    using TypedCall = CallFor<F, Args...>;
+    Future<typename TypedCall::Result> future;
+    if constexpr (TypedCall::is_valid()) {
+      auto job = make_job<TypedCall>(future, options, task);
       const std::exception_ptr failure = job->bind(std::forward<F>(task), std::forward<Args>(args)...);
       room.enqueue(*job.release(), failure);
     }
@@ -129,11 +129,12 @@ class BasicExecutor : public ExecutorBase {
   // The job exists from the start, held, so that its future can be cancelled, stopped and killed as any.
   template <class T, class F>
   auto submit_after(const Future<T>& source, F&& task) {
-    using Call = typename std::conditional_t<std::is_void_v<T>, Deferred<F>, Deferred<F, Stored<T>>>::Call;
-    Future<typename Call::Result> future;
-    if constexpr (Call::is_valid()) {
+    using TypedCall =
+        typename std::conditional_t<std::is_void_v<T>, Deferred<F>, Deferred<F, Stored<T>>>::TypedCall;
+    Future<typename TypedCall::Result> future;
+    if constexpr (TypedCall::is_valid()) {
       FutureCore& core = FutureAccess::state(source);
-      core.add_callback(make_callback([input = source, job = make_job<Call>(future, {}, task),
+      core.add_callback(make_callback([input = source, job = make_job<TypedCall>(future, {}, task),
                                        body = std::forward<F>(task)](CallbackQueue& due) mutable {
         auto& held = *job.release();
         Status ending = FutureAccess::state(input).status();
@@ -159,13 +160,13 @@ class BasicExecutor : public ExecutorBase {
 
   template <class F, class... Args>
   struct Deferred {
-    using Call = CallFor<F, Args...>;
+    using TypedCall = CallFor<F, Args...>;
   };
 
-  template <class Call, class F>
-  auto make_job(Future<typename Call::Result>& future, const TaskOptions& options, F& task) {
-    std::unique_ptr<typename Call::Single, ReleaseJob> job(new typename Call::Single(task));
-    future = FutureAccess::adopt<typename Call::Result>(job.get());
+  template <class TypedCall, class F>
+  auto make_job(Future<typename TypedCall::Result>& future, const TaskOptions& options, F& task) {
+    std::unique_ptr<typename TypedCall::Single, ReleaseJob> job(new typename TypedCall::Single(task));
+    future = FutureAccess::adopt<typename TypedCall::Result>(job.get());
     assign(*job, backend(), options);
     return job;
   }
