@@ -90,7 +90,7 @@ void compare_chunk_sizes(const std::string& shape, const std::function<double(do
 }
 
 void map_of_heavy_tailed_costs() {
-  std::mt19937_64 random(1); // every run maps the same items
+  std::mt19937_64 random(1);  // every run maps the same items
   std::uniform_real_distribution<double> uniform(1e-9, 1);
   // Pareto with shape 1.2, from 1 us, cut off at 5 ms.
   compare_chunk_sizes("heavy_tailed",

@@ -116,7 +116,7 @@ void memory_after_a_large_payload() {
   const double without_pool = bytes_in_use({});
   ProcessPool pool;
   echo_seconds(pool, 1024 * mib, 1);
-  std::this_thread::sleep_for(Seconds(0.25));
+  std::this_thread::sleep_for(Seconds(1));
   report(ProcessPool::name, "idle_after_1gib_mib", (bytes_in_use(pool.worker_pids()) - without_pool) / mib);
 }
 

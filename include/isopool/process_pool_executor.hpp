@@ -15,7 +15,7 @@ namespace isopool {
 ///
 /// Workers see the program's memory as it is when the pool, or its ForkServer, is constructed. The
 /// destructor waits for submitted work, then ends the workers and every process that they started.
-class ProcessPoolExecutor final : public detail::BasicExecutor<detail::WireCalls<true>> {
+class ProcessPoolExecutor : public detail::BasicExecutor<detail::WireCalls<true>> {
  public:
   ProcessPoolExecutor();
   explicit ProcessPoolExecutor(int max_workers);

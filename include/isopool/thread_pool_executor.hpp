@@ -7,7 +7,7 @@
 namespace isopool {
 
 /// Runs any callable on threads, which start on demand. The destructor waits for submitted work.
-class ThreadPoolExecutor final : public detail::BasicExecutor<detail::LocalCalls> {
+class ThreadPoolExecutor : public detail::BasicExecutor<detail::LocalCalls> {
  public:
   ThreadPoolExecutor();
   explicit ThreadPoolExecutor(int max_workers);

@@ -17,6 +17,10 @@
 #include "worker/output.hpp"
 #include "worker/worker.hpp"
 
+// glibc's at_quick_exit, but its handler is also given the status.
+// NOLINTNEXTLINE(*-reserved-identifier, *-identifier-naming, cert-dcl*)
+extern "C" int __cxa_at_quick_exit(void (*handler)(void* unused, int status), void* module);
+
 namespace isopool::detail {
 namespace {
 
@@ -38,6 +42,7 @@ void set_up_process(int index, pid_t server) {
         ::_exit(status);
       },
       nullptr);
+  ::__cxa_at_quick_exit([](void* /*unused*/, int status) { ::_exit(status); }, nullptr);
 }
 
 /// At the number that it has in the host, the bell cannot be mistaken for a pipe that the host opened later.

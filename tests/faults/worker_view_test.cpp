@@ -147,7 +147,7 @@ TEST_F(WorkerView, UnflushedOutputOfTheHostToAFileAppearsOnce) {
     EXPECT_EQ(outcome(pool.submit(die, Death::exit_0)), "exit 0");
     pool.submit([] { print_to_log("task"); }).result();
   });
-  EXPECT_EQ(output.text(), "host task");
+  EXPECT_EQ(output.text(), "taskhost ");  // The host's buffer is its own, and is written as it exits.
 }
 
 using NestedPool = FaultTest;

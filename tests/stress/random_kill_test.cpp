@@ -105,6 +105,12 @@ Footprint footprint_of(ProcessPool& pool) {
   board().released.add();
   for (const IntFuture& future : one_a_worker) EXPECT_EQ(outcome(future), "0");
 
+  // Pages of large payloads are kept for reuse until the pool has been idle for a moment.
+  EXPECT_TRUE(eventually([] {
+    return std::ranges::none_of(own_pool_mappings(), [](const Mapping& mapping) {
+      return mapping.name.starts_with("/memfd:isopool-heap");
+    });
+  }));
   malloc_trim(0);
   Footprint footprint{.mappings = own_pool_mappings().size()};
   for (const pid_t process : {getpid(), parent_of(pool.worker_pids().at(0))}) {
