@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 
 namespace isopool {
 
@@ -23,6 +24,9 @@ class ForkServer {
 
  private:
   friend struct detail::ForkServerAccess;
+  explicit ForkServer(std::shared_ptr<detail::ServerProcess> process) noexcept
+      : process_(std::move(process)) {}
+
   std::shared_ptr<detail::ServerProcess> process_;
 };
 

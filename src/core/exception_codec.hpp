@@ -9,7 +9,4 @@ namespace isopool::detail {
 /// Writes to an empty writer. An exception whose own serialize() throws becomes a SerializationError.
 void save_exception(Writer& writer, const std::exception_ptr& error);
 
-/// May run user code. An exception that cannot be loaded becomes a SerializationError.
-[[nodiscard]] std::exception_ptr load_exception(Reader& reader) noexcept;
-
 }  // namespace isopool::detail

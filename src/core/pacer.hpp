@@ -25,6 +25,8 @@ class Pacer {
   explicit Pacer(std::optional<std::size_t> chunk_size) noexcept
       : size_(static_cast<ItemIndex>(std::min(chunk_size.value_or(1), largest_fixed))),
         adapts_(!chunk_size) {}
+  /// For a slice that another pacer has cut. It stays whole unless it overruns.
+  Pacer(ItemIndex size, bool adapts) noexcept : size_(size), adapts_(adapts), tapers_(false) {}
 
   [[nodiscard]] bool adapts() const noexcept { return adapts_; }
   [[nodiscard]] ItemIndex size() const noexcept { return size_.load(std::memory_order_relaxed); }
@@ -32,7 +34,7 @@ class Pacer {
   /// Slices shrink as the queue runs out, so that the last ones are shared evenly.
   [[nodiscard]] ItemIndex cut(ItemIndex available, std::size_t queued, int workers) const noexcept {
     const ItemIndex most = std::min(available, size());
-    if (!adapts_) return most;
+    if (!adapts_ || !tapers_) return most;
     return static_cast<ItemIndex>(
         std::clamp<std::size_t>(queued / (2 * static_cast<std::size_t>(workers)), 1, most));
   }
@@ -48,6 +50,7 @@ class Pacer {
  private:
   std::atomic<ItemIndex> size_;
   bool adapts_;
+  bool tapers_ = true;
 };
 
 /// Tells a worker when a slice has proved far dearer than it was cut for, so that it gives the rest back.

@@ -61,7 +61,7 @@ class Scheduler : public Backend, public std::enable_shared_from_this<Scheduler>
   bool interrupt(Job& job, Interruption how) override;
   bool is_running(Job& job) override;
   void assist(const Wait& wait) override;
-  void shutdown(const ShutdownOptions& options) final;
+  void shutdown(const ShutdownOptions& options) override;
   PoolStats stats() override;
 
  protected:

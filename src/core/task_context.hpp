@@ -12,8 +12,12 @@ class TaskContext {
 
   [[nodiscard]] virtual bool stop_requested() const noexcept = 0;
 
-  const int worker_index;
-  const std::uint64_t worker_serial;
+  /// Throws InvalidStateError outside a task or an initializer.
+  [[nodiscard]] static TaskContext& current();
+
+  // Changed only by the initializer of a pool that is part of a larger one.
+  int worker_index;
+  std::uint64_t worker_serial;
 
  protected:
   TaskContext(int index, std::uint64_t serial) noexcept;

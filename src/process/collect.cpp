@@ -1,6 +1,5 @@
 #include <cerrno>
 
-#include "core/exception_codec.hpp"
 #include "isopool/detail/wire_call.hpp"
 #include "os/error.hpp"
 #include "os/spinner.hpp"
@@ -96,7 +95,7 @@ void ProcessPool::deliver(Delivery delivery) noexcept {
     if (is_wanted) {
       Reader reader(delivery.payload.bytes(), delivery.payload.attachments());
       if (delivery.is_error) {
-        error = load_exception(reader);
+        error = job.load_error(reader);
       } else {
         job.load(delivery.item.first, reader);
       }

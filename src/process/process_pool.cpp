@@ -2,6 +2,8 @@
 
 #include <sys/eventfd.h>
 
+#include <algorithm>
+
 #include "isopool/process_pool_executor.hpp"
 #include "isopool/usable_cpus.hpp"
 #include "os/thread.hpp"
@@ -107,6 +109,15 @@ std::vector<pid_t> ProcessPool::worker_pids() {
     if (worker.pid != 0) pids.push_back(worker.pid);
   }
   return pids;
+}
+
+ProcessPool::Condition ProcessPool::condition() {
+  const auto is_ready = [](const WorkerProcess& worker) {
+    return worker.is_ready && worker.fate == Fate::none;
+  };
+  const std::lock_guard lock(mutex_);
+  return {crew_ ? static_cast<int>(std::ranges::count_if(crew_->workers(), is_ready)) : 0, counts_,
+          breakdown()};
 }
 
 }  // namespace detail

@@ -35,6 +35,14 @@ class ProcessPool final : public Scheduler {
   PoolStats stats() override;
   [[nodiscard]] std::vector<pid_t> worker_pids();
 
+  /// What a feeder of this pool needs to know.
+  struct Condition {
+    int ready_workers = 0;  // past their initializer, busy or not
+    PoolStats counts;       // all but `pending` and `running`
+    std::exception_ptr breakdown;
+  };
+  [[nodiscard]] Condition condition();
+
  private:
   /// An outcome whose loading may be slow or run user code, so that it happens outside the lock.
   struct Delivery {

@@ -48,6 +48,9 @@ struct ForkServerAccess {
   static const std::shared_ptr<ServerProcess>& process_of(const ForkServer& server) noexcept {
     return server.process_;
   }
+  [[nodiscard]] static ForkServer handle_for(std::shared_ptr<ServerProcess> process) noexcept {
+    return ForkServer(std::move(process));
+  }
 };
 
 }  // namespace isopool::detail

@@ -172,6 +172,9 @@ class Reader {
 /// Asks for large pages under fresh heap memory that is about to be filled. Faults cost more than the copy.
 void prepare_to_fill(void* memory, std::size_t size) noexcept;
 
+/// May run user code. An exception that cannot be loaded becomes a SerializationError.
+[[nodiscard]] std::exception_ptr load_exception(Reader& reader) noexcept;
+
 /// Call while handling an exception: gives it as a SerializationError that says what was being done.
 [[nodiscard]] std::exception_ptr serialization_failure(const char* doing) noexcept;
 

@@ -19,6 +19,8 @@ class WireJob : public Job {
  public:
   /// Stores an item's value, or throws.
   virtual void load(ItemIndex item, Reader& reader) = 0;
+  /// Rebuilds the exception that an item threw.
+  [[nodiscard]] virtual std::exception_ptr load_error(Reader& reader) { return load_exception(reader); }
   /// Where an item's arguments begin in the payload. That of `size` is the payload's end.
   [[nodiscard]] virtual std::size_t offset_of(ItemIndex item) const noexcept = 0;
 
