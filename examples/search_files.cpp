@@ -120,7 +120,11 @@ Request parse_arguments(std::span<char*> arguments) {
   try {
     compile(request.pattern);
   } catch (const std::regex_error& error) {
-    throw std::invalid_argument("bad pattern '" + request.pattern + "': " + error.what());
+    const char* const cause =
+        error.code() == std::regex_constants::error_escape
+            ? R"(POSIX has no such escape; for \d, \s and \w use [0-9], [[:space:]] and [[:alnum:]_])"
+            : error.what();
+    throw std::invalid_argument("bad pattern '" + request.pattern + "': " + cause);
   }
   return request;
 }

@@ -107,6 +107,7 @@ unreadable_paths_are_reported() {
 
 bad_usage_names_the_cause() {
   search 2 'a(b' tree && expect_message "bad pattern 'a\(b'"
+  search 2 '\w+' tree && expect_message 'POSIX has no such escape.*alnum'
   search 2 ab missing && expect_message "cannot search 'missing': No such file"
   search 2 --timeout soon ab tree && expect_message "--timeout needs .*'soon'"
   search 2 --timeout=-1 ab tree && expect_message "--timeout needs .*'-1'"
