@@ -53,8 +53,8 @@ class ResultRingWriter {
 
   /// False if the parent must read first. An empty ring has room for any frame.
   [[nodiscard]] bool try_publish(const Frame& frame) noexcept;
-  [[nodiscard]] bool is_all_read() const noexcept {
-    return consumed_.load(std::memory_order_relaxed) == head_;
+  [[nodiscard]] std::uint64_t unread_words() const noexcept {
+    return head_ - consumed_.load(std::memory_order_relaxed);
   }
 
  private:

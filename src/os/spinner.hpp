@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include <algorithm>
 #include <chrono>
 
 #include "os/clock.hpp"
@@ -38,12 +39,21 @@ class Spinner {
     return true;
   }
 
+  /// Spins for that long without giving the caller a look. Each look takes cache lines from whoever is
+  /// writing them, so a steady stream is cheaper to read in batches.
+  [[nodiscard]] bool spin_for(std::chrono::nanoseconds span) noexcept {
+    rounds_ = std::max(rounds_, busy_rounds);
+    const Clock::time_point end = Clock::now() + span;
+    while (spin()) {
+      if (Clock::now() >= end) return true;
+    }
+    return false;
+  }
+
   /// Whether the next `spin()` may hand the CPU to another thread.
   [[nodiscard]] bool will_yield() const noexcept { return rounds_ >= busy_rounds; }
 
   void restart() noexcept { rounds_ = 0; }
-  /// Restarts the clock but goes on yielding, which lets work pile up into batches.
-  void extend() noexcept { rounds_ = busy_rounds; }
 
  private:
   static constexpr int busy_rounds = 40;

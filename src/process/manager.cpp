@@ -36,14 +36,15 @@ void ProcessPool::manage() {
 
 /// Returns whether results are still coming in. Staying up for them spares workers the bell's system call.
 bool ProcessPool::collect_for_a_while() {
+  // Less than a wake-up would take, and enough that a submitting thread seldom finds the lock held.
+  constexpr std::chrono::microseconds harvest_interval{30};
   os::Spinner spinner;
-  spinner.extend();
   int harvests = 0;
   do {
     Turn turn(*this);
     if (collect(turn)) ++harvests;
     if (harvests == 0 || collectors_ > 1 || is_drained()) return false;
-  } while (spinner.spin());
+  } while (spinner.spin_for(harvest_interval));
   return harvests > 1;
 }
 

@@ -32,7 +32,7 @@ class ParentLink {
 
   /// Due before anything that may take long.
   void ring_for_news() noexcept {
-    if (std::exchange(has_news_, false) && is_bell_wanted() && !mailbox.ring().is_all_read()) ring();
+    if (std::exchange(has_news_, false) && is_bell_wanted() && mailbox.ring().unread_words() != 0) ring();
   }
   /// Wakes the parent if it sleeps: at most one system call for each of its sleeps.
   void ring() noexcept;

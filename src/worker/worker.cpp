@@ -83,6 +83,8 @@ void Worker::call_initializer() {
 }
 
 void Worker::take_call() {
+  constexpr std::uint64_t streaming_words = 48;  // sixteen tiny results
+  constexpr std::chrono::microseconds streaming_pause{5};
   CallQueueReader& calls = link_.calls;
   for (os::Spinner spinner;;) {
     if (const auto offer = calls.peek()) {
@@ -97,11 +99,14 @@ void Worker::take_call() {
       if (calls.take(record_)) return;
       continue;
     }
-    // Not at once: a submitter usually comes to collect for itself within a microsecond.
-    if (spinner.will_yield()) {
+    // With results piling up, calls are streaming in and nobody waits for the next one.
+    const bool is_streaming = !spinner.will_yield() && link_.mailbox.ring().unread_words() > streaming_words;
+    // Otherwise not at once: a submitter usually comes to collect for itself within a microsecond.
+    if (is_streaming || spinner.will_yield()) {
       link_.ring_for_news();
       if (calls.has_backlog()) link_.ring();
     }
+    if (is_streaming && spinner.spin_for(streaming_pause)) continue;
     if (!spinner.spin()) {
       link_.mailbox.sleep_unless([&] { return calls.peek().has_value(); });
       spinner.restart();
