@@ -55,8 +55,9 @@ std::optional<OwnedHeap::Pages> OwnedHeap::take_spare(std::uint64_t size) {
     return size <= pages.region.size && pages.region.size / 2 <= size;
   });
   if (fit == spare_.rend()) return std::nullopt;
-  Pages pages = std::move(*fit);
-  spare_.erase(std::prev(fit.base()));
+  std::rotate(spare_.rbegin(), fit, std::next(fit));
+  Pages pages = std::move(spare_.back());
+  spare_.pop_back();
   spare_bytes_ -= pages.region.size;
   return pages;
 }
