@@ -43,6 +43,7 @@ class Payload {
   [[nodiscard]] Bytes bytes() const;
   /// Where the bytes are, if they are not in private memory.
   [[nodiscard]] Extent* extent() const noexcept { return shared_ ? shared_->extent.get() : nullptr; }
+  [[nodiscard]] std::shared_ptr<Extent> share_extent() const { return shared_ ? shared_->extent : nullptr; }
   [[nodiscard]] std::span<const Attachment> attachments() const noexcept {
     return shared_ ? shared_->attachments : std::span<const Attachment>();
   }
