@@ -13,7 +13,6 @@ constexpr Word claim_codes = 8192;
 constexpr int first_claim = static_cast<int>(Claim::cancelled);
 
 static_assert(sizeof(Layout::Slot) == cache_line);
-static_assert(offsetof(Layout, claims) % os::page_granule == 0);
 
 constexpr Word claim_word(Ticket ticket, Claim claim) noexcept {
   return seal(ticket * claim_codes + static_cast<Word>(static_cast<int>(claim) - first_claim));
@@ -24,19 +23,10 @@ constexpr Claim read_claim(Ticket ticket, Word word) noexcept {
   return code < claim_codes ? static_cast<Claim>(static_cast<int>(code) + first_claim) : Claim::damaged;
 }
 
-Layout& queue_in(const os::Mapping& mapping) noexcept { return *reinterpret_cast<Layout*>(mapping.data()); }
-
-os::Mapping map_queue(const os::Descriptor& file) {
-  return {file, 0, sizeof(Layout), os::Access::read_write, os::Mapping::InChildren::absent};
-}
-
 }  // namespace
 
 CallQueueWriter::CallQueueWriter()
-    : file_(os::create_memory_file("calls", sizeof(Layout))),
-      mapping_(map_queue(file_)),
-      shared_(queue_in(mapping_)),
-      ring_start_(Layout::slot_count) {}
+    : file_(CallQueuePages::create_file("calls")), pages_(file_), ring_start_(Layout::slot_count) {}
 
 bool CallQueueWriter::has_room_for(std::size_t record_words) const noexcept {
   if (tail_ - oldest_ == Layout::slot_count) return false;
@@ -58,7 +48,7 @@ Ticket CallQueueWriter::push(std::span<const Word> record) noexcept {
       shared_.ring[ring_end_++ % Layout::ring_words].store(word, std::memory_order_relaxed);
   }
   // A worker that finds the slot reused then reads a tail that explains it; pairs with the acquire in peek().
-  shared_.claims[index].store(claim_word(tail_, Claim::pending), std::memory_order_release);
+  claims_[index].store(claim_word(tail_, Claim::pending), std::memory_order_release);
   return tail_++;
 }
 
@@ -76,7 +66,7 @@ Claim CallQueueWriter::inspect(Ticket ticket) noexcept { return settle_claim(tic
 Claim CallQueueWriter::cancel(Ticket ticket) noexcept { return settle_claim(ticket, true); }
 
 Claim CallQueueWriter::settle_claim(Ticket ticket, bool cancel_pending) noexcept {
-  SharedWord& word = shared_.claims[ticket % Layout::slot_count];
+  SharedWord& word = claims_[ticket % Layout::slot_count];
   Word found = word.load();
   for (;;) {
     const Claim claim = read_claim(ticket, found);
@@ -88,10 +78,8 @@ Claim CallQueueWriter::settle_claim(Ticket ticket, bool cancel_pending) noexcept
 }
 
 CallQueueReader::CallQueueReader(const os::Descriptor& file, int worker_index)
-    : mapping_(map_queue(file)), shared_(queue_in(mapping_)), mine_(static_cast<Claim>(worker_index)) {
-  mapping_.protect(&shared_, offsetof(Layout, guard_before), os::Access::read);
-  mapping_.protect(&shared_.guard_before, sizeof(Layout::Guard), os::Access::none);
-  mapping_.protect(&shared_.guard_after, sizeof(Layout::Guard), os::Access::none);
+    : pages_(file), mine_(static_cast<Claim>(worker_index)) {
+  pages_.confine();
 }
 
 std::optional<CallQueueReader::Offer> CallQueueReader::peek() noexcept {
@@ -101,7 +89,7 @@ std::optional<CallQueueReader::Offer> CallQueueReader::peek() noexcept {
       cursor_ = std::max(cursor_, shared_.oldest.load(std::memory_order_relaxed));
       if (cursor_ >= known_tail_) return std::nullopt;
     }
-    const Word word = shared_.claims[cursor_ % Layout::slot_count].load(std::memory_order_acquire);
+    const Word word = claims_[cursor_ % Layout::slot_count].load(std::memory_order_acquire);
     const Claim claim = read_claim(cursor_, word);
     if (claim == Claim::pending) return Offer{cursor_, false};
     if (claim != Claim::damaged) continue;
@@ -128,7 +116,7 @@ bool CallQueueReader::take(std::vector<Word>& record) {
   }
   // The copy comes first: once the parent sees this, it may reuse the slot.
   Word pending = claim_word(ticket, Claim::pending);
-  SharedWord& claim = shared_.claims[ticket % Layout::slot_count];
+  SharedWord& claim = claims_[ticket % Layout::slot_count];
   if (!claim.compare_exchange_strong(pending, claim_word(ticket, mine_))) return false;
   ++cursor_;
   return true;

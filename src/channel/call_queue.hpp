@@ -15,8 +15,8 @@
 #include <span>
 #include <vector>
 
+#include "channel/guarded_pages.hpp"
 #include "channel/seal.hpp"
-#include "os/shared_memory.hpp"
 
 namespace isopool::detail {
 
@@ -30,7 +30,6 @@ struct CallQueueLayout {
     SharedWord place;  // the record's length, and above it its position in the ring
     std::array<SharedWord, 7> short_record;
   };
-  using Guard = std::array<std::byte, os::page_granule>;
 
   alignas(cache_line) SharedWord tail;  // the next ticket to be posted
   SharedWord oldest;                    // no ticket before this is pending
@@ -39,11 +38,10 @@ struct CallQueueLayout {
   alignas(cache_line) SharedWord bell_wanted;
   std::array<Slot, slot_count> slots;
   std::array<SharedWord, ring_words> ring;
-
-  alignas(os::page_granule) Guard guard_before;
-  std::array<SharedWord, slot_count> claims;
-  alignas(os::page_granule) Guard guard_after;
 };
+
+using ClaimWords = std::array<SharedWord, CallQueueLayout::slot_count>;
+using CallQueuePages = GuardedPages<CallQueueLayout, ClaimWords>;
 
 /// What a claim word says: one of these, or the index of the worker that took the call.
 enum class Claim : int { damaged = -3, cancelled = -2, pending = -1 };
@@ -76,8 +74,9 @@ class CallQueueWriter {
   [[nodiscard]] Claim settle_claim(Ticket ticket, bool cancel_pending) noexcept;
 
   os::Descriptor file_;
-  os::Mapping mapping_;
-  CallQueueLayout& shared_;
+  CallQueuePages pages_;
+  CallQueueLayout& shared_ = pages_.parent_part();
+  ClaimWords& claims_ = pages_.worker_part();
   Ticket tail_ = 0;
   Ticket oldest_ = 0;
   Ticket committed_ = 0;
@@ -107,8 +106,9 @@ class CallQueueReader {
   [[nodiscard]] const SharedWord& bell_wanted() const noexcept { return shared_.bell_wanted; }
 
  private:
-  os::Mapping mapping_;
-  CallQueueLayout& shared_;
+  CallQueuePages pages_;
+  CallQueueLayout& shared_ = pages_.parent_part();
+  ClaimWords& claims_ = pages_.worker_part();
   Claim mine_;
   Ticket cursor_ = 0;
   Ticket known_tail_ = 0;

@@ -8,11 +8,11 @@
 #include <utility>
 #include <vector>
 
+#include "channel/guarded_pages.hpp"
 #include "channel/heap.hpp"
 #include "channel/result_ring.hpp"
 #include "channel/run_word.hpp"
 #include "os/futex.hpp"
-#include "os/shared_memory.hpp"
 
 namespace isopool::detail {
 
@@ -38,26 +38,26 @@ struct CrashTrace {
   std::array<std::uintptr_t, 64> addresses;
 };
 
-struct MailboxLayout {
-  using Guard = std::array<std::byte, os::page_granule>;
-
-  // Written by the parent, and read-only in the worker.
+/// Written by the parent, and read-only in the worker.
+struct MailboxOrders {
   alignas(cache_line) SharedWord consumed;
   alignas(cache_line) SharedWord wish;  // a ticket, and below it the Wish for its slice
   os::FutexWord alarm;                  // counts the times that the worker was woken
   os::FutexWord answered;               // counts answers
   Answer answer;
+};
 
-  // Written by the worker, and by whatever its tasks do.
-  alignas(os::page_granule) Guard guard_before;
+/// Written by the worker, and by whatever its tasks do.
+struct MailboxStatus {
   alignas(cache_line) SharedWord run;      // a sealed RunState
   alignas(cache_line) SharedWord asked;    // sealed: counts requests
   std::atomic<std::uint32_t> sleeping_on;  // equals `alarm` while the worker sleeps and has not been woken
   Request request;
   CrashTrace crash;
   ResultRingLayout ring;
-  alignas(os::page_granule) Guard guard_after;
 };
+
+using MailboxPages = GuardedPages<MailboxOrders, MailboxStatus>;
 
 /// The parent's end. It trusts nothing that it reads.
 class ParentMailbox {
@@ -67,18 +67,18 @@ class ParentMailbox {
 
   [[nodiscard]] ResultRingReader& ring() noexcept { return ring_; }
 
-  [[nodiscard]] bool is_asleep() const noexcept { return shared_.sleeping_on.load() == alarm_; }
+  [[nodiscard]] bool is_asleep() const noexcept { return status_.sleeping_on.load() == alarm_; }
   void wake() noexcept;
 
-  [[nodiscard]] bool has_request() const noexcept { return shared_.asked.load() == seal(answered_ + 1); }
-  [[nodiscard]] Request request() const noexcept { return shared_.request; }
+  [[nodiscard]] bool has_request() const noexcept { return status_.asked.load() == seal(answered_ + 1); }
+  [[nodiscard]] Request request() const noexcept { return status_.request; }
   void answer(const Answer& answer) noexcept;
 
   /// Wishes for a later ticket replace those for an earlier one, which the worker has finished.
   void wish(Ticket ticket, Wish wish) noexcept;
 
   [[nodiscard]] std::optional<RunState> run_state() const noexcept {
-    return RunState::read(shared_.run.load());
+    return RunState::read(status_.run.load());
   }
   /// True if the worker was still in that state. It then publishes no later outcome and starts nothing.
   [[nodiscard]] bool doom(RunState expected) noexcept;
@@ -87,8 +87,9 @@ class ParentMailbox {
   [[nodiscard]] std::vector<std::uintptr_t> crash_addresses() const;
 
  private:
-  os::Mapping mapping_;
-  MailboxLayout& shared_;
+  MailboxPages pages_;
+  MailboxOrders& orders_ = pages_.parent_part();
+  MailboxStatus& status_ = pages_.worker_part();
   ResultRingReader ring_;
   std::uint32_t alarm_ = 1;
   std::uint32_t answered_ = 0;
@@ -100,26 +101,26 @@ class WorkerMailbox {
   explicit WorkerMailbox(const os::Descriptor& file);
 
   [[nodiscard]] ResultRingWriter& ring() noexcept { return ring_; }
-  [[nodiscard]] CrashTrace& crash_trace() noexcept { return shared_.crash; }
+  [[nodiscard]] CrashTrace& crash_trace() noexcept { return status_.crash; }
 
   /// False if the worker is doomed, or its run word is damaged.
   [[nodiscard]] bool try_enter(RunState next) noexcept {
     Word expected = std::exchange(run_, next.sealed());
-    return shared_.run.compare_exchange_strong(expected, run_);
+    return status_.run.compare_exchange_strong(expected, run_);
   }
 
   [[nodiscard]] Wish wish_for(Ticket ticket) const noexcept {
-    const Word word = shared_.wish.load(std::memory_order_relaxed);
+    const Word word = orders_.wish.load(std::memory_order_relaxed);
     return word >> 2 == ticket ? static_cast<Wish>(word & 3) : Wish::none;
   }
 
   /// Sleeps until the parent's next `wake()`, unless `has_work()` is true once the parent can see that.
   template <class Predicate>
   void sleep_unless(Predicate has_work) {
-    const std::uint32_t alarm = shared_.alarm.load();
-    shared_.sleeping_on.store(alarm);
-    if (!has_work()) os::futex_wait(shared_.alarm, alarm, os::FutexScope::shared);
-    if (shared_.alarm.load(std::memory_order_relaxed) == alarm) shared_.sleeping_on.store(alarm - 1);
+    const std::uint32_t alarm = orders_.alarm.load();
+    status_.sleeping_on.store(alarm);
+    if (!has_work()) os::futex_wait(orders_.alarm, alarm, os::FutexScope::shared);
+    if (orders_.alarm.load(std::memory_order_relaxed) == alarm) status_.sleeping_on.store(alarm - 1);
   }
 
   /// One request at a time. The caller rings the bell between the two steps.
@@ -127,8 +128,9 @@ class WorkerMailbox {
   [[nodiscard]] Answer await_answer() noexcept;
 
  private:
-  os::Mapping mapping_;
-  MailboxLayout& shared_;
+  MailboxPages pages_;
+  MailboxOrders& orders_ = pages_.parent_part();
+  MailboxStatus& status_ = pages_.worker_part();
   ResultRingWriter ring_;
   Word run_ = RunState(RunState::Phase::idle).sealed();
   std::uint32_t asked_ = 0;
