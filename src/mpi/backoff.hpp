@@ -1,0 +1,39 @@
+#pragma once
+
+#include <sched.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "core/signal.hpp"
+
+namespace isopool::detail::mpi {
+
+/// Paces a loop that asks MPI for news. MPI has nothing to sleep on: its blocking calls spin a core.
+class Backoff {
+ public:
+  /// Long enough for the answer to a tiny task, since the shortest sleep costs about as much.
+  static constexpr std::chrono::microseconds eager{200};
+  /// A nap is this part of the silence so far, and so delays news by that part at most.
+  static constexpr int nap_divisor = 32;
+  static constexpr std::chrono::milliseconds longest_nap{1};
+
+  void note_news() noexcept { last_news_ = Clock::now(); }
+  [[nodiscard]] Clock::duration silence() const noexcept { return Clock::now() - last_news_; }
+
+  /// Ends early if the wait is over.
+  void pause(Wait wait, Clock::duration limit = longest_nap) const noexcept {
+    const Clock::time_point now = Clock::now();
+    if (now - last_news_ < eager) {
+      ::sched_yield();
+      return;
+    }
+    wait.deadline = now + std::min((now - last_news_) / nap_divisor, limit);
+    sleep_through(wait);
+  }
+
+ private:
+  Clock::time_point last_news_ = Clock::now();
+};
+
+}  // namespace isopool::detail::mpi

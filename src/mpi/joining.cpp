@@ -1,0 +1,131 @@
+#include "mpi/joining.hpp"
+
+#include <cstdlib>
+#include <exception>
+#include <mutex>
+#include <stdexcept>
+#include <string>
+
+#include "isopool/errors.hpp"
+#include "os/fork.hpp"
+
+namespace isopool::detail::mpi {
+namespace {
+
+bool has_mpi_started() noexcept {
+  int flag = 0;
+  MPI_Initialized(&flag);
+  return flag != 0;
+}
+
+bool has_mpi_ended() noexcept {
+  int flag = 0;
+  MPI_Finalized(&flag);
+  return flag != 0;
+}
+
+int rank_in(MPI_Comm communicator) noexcept {
+  int rank = 0;
+  MPI_Comm_rank(communicator, &rank);
+  return rank;
+}
+
+std::shared_ptr<ServerProcess> server_from(ForkServer* fork_server) {
+  return fork_server != nullptr ? ForkServerAccess::process_of(*fork_server)
+                                : std::make_shared<ServerProcess>();
+}
+
+/// Never destroyed, since pools may be static objects themselves.
+class World {
+ public:
+  static World& instance() {
+    static World& world = *new World;
+    return world;
+  }
+
+  std::shared_ptr<Node> join(ForkServer* fork_server) {
+    if (is_inherited()) {
+      throw InvalidStateError(
+          "a worker or a forked child cannot use MPI; a task that needs a pool makes a ProcessPoolExecutor");
+    }
+    const std::lock_guard lock(mutex_);
+    if (has_mpi_ended()) throw InvalidStateError("MPI has been finalized, and cannot be started again");
+    if (!node_ && !refusal_) start(server_from(fork_server));
+    if (refusal_) std::rethrow_exception(refusal_);
+    return node_;
+  }
+
+ private:
+  [[nodiscard]] bool is_inherited() const noexcept { return epoch_ != os::process_epoch(); }
+
+  /// The server is forked before MPI starts, so workers have none of its threads, sockets or pinned memory.
+  void start(std::shared_ptr<ServerProcess> server) {
+    if (int level = 0; !has_mpi_started()) MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level);
+    const bool is_rank_0 = rank_in(MPI_COMM_WORLD) == 0;
+    try {
+      node_ = std::make_shared<Node>(MPI_COMM_WORLD, std::move(server), Node::Tenure::until_closed);
+    } catch (const BrokenExecutor&) {
+      refusal_ = std::current_exception();
+    }
+    if (!is_rank_0) serve_then_exit();
+    arrange_ending();
+    if (node_) node_->start();
+  }
+
+  [[noreturn]] void serve_then_exit() {
+    if (node_) node_->serve();
+    MPI_Finalize();
+    std::exit(EXIT_SUCCESS);  // how the job went is for rank 0 to say
+  }
+
+  /// The node closes when the process exits or the program finalizes MPI, whichever is first.
+  static void arrange_ending() {
+    const auto on_finalize = [](MPI_Comm, int, void*, void*) {
+      instance().close();
+      return MPI_SUCCESS;
+    };
+    int key = MPI_KEYVAL_INVALID;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, nullptr);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);  // MPI_Finalize begins by deleting this
+    MPI_Comm_free_keyval(&key);
+
+    static_cast<void>(std::atexit([] {
+      if (instance().is_inherited()) return;
+      instance().close();
+      if (!has_mpi_ended()) MPI_Finalize();
+    }));
+  }
+
+  void close() {
+    if (node_) node_->close();
+  }
+
+  std::uint32_t epoch_ = os::process_epoch();
+  std::mutex mutex_;
+  std::shared_ptr<Node> node_;
+  std::exception_ptr refusal_;  // why the ranks cannot work together
+};
+
+}  // namespace
+
+std::shared_ptr<Node> join_world(ForkServer* fork_server) { return World::instance().join(fork_server); }
+
+std::shared_ptr<Node> join_for_one_pool(MPI_Comm communicator, bool as_rank_0, ForkServer* fork_server) {
+  if (!has_mpi_started() || has_mpi_ended()) {
+    throw InvalidStateError(
+        "a communicator can be used only between MPI_Init_thread and MPI_Finalize; without one, the pool "
+        "starts "
+        "MPI itself");
+  }
+  if (communicator == MPI_COMM_NULL)
+    throw std::invalid_argument("isopool: the communicator is MPI_COMM_NULL");
+  if (const int rank = rank_in(communicator); (rank == 0) != as_rank_0) {
+    throw std::invalid_argument(
+        "isopool: rank 0 of a communicator makes the MpiPoolExecutor and the others call "
+        "serve(), but this is rank " +
+        std::to_string(rank));
+  }
+  return std::make_shared<Node>(communicator, server_from(fork_server), Node::Tenure::one_pool);
+}
+
+}  // namespace isopool::detail::mpi

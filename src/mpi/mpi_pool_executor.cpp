@@ -1,0 +1,44 @@
+#include "isopool/mpi_pool_executor.hpp"
+
+#include "mpi/joining.hpp"
+#include "mpi/mpi_pool.hpp"
+
+namespace isopool {
+namespace {
+
+namespace mpi = detail::mpi;
+
+std::shared_ptr<mpi::MpiPool> make_pool_on(MPI_Comm communicator, const PoolOptions& options) {
+  const std::shared_ptr<mpi::Node> node = mpi::join_for_one_pool(communicator, true, options.fork_server);
+  node->start();
+  try {
+    return mpi::MpiPool::create(node, options);
+  } catch (...) {
+    node->close();  // so that serve() returns on the other ranks
+    throw;
+  }
+}
+
+}  // namespace
+
+MpiPoolExecutor::MpiPoolExecutor() : MpiPoolExecutor(PoolOptions{}) {}
+
+MpiPoolExecutor::MpiPoolExecutor(int max_workers)
+    : MpiPoolExecutor(PoolOptions{.max_workers = max_workers}) {}
+
+MpiPoolExecutor::MpiPoolExecutor(const PoolOptions& options)
+    : BasicExecutor(mpi::MpiPool::create(mpi::join_world(options.fork_server), options)) {}
+
+MpiPoolExecutor::MpiPoolExecutor(MPI_Comm communicator, const PoolOptions& options)
+    : BasicExecutor(make_pool_on(communicator, options)) {}
+
+MpiPoolExecutor::MpiPoolExecutor(MPI_Comm communicator, int max_workers)
+    : MpiPoolExecutor(communicator, PoolOptions{.max_workers = max_workers}) {}
+
+void serve(MPI_Comm communicator) { mpi::join_for_one_pool(communicator, false, nullptr)->serve(); }
+
+void serve(MPI_Comm communicator, ForkServer& fork_server) {
+  mpi::join_for_one_pool(communicator, false, &fork_server)->serve();
+}
+
+}  // namespace isopool

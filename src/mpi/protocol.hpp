@@ -1,0 +1,126 @@
+// What a pool on rank 0 and its station on each rank write to each other. A letter is a run of these, each
+// followed by the parts that its comment lists. All ranks run one program, so they travel as their bytes.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <variant>
+
+#include "isopool/detail/job.hpp"
+#include "isopool/timeout.hpp"
+
+namespace isopool::detail::mpi {
+
+/// Names a slice for as long as a rank holds it.
+using SliceId = std::uint64_t;
+/// The address of a task's entry on rank 0.
+using TaskId = std::uintptr_t;
+using ArrayId = std::uint64_t;
+using QuestionId = std::uint64_t;
+
+namespace order {
+
+/// Then: the initializer's payload.
+struct Open {
+  int workers = 0;
+  int first_worker_index = 0;
+  std::size_t max_tasks_per_worker = 0;  // zero for no limit
+  std::size_t memory_limit = 0;          // the same
+  TaskId initializer = 0;                // zero for none
+};
+
+/// Comes before the task's first use. Then: its name, and the name of its module.
+struct DefineTask {
+  TaskId task = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t module_fingerprint = 0;
+};
+
+/// Comes before the array's first use. Then: the array.
+struct StoreArray {
+  ArrayId array = 0;
+};
+
+struct ForgetArray {
+  ArrayId array = 0;
+};
+
+/// Then: an ArrayId for each array, an excerpt of the job's payload, and each item's offset in that.
+struct Run {
+  SliceId slice = 0;
+  TaskId task = 0;
+  Timeout timeout;
+  int retries = 0;
+  ItemIndex items = 0;
+  std::uint32_t arrays = 0;
+  ItemIndex pace = 0;  // of the map's pacer; zero for a single call
+  bool adapts = false;
+};
+
+/// Interrupts a slice, or with `none` only asks about it.
+struct Question {
+  QuestionId question = 0;
+  SliceId slice = 0;
+  Interruption how = Interruption::none;
+};
+
+/// Comes once the rank holds no slice, and may come again with `kill` set.
+struct Close {
+  bool kill = false;
+};
+
+}  // namespace order
+
+using Order = std::variant<order::Open, order::DefineTask, order::StoreArray, order::ForgetArray, order::Run,
+                           order::Question, order::Close>;
+
+namespace report {
+
+/// Then, if it failed: the exception's payload.
+struct Opened {
+  bool failed = false;
+};
+
+/// Comes when it changes, and before any outcome that it counts.
+struct Workforce {
+  int ready = 0;
+  std::uint64_t started = 0;
+  std::uint64_t crashes = 0;
+  std::uint64_t timeouts = 0;
+  std::uint64_t retries = 0;
+
+  friend bool operator==(const Workforce&, const Workforce&) = default;
+};
+
+/// Then: the cause.
+struct Broken {};
+
+/// Of some consecutive items, counted from the start of their slice. Then: a payload for each if they
+/// succeeded, or one exception's payload if they failed. `cancelled` only says that the rank has let go of
+/// them: rank 0 knows whether they are to run elsewhere.
+struct Outcome {
+  SliceId slice = 0;
+  ItemIndex first = 0;
+  ItemIndex count = 0;
+  ItemIndex pace = 0;  // how many such items now fit a slice, if the map adapts
+  Status ending{};
+};
+
+/// Comes after the outcomes that its question caused at once.
+struct Answer {
+  QuestionId question = 0;
+  SliceId slice = 0;
+  bool has_started = false;
+  bool ends_cancelled = false;
+};
+
+/// The last report: the rank's workers are gone.
+struct Closed {};
+
+}  // namespace report
+
+using Report = std::variant<report::Opened, report::Workforce, report::Broken, report::Outcome,
+                            report::Answer, report::Closed>;
+
+}  // namespace isopool::detail::mpi

@@ -1,0 +1,76 @@
+#include <mutex>
+
+#include "mpi/mpi_pool.hpp"
+#include "mpi/node.hpp"
+
+namespace isopool::detail::mpi {
+
+void MpiPool::ask(SliceId slice, Interruption how) {
+  open_questions_.insert(open_questions_.end(), next_question_);
+  holder_of(slice).orders.add(order::Question{next_question_++, slice, how});
+  node_->bell().notify();
+}
+
+/// Runs the action without the lock, then waits until what it asked has been answered.
+template <class Action>
+void MpiPool::await_answers_to(Action action) {
+  check_process();
+  const auto questions_so_far = [&] {
+    const std::lock_guard lock(mutex_);
+    return next_question_;
+  };
+  const QuestionId first = questions_so_far();
+  action();
+  for (const QuestionId end = questions_so_far(); end != first;) {
+    const Wait wait = heard_.watch();
+    if (const std::lock_guard lock(mutex_);
+        open_questions_.lower_bound(first) == open_questions_.lower_bound(end))
+      return;
+    sit_through(wait, nullptr);
+  }
+}
+
+bool MpiPool::interrupt(Job& job, Interruption how) {
+  await_answers_to([&] { Scheduler::interrupt(job, how); });
+  const std::lock_guard lock(mutex_);
+  return job.ledger.ends_cancelled &&
+         (job.ledger.stage == Job::Ledger::Stage::finished || how == Interruption::kill);
+}
+
+bool MpiPool::is_running(Job& job) {
+  await_answers_to([&] {
+    const std::lock_guard lock(mutex_);
+    const Consignment* const consignment = consignment_of(job);
+    if (consignment != nullptr && !consignment->has_started) ask(job.ledger.ticket, Interruption::none);
+  });
+  return Scheduler::is_running(job);
+}
+
+void MpiPool::shutdown(const ShutdownOptions& options) {
+  const std::shared_ptr<Scheduler> self = shared_from_this();  // a callback may destroy the pool meanwhile
+  ShutdownOptions without_waiting = options;
+  without_waiting.wait = false;
+  await_answers_to([&] { Scheduler::shutdown(without_waiting); });
+  if (options.wait) Scheduler::shutdown({});
+}
+
+void MpiPool::withdraw(Job* job, Turn& /*turn*/) {
+  if (job != nullptr && job->size == 1) {
+    if (consignment_of(*job) != nullptr) ask(job->ledger.ticket, interruption_of(*job));
+    return;
+  }
+  for (const Rank& rank : ranks_) {
+    for (const auto& [slice_id, consignment] : rank.held) {
+      const Job& owner = *consignment.slice.job;
+      if (job == nullptr || job == &owner) ask(slice_id, interruption_of(owner));
+    }
+  }
+}
+
+bool MpiPool::has_worker(const Job& job) {
+  if (job.ledger.ticket == 0) return false;  // it was given back
+  const Consignment* const consignment = consignment_of(job);
+  return consignment == nullptr || consignment->has_started;  // without one, its outcome is being loaded
+}
+
+}  // namespace isopool::detail::mpi

@@ -1,0 +1,47 @@
+#include "mpi/rank_initializer.hpp"
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "core/task_context.hpp"
+
+namespace isopool::detail {
+
+void mpi::RankInitializer::operator()() const {
+  TaskContext& worker = TaskContext::current();
+  worker.worker_index += numbering.first_index;
+  worker.worker_serial = worker.worker_serial * static_cast<std::uint64_t>(numbering.ranks) +
+                         static_cast<std::uint64_t>(numbering.rank);
+  if (task == nullptr) return;
+
+  struct OneCall final : ItemStream {
+    OneCall(Bytes encoded, Reader& reader, Writer& writer) noexcept : ItemStream(encoded, reader, writer) {}
+    bool next() override { return false; }
+  };
+  Reader no_arguments({}, payload->attachments());
+  Writer no_result;
+  OneCall call(payload->bytes(), no_arguments, no_result);
+  task->serve(call);
+}
+
+void Codec<mpi::RankInitializer>::save(Writer& writer, const mpi::RankInitializer& initializer) {
+  const Payload& payload = *initializer.payload;
+  writer.write(initializer.numbering);
+  writer.write(reinterpret_cast<std::uintptr_t>(initializer.task));  // a worker has its rank's layout
+  writer.write(payload.attachments().size());
+  for (const Attachment& array : payload.attachments()) writer.write_array(array.extent, false);
+  writer.write(payload.size());
+  writer.write(payload.bytes().data(), payload.size());
+}
+
+void Codec<mpi::RankInitializer>::load(Reader& reader, mpi::RankInitializer& initializer) {
+  initializer.numbering = reader.read<mpi::RankInitializer::Numbering>();
+  initializer.task = reinterpret_cast<const TaskEntry*>(reader.read<std::uintptr_t>());
+  std::vector<Attachment> arrays(reader.read<std::size_t>());
+  for (Attachment& array : arrays) array.extent = reader.read_array();
+  initializer.payload =
+      std::make_shared<const Payload>(reader.take(reader.read<std::size_t>()), std::move(arrays));
+}
+
+}  // namespace isopool::detail

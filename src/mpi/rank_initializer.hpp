@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include "isopool/detail/task_entry.hpp"
+
+namespace isopool::detail::mpi {
+
+/// The initializer of a rank's process pool. It numbers the worker within the whole pool, then runs the
+/// user's initializer, which stays encoded until then.
+struct RankInitializer {
+  struct Numbering {
+    int first_index = 0;
+    int rank = 0;
+    int ranks = 1;
+  };
+
+  void operator()() const;
+
+  Numbering numbering{};
+  const TaskEntry* task = nullptr;  // null if the user has none
+  std::shared_ptr<const Payload> payload{};
+};
+
+}  // namespace isopool::detail::mpi
+
+template <>
+struct isopool::detail::Codec<isopool::detail::mpi::RankInitializer> {
+  static constexpr Traits traits{.is_elaborate = true};
+
+  static void save(Writer& writer, const mpi::RankInitializer& initializer);
+  static void load(Reader& reader, mpi::RankInitializer& initializer);
+};

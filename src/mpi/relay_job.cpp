@@ -1,0 +1,118 @@
+#include "mpi/relay_job.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+#include "core/exception_codec.hpp"
+#include "isopool/errors.hpp"
+
+namespace isopool::detail::mpi {
+namespace {
+
+/// What a task threw, as its worker wrote it.
+struct EncodedException {
+  std::shared_ptr<Payload> payload;
+};
+
+Payload copy_rest(const Reader& reader) {
+  const Bytes bytes = reader.rest();
+  std::vector<Attachment> arrays(reader.attachments().begin(), reader.attachments().end());
+  if (bytes.size() <= inline_limit) return {bytes, std::move(arrays)};
+  std::shared_ptr<Extent> extent = Heap::current()->allocate(bytes.size(), Use::scratch);
+  std::ranges::copy(bytes, extent->map(true));
+  return {std::move(extent), bytes.size(), std::move(arrays)};
+}
+
+/// A crash is given its place, and names for its frames, whose addresses mean nothing on another rank.
+Payload encode_failure(const std::exception_ptr& error, const std::string& place) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const EncodedException& thrown) {
+    return std::move(*thrown.payload);
+  } catch (const WorkerCrashed& crash) {
+    const auto report = std::make_shared<const CrashReport>(CrashReport{
+        crash.signal(), crash.exit_code(), crash.pid(), crash.task_name(), {}, crash.stack_trace()});
+    return encode_exception(std::make_exception_ptr(WorkerCrashed(crash.what() + (", on " + place), report)));
+  } catch (...) {
+    return encode_exception(error);
+  }
+}
+
+}  // namespace
+
+Payload encode_exception(const std::exception_ptr& error) {
+  Writer writer;
+  save_exception(writer, error);
+  return writer.finish();
+}
+
+void OutTray::add(Entry entry) {
+  {
+    const std::lock_guard lock(mutex_);
+    entries_.push_back(std::move(entry));
+  }
+  bell_.notify();
+}
+
+std::vector<OutTray::Entry> OutTray::take() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(entries_, {});
+}
+
+std::shared_ptr<RelayJob> RelayJob::create(const order::Run& run, OutTray& tray) {
+  auto job = std::make_shared<RelayJob>(run, tray);
+  job->self_ = job;
+  return job;
+}
+
+RelayJob::RelayJob(const order::Run& run, OutTray& tray)
+    : offsets(run.items), slice_(run.slice), tray_(tray), results_(run.items), unreported_(run.items) {
+  if (run.pace != 0) pacer = &own_pacer_.emplace(run.pace, run.adapts);
+  timeout = run.timeout;
+  retries = run.retries;
+  size = run.items;
+  has_plain_result = true;
+}
+
+void RelayJob::load(ItemIndex item, Reader& reader) { results_[item] = copy_rest(reader); }
+
+std::exception_ptr RelayJob::load_error(Reader& reader) {
+  return std::make_exception_ptr(EncodedException{std::make_shared<Payload>(copy_rest(reader))});
+}
+
+std::size_t RelayJob::offset_of(ItemIndex item) const noexcept {
+  return item < offsets.size() ? offsets[item] : payload.size();
+}
+
+void RelayJob::publish(ItemIndex first, ItemIndex count, Status ending, const std::exception_ptr& error,
+                       CallbackQueue& due) noexcept {
+  if (ending != Status::cancelled) has_run_ = true;
+  const report::Outcome outcome{slice_, first, count, pacer != nullptr ? pacer->size() : 0, ending};
+  if (ending != Status::failed) return tray_.add({outcome, {}});
+  // Naming a crash's frames is slow, so it is left to the pool's callback thread.
+  due.push(make_callback([&tray = tray_, outcome, error](CallbackQueue& /*due*/) {
+    tray.add({outcome, encode_failure(error, tray.place)});
+  }));
+}
+
+void RelayJob::release() noexcept {
+  payload = {};
+  const std::shared_ptr<RelayJob> last = std::move(self_);
+}
+
+bool RelayJob::report(const OutTray::Entry& entry, Letter& letter) {
+  const report::Outcome& outcome = entry.outcome;
+  letter.put(Report(outcome));
+  if (outcome.ending == Status::failed) {
+    letter.put_payload(entry.exception);
+  } else if (outcome.ending == Status::succeeded) {
+    for (Payload& result : std::span(results_).subspan(outcome.first, outcome.count)) {
+      letter.put_payload(std::exchange(result, {}));
+    }
+  }
+  unreported_ -= outcome.count;
+  return unreported_ == 0;
+}
+
+}  // namespace isopool::detail::mpi
