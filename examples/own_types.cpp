@@ -20,8 +20,9 @@ struct Account {
 
 // It keeps its type and what(), and serialize() carries the rest.
 struct Overdrawn : std::runtime_error {
-  using std::runtime_error::runtime_error;
-  long shortfall = 0;
+  explicit Overdrawn(const std::string& message, long missing = 0)
+      : std::runtime_error(message), shortfall(missing) {}
+  long shortfall;
 
   template <class Archive>
   void serialize(Archive& archive, unsigned /*version*/) {
@@ -32,9 +33,7 @@ ISOPOOL_EXCEPTION(Overdrawn);
 
 Account withdraw(Account account, long amount) {
   if (amount > account.balance) {
-    Overdrawn error(account.owner + " cannot pay " + std::to_string(amount));
-    error.shortfall = amount - account.balance;
-    throw error;
+    throw Overdrawn(account.owner + " cannot pay " + std::to_string(amount), amount - account.balance);
   }
   account.balance -= amount;
   return account;
