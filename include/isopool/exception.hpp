@@ -72,6 +72,7 @@ struct ExceptionCodec {
   static std::exception_ptr load(Reader& reader, const std::string& message) {
     Exception exception = [&] {
       if constexpr (from_message) {
+        // NOLINTNEXTLINE(readability-redundant-string-cstr): some types take only a const char*
         return Exception(message.c_str());
       } else {
         return detail::construct<Exception>(reader);

@@ -19,3 +19,11 @@ foreach(case IN LISTS cases)
   set_tests_properties(Package.${case} PROPERTIES TIMEOUT 600 LABELS package
                        ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};Boost_DIR=${Boost_DIR}")
 endforeach()
+
+# Never built here. It gives clang-tidy and editors the flags for the consumer's files.
+if(ISOPOOL_BUILD_MPI)
+  file(GLOB consumer_sources consumer/*.cpp)
+  add_library(package_consumer OBJECT EXCLUDE_FROM_ALL ${consumer_sources})
+  target_link_libraries(package_consumer PRIVATE isopool::mpi)
+  set_source_files_properties(consumer/minimal.cpp consumer/uses_mpi.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endif()
