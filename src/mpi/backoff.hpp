@@ -16,7 +16,10 @@ class Backoff {
   static constexpr std::chrono::microseconds eager{200};
   /// A nap is this part of the silence so far, and so delays news by that part at most.
   static constexpr int nap_divisor = 32;
-  static constexpr std::chrono::milliseconds longest_nap{1};
+  /// A nap and the look after it cost 30 µs of CPU on a virtual machine, where naps of 1 ms took 3% of a
+  /// core.
+  static constexpr Clock::duration shortest_nap = std::chrono::microseconds(100);
+  static constexpr Clock::duration longest_nap = std::chrono::milliseconds(4);
 
   void note_news() noexcept { last_news_ = Clock::now(); }
   [[nodiscard]] Clock::duration silence() const noexcept { return Clock::now() - last_news_; }
@@ -28,7 +31,7 @@ class Backoff {
       ::sched_yield();
       return;
     }
-    wait.deadline = now + std::min((now - last_news_) / nap_divisor, limit);
+    wait.deadline = now + std::min(std::max((now - last_news_) / nap_divisor, shortest_nap), limit);
     sleep_through(wait);
   }
 

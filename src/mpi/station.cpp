@@ -75,7 +75,8 @@ const TaskEntry* Station::entry_of(TaskId task) const {
 }
 
 void Station::obey(const order::StoreArray& store, LetterReader& reader) {
-  arrays_[store.array] = reader.get_array();
+  const std::shared_ptr<Extent> array = reader.get_array();
+  arrays_[store.array] = {array, roster_.own_rank() != 0 ? array : nullptr};
 }
 
 void Station::obey(const order::ForgetArray& forget, LetterReader& /*reader*/) {
@@ -85,7 +86,7 @@ void Station::obey(const order::ForgetArray& forget, LetterReader& /*reader*/) {
 void Station::obey(const order::Run& run, LetterReader& reader) {
   RelayJob& job = *(jobs_[run.slice] = RelayJob::create(run, tray_));
   std::vector<Attachment> arrays(run.arrays);
-  for (Attachment& array : arrays) array.extent = arrays_.at(reader.get<ArrayId>());
+  for (Attachment& array : arrays) array.extent = arrays_.at(reader.get<ArrayId>()).extent.lock();
   job.payload = reader.get_excerpt(std::move(arrays));
   for (std::size_t& offset : job.offsets) offset = reader.get<std::size_t>();
   try {

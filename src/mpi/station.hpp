@@ -34,6 +34,11 @@ class Station {
     const TaskEntry* entry;  // null if this rank lacks it
     std::string name;
   };
+  struct KnownArray {
+    std::weak_ptr<Extent> extent;
+    /// Null on rank 0, which shares the original. A hold on that would keep it from ever being forgotten.
+    std::shared_ptr<Extent> copy;
+  };
 
   void obey(const order::Open& open, LetterReader& reader);
   void obey(const order::DefineTask& definition, LetterReader& reader);
@@ -54,7 +59,7 @@ class Station {
   std::shared_ptr<ProcessPool> pool_;  // null if it could not be made
 
   std::unordered_map<TaskId, KnownTask> tasks_;
-  std::unordered_map<ArrayId, std::shared_ptr<Extent>> arrays_;
+  std::unordered_map<ArrayId, KnownArray> arrays_;
   std::unordered_map<SliceId, std::shared_ptr<RelayJob>> jobs_;  // until all their items are reported
 
   Letter reports_;

@@ -1,0 +1,42 @@
+set(launch ${CMAKE_CURRENT_SOURCE_DIR}/launch)
+set(three_ranks ${launch} --bind-to none -n 3)
+
+function(add_mpi_test name)
+  add_test(NAME Mpi.${name} COMMAND ${ARGN})
+  set_tests_properties(Mpi.${name} PROPERTIES TIMEOUT 120 LABELS mpi ENVIRONMENT MPIEXEC=${MPIEXEC_EXECUTABLE})
+endfunction()
+
+# Starting a job takes longer than most cases, so one job runs many.
+isopool_add_test_program(mpi_tests SOURCES main.cpp lookahead_test.cpp ranks_test.cpp transfer_test.cpp
+                         LIBRARIES isopool::mpi)
+isopool_add_contract_tests(mpi_tests mpi/mpi_executors.hpp)
+set(own_suites "Lookahead.*:Ranks.*:Transfer.*")
+add_mpi_test(contract ${three_ranks} $<TARGET_FILE:mpi_tests> --gtest_filter=-${own_suites})
+add_mpi_test(across_ranks ${three_ranks} $<TARGET_FILE:mpi_tests> --gtest_filter=${own_suites})
+
+add_executable(mpi_lifecycles lifecycles.cpp)
+target_link_libraries(mpi_lifecycles PRIVATE isopool::mpi)
+set_target_properties(mpi_lifecycles PROPERTIES ENABLE_EXPORTS ON) # for the library that it loads
+add_dependencies(mpi_lifecycles isopool_late_library)
+isopool_compile_quickly(mpi_lifecycles)
+isopool_warnings(mpi_lifecycles)
+foreach(case code_before_the_pool_runs_everywhere_and_after_it_once program_runs_alone_without_mpirun
+             return_from_main_ends_every_rank_with_pools_alive exit_in_a_callback_ends_the_job_with_its_status
+             serve_returns_at_shutdown finalizing_mpi_dismisses_the_ranks misuse_names_the_cause
+             different_programs_are_refused task_in_a_library_runs_on_the_ranks_that_have_it
+             bound_rank_gets_one_warning)
+  add_mpi_test(${case} bash ${CMAKE_CURRENT_SOURCE_DIR}/lifecycle_test.sh ${case} $<TARGET_FILE:mpi_lifecycles>
+               $<TARGET_FILE:mpi_tests> $<TARGET_FILE:isopool_late_library>)
+endforeach()
+
+add_mpi_test(writable_array_does_not_compile ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER}
+             "-DINCLUDES=$<TARGET_PROPERTY:mpi_lifecycles,INCLUDE_DIRECTORIES>"
+             -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/writable_array.cpp
+             -P ${PROJECT_SOURCE_DIR}/tests/compile_errors/check_first_error.cmake)
+
+if(ISOPOOL_BUILD_EXAMPLES)
+  foreach(case agrees_with_grep crash_costs_one_file timeout_costs_one_file)
+    add_mpi_test(search_files_${case} bash ${PROJECT_SOURCE_DIR}/tests/integration/search_files_test.sh ${case}
+                 ${three_ranks} $<TARGET_FILE:search_files_mpi>)
+  endforeach()
+endif()

@@ -1,0 +1,98 @@
+#!/usr/bin/env bash
+# usage: lifecycle_test.sh CASE LIFECYCLES OTHER_PROGRAM TASK_LIBRARY
+# Runs one of the cases below. LIFECYCLES is the program of lifecycles.cpp.
+set -euo pipefail
+export LC_ALL=C
+case_name=$1 program=$2 other_program=$3 task_library=$4
+launch=$(dirname "$(realpath "$0")")/launch
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+fail() {
+  echo "FAILED: $*"
+  tail -n 40 out err
+  exit 1
+}
+
+# run EXPECTED_STATUS COMMAND...
+# The pipe ends only when every rank, fork server and worker has.
+run() {
+  local status=0
+  "${@:2}" 2>err </dev/null | sort >out || status=$?
+  ((status == $1)) || fail "exit status $status, not $1"
+}
+
+ranks() { run 0 "$launch" --bind-to none -n "$1" "$program" "$2"; }
+expect_output() { [[ $(<out) == "$(printf '%s\n' "$@" | sort)" ]] || fail "the output is not: $*"; }
+expect_lines() { (($(grep -Ec -- "$2" "${3:-out}") == $1)) || fail "there are not $1 lines with: $2"; }
+expect_silence() { [[ ! -s err ]] || fail "standard error is not empty"; }
+
+code_before_the_pool_runs_everywhere_and_after_it_once() {
+  ranks 3 two_pools
+  expect_output before before before '6 workers give 49' '9 workers give 49'
+  expect_lines 0 'mpirun|Open MPI' err
+}
+
+program_runs_alone_without_mpirun() {
+  OMPI_MCA_btl=self OMPI_MCA_pml=ob1 OMPI_MCA_ess_singleton_isolated=1 run 0 "$program" two_pools
+  expect_output before '2 workers give 49' '3 workers give 49'
+}
+
+return_from_main_ends_every_rank_with_pools_alive() {
+  ranks 3 pools_alive_at_exit
+  expect_output '3 workers give 49'
+  expect_silence
+}
+
+exit_in_a_callback_ends_the_job_with_its_status() {
+  run 3 "$launch" --bind-to none -n 2 "$program" exit_in_a_callback
+  expect_lines 0 'without calling|signal' err
+}
+
+serve_returns_at_shutdown() {
+  ranks 3 own_communicator
+  expect_output '4 workers give 49' '2 workers give 49' done done done
+}
+
+finalizing_mpi_dismisses_the_ranks() {
+  ranks 2 own_mpi_without_communicator
+  expect_lines 1 '^2 workers give 49$'
+  expect_lines 1 '^refused: the pool is shut down'
+  expect_lines 1 '^refused: MPI has been finalized'
+  expect_silence
+}
+
+misuse_names_the_cause() {
+  ranks 2 misuse
+  expect_lines 2 '^refused: .*only between MPI_Init_thread and MPI_Finalize'
+  expect_lines 2 '^refused: .*the others call serve\(\), but this is rank [01]$'
+  expect_lines 1 '^refused: .*max_workers'
+  ranks 2 single_threaded_mpi
+  expect_lines 2 '^refused: .*MPI_THREAD_SERIALIZED'
+}
+
+different_programs_are_refused() {
+  run 0 "$launch" --bind-to none -n 2 "$program" two_pools : -n 1 "$other_program"
+  expect_lines 1 '^refused: rank 2 \(host .+\) runs a different program from rank 0'
+  expect_lines 0 workers
+}
+
+task_in_a_library_runs_on_the_ranks_that_have_it() {
+  run 0 "$launch" --bind-to none -n 1 env "TASK_LIBRARY=$task_library" "$program" task_in_a_library \
+    : -n 1 env "TASK_LIBRARY=$task_library" "$program" task_in_a_library : -n 1 "$program" task_in_a_library
+  expect_lines 1 '^negated: -5$'
+  expect_lines 1 '^refused'
+  expect_lines 1 '^refused: task late_negate is in a library that the workers of rank 2 '
+}
+
+bound_rank_gets_one_warning() {
+  run 0 "$launch" --bind-to hwthread:overload-allowed -n 2 "$program" two_pools
+  expect_lines 1 '^6 workers give 49$'
+  local warnings=$(($(getconf _NPROCESSORS_ONLN) > 1 ? 2 : 0)) # With one CPU, binding takes nothing away.
+  expect_lines "$warnings" '^isopool: rank [01] .* 2 workers but is bound to 1 CPU; .*--bind-to none' err
+  expect_lines "$warnings" '^isopool' err
+}
+
+"$case_name"

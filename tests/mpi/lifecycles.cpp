@@ -1,0 +1,162 @@
+// Whole programs, chosen by the first argument, that lifecycle_test.sh launches and judges by their output.
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <iostream>
+#include <isopool/mpi_pool_executor.hpp>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <thread>
+
+namespace {
+
+using isopool::MpiPoolExecutor;
+
+int square(int n) { return n * n; }
+ISOPOOL_TASK(square);
+
+int never_return(int /*unused*/) {
+  for (;;) ::pause();
+}
+ISOPOOL_TASK(never_return);
+
+// One write, so that the lines of different ranks do not mix.
+void say(const std::string& line) { std::cout << line + '\n' << std::flush; }
+
+void use(MpiPoolExecutor& pool) {
+  say(std::to_string(pool.max_workers()) + " workers give " +
+      std::to_string(pool.submit(square, 7).result()));
+}
+
+int start_mpi(int thread_level) {
+  int granted = 0;
+  int rank = 0;
+  MPI_Init_thread(nullptr, nullptr, thread_level, &granted);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  return rank;
+}
+
+template <class Action>
+void report_error_of(Action action) {
+  try {
+    action();
+  } catch (const std::exception& error) {
+    say(std::string("refused: ") + error.what());
+  }
+}
+
+void two_pools() {
+  say("before");
+  for (const int workers : {2, 3}) {
+    MpiPoolExecutor pool(workers);
+    use(pool);
+  }
+}
+
+// Destroyed only after the ranks have been dismissed.
+std::unique_ptr<MpiPoolExecutor> outliving_pool;
+
+void pools_alive_at_exit() {
+  static MpiPoolExecutor static_pool(1);
+  outliving_pool = std::make_unique<MpiPoolExecutor>(1);
+  use(static_pool);
+  const auto stuck = outliving_pool->submit(never_return, 0);
+  for (int i = 0; i < 10; ++i) outliving_pool->submit(never_return, 0);
+  while (!stuck.running()) std::this_thread::yield();
+}
+
+void exit_in_a_callback() {
+  MpiPoolExecutor pool(1);
+  auto future = pool.submit(never_return, 0);
+  future.add_done_callback([](const isopool::Future<int>&) { std::exit(3); });
+  future.kill();
+  never_return(0);
+}
+
+// Rank 0 stays out, and the others make two pools in turn.
+void own_communicator() {
+  isopool::ForkServer fork_server;
+  const int world_rank = start_mpi(MPI_THREAD_SERIALIZED);
+  MPI_Comm team = MPI_COMM_NULL;
+  MPI_Comm_split(MPI_COMM_WORLD, world_rank == 0 ? MPI_UNDEFINED : 0, world_rank, &team);
+  if (world_rank == 1) {
+    MpiPoolExecutor first(team, {.max_workers = 2, .fork_server = &fork_server});
+    use(first);
+    first.shutdown();
+    MpiPoolExecutor second(team, 1);
+    use(second);
+  } else if (world_rank > 1) {
+    isopool::serve(team, fork_server);
+    isopool::serve(team);
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  say("done");
+  MPI_Finalize();
+}
+
+void own_mpi_without_communicator() {
+  start_mpi(MPI_THREAD_MULTIPLE);
+  MpiPoolExecutor pool(1);
+  use(pool);
+  MPI_Finalize();
+  report_error_of([&] { use(pool); });
+  report_error_of([] { const MpiPoolExecutor late; });
+}
+
+void misuse() {
+  report_error_of([] { isopool::serve(MPI_COMM_WORLD); });
+  const int rank = start_mpi(MPI_THREAD_SERIALIZED);
+  if (rank == 0) {
+    report_error_of([] { isopool::serve(MPI_COMM_WORLD); });
+    report_error_of([] { const MpiPoolExecutor pool(MPI_COMM_WORLD, 0); });
+  } else {
+    report_error_of([] { const MpiPoolExecutor pool(MPI_COMM_WORLD); });
+    isopool::serve(MPI_COMM_WORLD);
+  }
+  MPI_Finalize();
+}
+
+void single_threaded_mpi() {
+  const int rank = start_mpi(MPI_THREAD_SINGLE);
+  report_error_of(
+      [&] { rank == 0 ? void(MpiPoolExecutor{MPI_COMM_WORLD}) : isopool::serve(MPI_COMM_WORLD); });
+  MPI_Finalize();
+}
+
+// Each rank loads the library that its environment names, if any.
+void task_in_a_library() {
+  const char* const path = std::getenv("TASK_LIBRARY");
+  void* const library = path != nullptr ? ::dlopen(path, RTLD_NOW) : nullptr;
+  MpiPoolExecutor pool(1);
+  const auto negate = reinterpret_cast<int (*)(int)>(::dlsym(library, "late_negate"));
+
+  // Ranks take tasks in turn, once their workers are ready.
+  std::set<std::string> outcomes;
+  for (int i = 0; i < 300 || (i < 100'000 && outcomes.size() < 2); ++i) {
+    try {
+      outcomes.insert("negated: " + std::to_string(pool.submit(negate, 5).result()));
+    } catch (const isopool::UnregisteredTask& error) {
+      outcomes.insert(std::string("refused: ") + error.what());
+    }
+  }
+  for (const std::string& outcome : outcomes) say(outcome);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::map<std::string, void (*)()> programs{
+      {"two_pools", two_pools},
+      {"pools_alive_at_exit", pools_alive_at_exit},
+      {"exit_in_a_callback", exit_in_a_callback},
+      {"own_communicator", own_communicator},
+      {"own_mpi_without_communicator", own_mpi_without_communicator},
+      {"misuse", misuse},
+      {"single_threaded_mpi", single_threaded_mpi},
+      {"task_in_a_library", task_in_a_library},
+  };
+  report_error_of(programs.at(argc == 2 ? argv[1] : ""));
+}
