@@ -21,7 +21,7 @@ class MpiPoolExecutor : public detail::BasicExecutor<detail::WireCalls<false>> {
   explicit MpiPoolExecutor(const PoolOptions& options);
 
   /// For a program that starts MPI itself, with MPI_THREAD_SERIALIZED or more. Call one of these on rank 0 of
-  /// the communicator and `serve()` on the others, and shut the pool down before MPI_Finalize.
+  /// the communicator and `serve()` on the others. MPI_Finalize kills what the pool is still running.
   MpiPoolExecutor(MPI_Comm communicator, const PoolOptions& options);
   MpiPoolExecutor(MPI_Comm communicator, int max_workers);
   template <std::same_as<MPI_Comm> Communicator>  // a template, since an MPI_Comm may be an int

@@ -60,44 +60,29 @@ class World {
 
   /// The server is forked before MPI starts, so workers have none of its threads, sockets or pinned memory.
   void start(std::shared_ptr<ServerProcess> server) {
-    if (int level = 0; !has_mpi_started()) MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level);
+    if (!has_mpi_started()) start_mpi();
     const bool is_rank_0 = rank_in(MPI_COMM_WORLD) == 0;
+    std::shared_ptr<Node> node;
     try {
-      node_ = std::make_shared<Node>(MPI_COMM_WORLD, std::move(server), Node::Tenure::until_closed);
+      node = std::make_shared<Node>(MPI_COMM_WORLD, std::move(server), Node::Tenure::until_closed);
+      is_rank_0 ? node->start() : node->serve();
     } catch (const BrokenExecutor&) {
       refusal_ = std::current_exception();
     }
-    if (!is_rank_0) serve_then_exit();
-    arrange_ending();
-    if (node_) node_->start();
+    if (!is_rank_0) {
+      MPI_Finalize();
+      std::exit(EXIT_SUCCESS);  // how the job went is for rank 0 to say
+    }
+    node_ = std::move(node);
   }
 
-  [[noreturn]] void serve_then_exit() {
-    if (node_) node_->serve();
-    MPI_Finalize();
-    std::exit(EXIT_SUCCESS);  // how the job went is for rank 0 to say
-  }
-
-  /// The node closes when the process exits or the program finalizes MPI, whichever is first.
-  static void arrange_ending() {
-    const auto on_finalize = [](MPI_Comm, int, void*, void*) {
-      instance().close();
-      return MPI_SUCCESS;
-    };
-    int key = MPI_KEYVAL_INVALID;
-    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, nullptr);
-    MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);  // MPI_Finalize begins by deleting this
-    MPI_Comm_free_keyval(&key);
-
+  static void start_mpi() {
+    int level = 0;
+    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level);
+    // Handlers run in reverse order, so the node has closed before this one.
     static_cast<void>(std::atexit([] {
-      if (instance().is_inherited()) return;
-      instance().close();
-      if (!has_mpi_ended()) MPI_Finalize();
+      if (!instance().is_inherited() && !has_mpi_ended()) MPI_Finalize();
     }));
-  }
-
-  void close() {
-    if (node_) node_->close();
   }
 
   std::uint32_t epoch_ = os::process_epoch();

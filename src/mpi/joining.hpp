@@ -1,4 +1,4 @@
-// How a process comes to be a node, and how it stops being one.
+// How a process comes to be a node.
 #pragma once
 
 #include <memory>

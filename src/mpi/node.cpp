@@ -8,6 +8,7 @@
 #include "core/describe.hpp"
 #include "isopool/errors.hpp"
 #include "mpi/backoff.hpp"
+#include "mpi/ending.hpp"
 #include "mpi/mpi_pool.hpp"
 #include "os/thread.hpp"
 
@@ -24,6 +25,7 @@ Node::~Node() {
 }
 
 void Node::start() {
+  close_at_the_end(shared_from_this());
   const os::SignalsBlocked blocked;
   thread_ = os::start_thread("isopool-mpi", [self = shared_from_this()] { self->serve(); });
 }

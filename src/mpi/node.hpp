@@ -43,7 +43,7 @@ class Node : public std::enable_shared_from_this<Node> {
 
   // On rank 0.
 
-  /// Serves on a thread of the node's own.
+  /// Serves on a thread of the node's own, until the program finalizes MPI or exits at the latest.
   void start();
   /// Throws ShutdownError once the node is closing.
   void adopt(std::shared_ptr<MpiPool> pool);

@@ -62,6 +62,9 @@ finalizing_mpi_dismisses_the_ranks() {
   expect_lines 1 '^refused: the pool is shut down'
   expect_lines 1 '^refused: MPI has been finalized'
   expect_silence
+  ranks 2 finalize_before_shutdown
+  expect_output cancelled
+  expect_silence
 }
 
 misuse_names_the_cause() {

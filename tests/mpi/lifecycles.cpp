@@ -106,6 +106,18 @@ void own_mpi_without_communicator() {
   report_error_of([] { const MpiPoolExecutor late; });
 }
 
+void finalize_before_shutdown() {
+  if (start_mpi(MPI_THREAD_MULTIPLE) == 0) {
+    MpiPoolExecutor pool(MPI_COMM_WORLD, 1);
+    const auto stuck = pool.submit(never_return, 0);
+    MPI_Finalize();
+    say(stuck.cancelled() ? "cancelled" : "not cancelled");
+  } else {
+    isopool::serve(MPI_COMM_WORLD);
+    MPI_Finalize();
+  }
+}
+
 void misuse() {
   report_error_of([] { isopool::serve(MPI_COMM_WORLD); });
   const int rank = start_mpi(MPI_THREAD_SERIALIZED);
@@ -154,6 +166,7 @@ int main(int argc, char** argv) {
       {"exit_in_a_callback", exit_in_a_callback},
       {"own_communicator", own_communicator},
       {"own_mpi_without_communicator", own_mpi_without_communicator},
+      {"finalize_before_shutdown", finalize_before_shutdown},
       {"misuse", misuse},
       {"single_threaded_mpi", single_threaded_mpi},
       {"task_in_a_library", task_in_a_library},

@@ -74,8 +74,9 @@ TEST(Lookahead, CancelThatRacesWithTheStartIsExact) {
   MpiPoolExecutor pool(1);
   int kept = 0;
   for (int round = 0; round < 40; ++round) {
-    std::vector<Future<int>> futures = submit_runs(pool, runs, 50);
-    for (Future<int>& future : futures | std::views::reverse) {
+    std::vector<Future<int>> futures = submit_runs(pool, runs, 200);
+    (void)futures.front().result();  // by now the ranks hold many of the others
+    for (Future<int>& future : futures) {
       const bool has_started = future.running() || future.done();
       const bool is_cancelled = future.cancel();
       EXPECT_FALSE(has_started && is_cancelled);
