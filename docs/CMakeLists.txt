@@ -26,7 +26,9 @@ function(add_program name code)
   compile_like_a_user(${name})
   if(ISOPOOL_BUILD_TESTS)
     add_test(NAME ${name} COMMAND ${name})
-    set_tests_properties(${name} PROPERTIES TIMEOUT 60)
+    # A program that starts MPI is a lone rank, which opens no network socket.
+    set_tests_properties(${name} PROPERTIES TIMEOUT 60
+                         ENVIRONMENT "OMPI_MCA_btl=self;OMPI_MCA_pml=ob1;OMPI_MCA_ess_singleton_isolated=1")
   endif()
 endfunction()
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from . import chart, tables
-from .model import ROOT, Figures, Row
+from .model import ROOT, Best, Figures, Row
 
 
 def replace_section(page: Path, name: str, content: str) -> None:
@@ -28,7 +28,19 @@ def headline(figures: Figures) -> str:
     )
 
 
+def update_mpi_page(rows: Sequence[Row], figures: Figures, machine: str) -> None:
+    own = {name: starts for name, starts in figures.items() if name.startswith("mpi_")}
+    parts = (f"Measured on: {machine}.", tables.targets_table(rows, figures), tables.figures_table(own))
+    replace_section(ROOT / "docs/mpi.md", "figures", "\n\n".join(parts))
+    if rate := Best("mpi_burst_per_s", ["isopool-mpi"]).find(figures):
+        lengths = {"10 µs": 1e-5, "100 µs": 1e-4, "1 ms": 1e-3, "10 ms": 1e-2}
+        workers = [f"{float(f'{rate.amount * seconds:.1g}'):,.0f}" for seconds in lengths.values()]
+        replace_section(ROOT / "docs/mpi.md", "reach", tables.table(["Task length", *lengths], [["Workers", *workers]]))
+
+
 def update(rows: Sequence[Row], figures: Figures, machine: str) -> None:
+    update_mpi_page([row for row in rows if row.name == "mpi"], figures, machine)
+    rows = [row for row in rows if row.name != "mpi"]
     performance = ROOT / "docs/performance.md"
     replace_section(performance, "machine", f"Measured on: {machine}.")
     replace_section(performance, "pools", tables.pools_table(figures))
