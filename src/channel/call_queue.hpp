@@ -36,6 +36,7 @@ struct CallQueueLayout {
   std::atomic<bool> has_backlog;        // the parent has calls that did not fit
   /// Zero while the parent is looking for results. Otherwise it names the parent's current sleep.
   alignas(cache_line) SharedWord bell_wanted;
+  SharedWord hushed_until;  // results before this ticket need no bell: the parent will soon look anyway
   std::array<Slot, slot_count> slots;
   std::array<SharedWord, ring_words> ring;
 };
@@ -70,6 +71,9 @@ class CallQueueWriter {
   void want_bell() noexcept { shared_.bell_wanted.store(++sleeps_); }
   void silence_bell() noexcept { shared_.bell_wanted.store(0, std::memory_order_relaxed); }
 
+  /// Zero ends the hush, after which the caller looks at the rings again.
+  void hush_until(Ticket ticket) noexcept { shared_.hushed_until.store(ticket); }
+
  private:
   [[nodiscard]] Claim settle_claim(Ticket ticket, bool cancel_pending) noexcept;
 
@@ -103,6 +107,7 @@ class CallQueueReader {
   [[nodiscard]] bool take(std::vector<Word>& record);
 
   [[nodiscard]] bool has_backlog() const noexcept { return shared_.has_backlog.load(); }
+  [[nodiscard]] bool is_hushed() const noexcept { return cursor_ <= shared_.hushed_until.load(); }
   [[nodiscard]] const SharedWord& bell_wanted() const noexcept { return shared_.bell_wanted; }
 
  private:

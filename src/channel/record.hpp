@@ -14,6 +14,9 @@ namespace isopool::detail {
 
 struct TaskEntry;
 
+/// In bytes, with room to spare for headers.
+inline constexpr std::size_t largest_record = inline_limit + attachment_limit * sizeof(ArrayName) + 1024;
+
 /// Some bytes of a payload.
 struct Range {
   std::uint64_t offset = 0;

@@ -5,7 +5,7 @@
 #include <bit>
 #include <cstring>
 
-#include "channel/heap.hpp"
+#include "channel/record.hpp"
 
 namespace isopool::detail {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t ring_capacity = ResultRingLayout::capacity;
 constexpr std::size_t header_words = 2;
 
-static_assert(words_for(inline_limit + attachment_limit * sizeof(ArrayName) + 1024) < ring_capacity);
+static_assert(words_for(largest_record) < ring_capacity);
 
 /// Fletcher's sum, which costs a cycle a word. The position keeps a frame of an earlier lap from passing.
 class FrameCheck {

@@ -73,16 +73,17 @@ void MapDriver::submit_up_to(std::size_t target, Deadline deadline) {
     while (input_ && submitted_ < target) {
       // Batches start small, so that workers start while a slow input is still being read.
       const std::size_t usual = std::clamp<std::size_t>(submitted_, 1, Pacer::largest_adaptive);
-      Reservation room(*backend_,
-                       std::min(std::max(usual / granule, std::size_t{1}) * granule, target - submitted_),
-                       deadline);
-      if (room.count() == 0) {
+      const std::size_t wanted =
+          std::min(std::max(usual / granule, std::size_t{1}) * granule, target - submitted_);
+      // The room is not held while the input is read: that may block, or itself submit to this pool.
+      const std::size_t room = Reservation(*backend_, 1, wanted, deadline).count();
+      if (room == 0) {
         if (deadline == at_once) return;
         std::rethrow_exception(timeout_error());
       }
-      const MapInput::Fill fill = input_->fill(room.count(), granule);
-      if (fill.batch) submit(fill.batch, nullptr, room);
-      if (fill.unsendable) submit(fill.unsendable, fill.save_error, room);
+      const MapInput::Fill fill = input_->fill(room, granule);
+      if (fill.batch) submit(fill.batch, nullptr);
+      if (fill.unsendable) submit(fill.unsendable, fill.save_error);
       error_ = fill.input_error;
       if (fill.exhausted) total_ = submitted_;
       if (error_ || submitted_ == total_) input_.reset();
@@ -97,8 +98,9 @@ void MapDriver::submit_up_to(std::size_t target, Deadline deadline) {
   }
 }
 
-void MapDriver::submit(const std::shared_ptr<Batch>& batch, const std::exception_ptr& failure,
-                       Reservation& room) {
+void MapDriver::submit(const std::shared_ptr<Batch>& batch, const std::exception_ptr& failure) {
+  Reservation room(*backend_, batch->job().size, deadline_);
+  if (room.count() == 0) std::rethrow_exception(timeout_error());
   assign(batch->job(), backend_, task_options_);
   const auto place = unread_.emplace_hint(unread_.end(), submitted_, batch);
   try {

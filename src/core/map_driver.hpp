@@ -30,7 +30,7 @@ class MapDriver {
   [[nodiscard]] std::size_t refill_step() const noexcept;
   void refill();
   void submit_up_to(std::size_t target, Deadline deadline);
-  void submit(const std::shared_ptr<Batch>& batch, const std::exception_ptr& failure, Reservation& room);
+  void submit(const std::shared_ptr<Batch>& batch, const std::exception_ptr& failure);
   void retire_last_run();
   [[nodiscard]] std::optional<ItemRun> find_settled();
   [[nodiscard]] std::exception_ptr timeout_error() const;

@@ -14,6 +14,8 @@ namespace isopool::os {
 SignalsBlocked::SignalsBlocked() noexcept {
   sigset_t all;
   ::sigfillset(&all);
+  // Blocking these would only bypass the host's crash handler.
+  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) ::sigdelset(&all, fault);
   ::pthread_sigmask(SIG_SETMASK, &all, &previous_);
 }
 

@@ -7,7 +7,7 @@
 
 namespace isopool::os {
 
-/// Blocks every signal in this thread for a while. Threads started meanwhile keep them blocked, and so
+/// Blocks signals in this thread for a while. Threads started meanwhile keep them blocked, and so
 /// never take a signal that the host waits for elsewhere.
 class SignalsBlocked {
  public:
@@ -18,6 +18,16 @@ class SignalsBlocked {
 
  private:
   sigset_t previous_{};
+};
+
+/// The signals that the constructing thread blocks.
+class SignalMask {
+ public:
+  SignalMask() noexcept { ::pthread_sigmask(SIG_SETMASK, nullptr, &blocked_); }
+  void apply_to_this_thread() const noexcept { ::pthread_sigmask(SIG_SETMASK, &blocked_, nullptr); }
+
+ private:
+  sigset_t blocked_{};
 };
 
 /// What `top` and `gdb` show. The kernel keeps 15 characters.

@@ -17,7 +17,7 @@ void ProcessPool::assist(const Wait& wait) {
     Turn turn(*this);
     if (!crew_) return;
     collect(turn, &recipient);
-    if (!is_patient || wait.is_over() || recipient.delivery) {
+    if (!is_patient || wait.is_over() || recipient.delivery || (spinner.will_yield() && is_saturated())) {
       if (is_collector) end_collecting(turn, &recipient);
       break;
     }
@@ -48,8 +48,19 @@ bool ProcessPool::collect(Turn& turn, Recipient* recipient) noexcept {
     read_frames(worker, turn, recipient);
     if (has_request && !worker.has_damaged_ring) answer(worker, turn);
   }
+  if (postings_->open() < static_cast<std::size_t>(max_workers())) busy_since_ = never;
   if (has_news || !backlog_.empty()) dispatch(turn);
   return has_news;
+}
+
+/// Whether there has been work for every worker for a while. Then a spinning collector would hurry nothing.
+/// It could even keep a CPU to itself, which to the kernel looks balanced, while two workers share another.
+bool ProcessPool::is_saturated() noexcept {
+  constexpr std::chrono::milliseconds proof{1};
+  if (postings_->open() < static_cast<std::size_t>(max_workers())) return false;
+  const Clock::time_point now = Clock::now();
+  busy_since_ = std::min(busy_since_, now);
+  return now - busy_since_ >= proof;
 }
 
 void ProcessPool::answer(WorkerProcess& worker, Turn& turn) {
@@ -103,6 +114,7 @@ void ProcessPool::deliver(Delivery delivery) noexcept {
   } catch (...) {
     error = serialization_failure("load the result");
   }
+  const bool frees_memory = delivery.payload.holds_shared_memory() || job.payload.holds_shared_memory();
   // Freed first, so that a submit which follows this outcome finds the same pages to reuse.
   delivery.payload = {};
   if (job.size == 1) job.payload = {};
@@ -110,6 +122,7 @@ void ProcessPool::deliver(Delivery delivery) noexcept {
   Turn turn(*this);
   --loading_;
   may_run_user_code_ = true;
+  if (frees_memory) post_to_loader([] {}, turn);  // which trims the heap when it is next idle
   settle(delivery.item,
          !is_wanted ? Status::cancelled
          : error    ? Status::failed

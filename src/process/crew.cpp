@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <csignal>
 
@@ -12,6 +13,16 @@
 #include "process/crash_report.hpp"
 
 namespace isopool::detail {
+
+namespace {
+
+/// As opposed to a signal from outside.
+bool is_own_doing(int status) {
+  constexpr std::array faults{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+  return WIFEXITED(status) || std::ranges::count(faults, WTERMSIG(status)) != 0;
+}
+
+}  // namespace
 
 Crew::Crew(const PoolOptions& options, int size)
     : recipe_(options), socket_(server().open_session()), seats_(static_cast<std::size_t>(size)) {
@@ -107,9 +118,12 @@ std::optional<Crew::Death> Crew::next_death() {
 
 void Crew::remove(const Death& death) {
   const WorkerProcess& worker = *death.worker;
-  if (worker.is_ready) {
+  const std::optional<RunState> state = worker.run_state();
+  const bool was_in_a_task = !state || state->phase() > RunState::Phase::claiming;
+  if (worker.is_ready && (worker.has_begun_a_task || was_in_a_task)) {
     seats_[static_cast<std::size_t>(worker.index)] = {};
-  } else if (worker.fate != Fate::dismissed && !breakdown_) {
+  } else if (!breakdown_ && (worker.is_ready ? is_own_doing(death.status) : worker.fate != Fate::dismissed)) {
+    // An initializer can also leave its worker unable to begin any task, which would repeat for ever.
     count_failed_start(death);
   }
   vacate(worker);
@@ -125,7 +139,8 @@ void Crew::count_failed_start(const Death& death) {
       WIFSIGNALED(death.status) && WTERMSIG(death.status) == SIGKILL && worker.fate == Fate::none;
   if (was_killed ? ++seat.killed_starts < most_kills : ++seat.failed_starts < most_failures) return;
   breakdown_ = "the pool's initializer failed: " +
-               worker.initializer_failure.value_or("its worker " + describe_death(death.status, worker.fate));
+               worker.initializer_failure.value_or("its worker " + describe_death(death.status, worker.fate) +
+                                                   " before it began any task");
 }
 
 void Crew::vacate(const WorkerProcess& worker) {

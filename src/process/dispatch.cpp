@@ -49,14 +49,16 @@ bool ProcessPool::try_post(const Slice& slice) {
 void ProcessPool::wake_workers() noexcept {
   // A worker that is awake is either busy with one open posting, or looks at the queue before it sleeps.
   std::size_t wanted = postings_->open() + backlog_.items();
-  for (const WorkerProcess& worker : crew_->workers()) {
-    if (worker.is_ready && worker.fate == Fate::none && !worker.mailbox.is_asleep() && --wanted == 0) return;
-  }
+  sleepers_.clear();
   for (WorkerProcess& worker : crew_->workers()) {
-    if (worker.fate != Fate::none || !worker.mailbox.is_asleep()) continue;
-    worker.mailbox.wake();
-    if (--wanted == 0) return;
+    if (worker.fate != Fate::none) continue;
+    if (worker.mailbox.is_asleep()) {
+      sleepers_.push_back(&worker);
+    } else if (worker.is_ready && --wanted == 0) {
+      return;
+    }
   }
+  for (WorkerProcess* const sleeper : sleepers_ | std::views::take(wanted)) sleeper->mailbox.wake();
 }
 
 void ProcessPool::withdraw(Job* job, Turn& turn) {

@@ -55,6 +55,7 @@ class ProcessPool::FrameReader {
 
   bool accept(const Frame& frame, Posting& posting) {
     postings_.set_owner(posting, worker_.claim());
+    worker_.has_begun_a_task = true;
     auto& job = static_cast<WireJob&>(*posting.slice.job);
     switch (frame.kind) {
       case FrameKind::value:

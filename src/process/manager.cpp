@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "os/clock.hpp"
 #include "os/spinner.hpp"
@@ -17,15 +18,18 @@ void ProcessPool::manage() {
     {
       Turn turn(*this);
       manager_alarm_ = at_once;
+      postings_->queue().hush_until(0);
       if (!std::exchange(is_collector, true)) begin_collecting();
       while (const auto death = has_reports ? crew_->next_death() : std::nullopt) bury(*death, turn);
     }
-    const bool is_busy = !has_reports && collect_for_a_while();
+    const Flow flow = has_reports ? Flow::none : collect_for_a_while();
+    const bool is_busy = flow == Flow::streaming;
     Deadline alarm = at_once;
     {
       Turn turn(*this);
+      const Deadline nap_end = flow == Flow::saturated ? hush() : never;
       if (!is_busy && std::exchange(is_collector, false)) end_collecting(turn);
-      const Deadline due = supervise(turn);
+      const Deadline due = std::min(supervise(turn), nap_end);
       if (is_drained() && crew_->empty()) break;
       if (!is_busy) manager_alarm_ = alarm = due;
     }
@@ -34,8 +38,7 @@ void ProcessPool::manage() {
   close();
 }
 
-/// Returns whether results are still coming in. Staying up for them spares workers the bell's system call.
-bool ProcessPool::collect_for_a_while() {
+ProcessPool::Flow ProcessPool::collect_for_a_while() {
   // Less than a wake-up would take, and enough that a submitting thread seldom finds the lock held.
   constexpr std::chrono::microseconds harvest_interval{30};
   os::Spinner spinner;
@@ -43,9 +46,19 @@ bool ProcessPool::collect_for_a_while() {
   do {
     Turn turn(*this);
     if (collect(turn)) ++harvests;
-    if (harvests == 0 || collectors_ > 1 || is_drained()) return false;
+    if (harvests == 0 || collectors_ > 1 || is_drained()) return Flow::none;
+    if (is_saturated()) return Flow::saturated;
   } while (spinner.spin_for(harvest_interval));
-  return harvests > 1;
+  return harvests > 1 ? Flow::streaming : Flow::none;
+}
+
+/// Lets results gather until the time that it returns, or until half of the queue has been taken.
+Deadline ProcessPool::hush() {
+  constexpr std::chrono::milliseconds longest_nap{2};
+  postings_->catch_up();
+  CallQueueWriter& queue = postings_->queue();
+  queue.hush_until(std::midpoint(queue.oldest(), queue.tail()));
+  return Clock::now() + longest_nap;
 }
 
 /// Does what is due, and returns when the next thing will be.
@@ -78,7 +91,8 @@ Deadline ProcessPool::supervise(Turn& turn) {
 
 /// Returns whether the fork server has something to report.
 bool ProcessPool::sleep_until(Deadline alarm) const noexcept {
-  std::array<pollfd, 2> watched{{{bell_.get(), POLLIN, 0}, {crew_->socket().get(), POLLIN, 0}}};
+  const int server = crew_->has_lost_server() ? -1 : crew_->socket().get();
+  std::array<pollfd, 2> watched{{{bell_.get(), POLLIN, 0}, {server, POLLIN, 0}}};
   const timespec span = os::to_timespec(std::max(alarm - Clock::now(), Clock::duration::zero()));
   ::ppoll(watched.data(), watched.size(), alarm == never ? nullptr : &span, nullptr);
   if (eventfd_t rings = 0; watched[0].revents != 0) ::eventfd_read(bell_.get(), &rings);

@@ -56,6 +56,12 @@ class ProcessPool final : public Scheduler {
     std::optional<Delivery> delivery;
   };
   class FrameReader;
+  /// How results are coming in, and so how the manager waits for more.
+  enum class Flow : std::uint8_t {
+    none,       // it sleeps until the bell
+    streaming,  // it stays up, which spares workers the bell's system call
+    saturated,  // it naps, and leaves the CPUs to the workers
+  };
 
   // process_pool.cpp
   void start();
@@ -86,6 +92,7 @@ class ProcessPool final : public Scheduler {
   void begin_collecting() noexcept;
   void end_collecting(Turn& turn, Recipient* recipient = nullptr) noexcept;
   bool collect(Turn& turn, Recipient* recipient = nullptr) noexcept;
+  [[nodiscard]] bool is_saturated() noexcept;
   void answer(WorkerProcess& worker, Turn& turn);
   void deliver(Delivery delivery) noexcept;
 
@@ -94,7 +101,8 @@ class ProcessPool final : public Scheduler {
 
   // manager.cpp
   void manage();
-  [[nodiscard]] bool collect_for_a_while();
+  [[nodiscard]] Flow collect_for_a_while();
+  [[nodiscard]] Deadline hush();
   [[nodiscard]] Deadline supervise(Turn& turn);
   [[nodiscard]] bool sleep_until(Deadline alarm) const noexcept;
   void wake_manager_by(Deadline deadline) noexcept;
@@ -116,9 +124,11 @@ class ProcessPool final : public Scheduler {
 
   int collectors_ = 0;                // while there are none, workers ring the bell
   Deadline manager_alarm_ = at_once;  // when the manager looks up without the bell
+  Deadline busy_since_ = never;
   std::size_t loading_ = 0;
   bool may_run_user_code_ = false;  // on the thread that has the lock, after its turn
   const TaskEntry* known_task_ = nullptr;
+  std::vector<WorkerProcess*> sleepers_;  // wake_workers() keeps its room here
   Signal supervised_;
 
   CallbackThread loader_;

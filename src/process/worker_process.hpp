@@ -34,6 +34,7 @@ struct WorkerProcess {
   pid_t pid = 0;  // until it has started
 
   bool is_ready = false;  // its initializer has returned
+  bool has_begun_a_task = false;
   std::optional<std::string> initializer_failure;
 
   Fate fate = Fate::none;

@@ -50,6 +50,7 @@ void ThreadPool::start_worker() {
     seat.thread = os::start_thread(
         "isopool-t" + std::to_string(index),
         [self = shared_from_this(), this, &seat, index, serial = counts_.workers_started, last] {
+          signal_mask_.apply_to_this_thread();
           if (last->joinable()) last->join();
           Worker(*this, seat, index, serial).run();
         });
@@ -58,7 +59,7 @@ void ThreadPool::start_worker() {
     throw;
   }
   vacant_.pop_back();
-  ++searching_;
+  ++starting_;
   ++counts_.workers_started;
 }
 
@@ -69,7 +70,7 @@ void ThreadPool::dispatch(Turn& turn) {
     ++searching_;
   }
   try {
-    while (!vacant_.empty() && searching_ < backlog_.items()) start_worker();
+    while (!vacant_.empty() && searching_ + starting_ < backlog_.items()) start_worker();
   } catch (const std::exception& error) {
     // With any thread left the pool is only smaller for now.
     if (vacant_.size() == seats_.size()) break_down(error.what(), turn);

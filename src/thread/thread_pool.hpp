@@ -8,6 +8,7 @@
 
 #include "core/scheduler.hpp"
 #include "core/task_context.hpp"
+#include "os/thread.hpp"
 
 namespace isopool::detail {
 
@@ -42,11 +43,13 @@ class ThreadPool final : public Scheduler {
 
   const Initializer initializer_;
   const std::size_t tasks_per_worker_;
+  const os::SignalMask signal_mask_;  // a thread must not take after whichever submitter starts it
 
   std::vector<Seat> seats_;
   std::vector<Seat*> vacant_;
   std::vector<Seat*> sleeping_;
   std::size_t searching_ = 0;  // threads that will look at the backlog without being woken
+  std::size_t starting_ = 0;   // so will these, but only after an initializer of any length
   std::size_t running_ = 0;
   Signal vacated_;
   std::mutex join_mutex_;

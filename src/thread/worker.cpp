@@ -60,6 +60,7 @@ void ThreadPool::Worker::initialize() {
 }
 
 ThreadPool::Worker::Next ThreadPool::Worker::choose(Turn& turn, bool may_sleep) {
+  if (std::exchange(is_starting_, false)) --pool_.starting_;
   if (std::exchange(is_searching_, false)) --pool_.searching_;
 
   if (tasks_left_ != 0 && !pool_.backlog_.empty()) {
@@ -105,8 +106,9 @@ ThreadPool::Worker::Next ThreadPool::Worker::run_slice() {
         pool_.give_back(rest, turn);
         pool_.dispatch(turn);
       }
-      // Callbacks may take any time, and this thread must hold no task and no promise to search meanwhile.
-      return turn.due.empty() ? choose(turn, false) : Next::search;
+      // Callbacks and destructors may take any time. This thread must hold no task, and no promise to search,
+      // while it runs them.
+      return turn.due.empty() && !job.may_destroy_results() ? choose(turn, false) : Next::search;
     }
     if (attempt.error || pool_.is_bounded()) {
       Turn turn(pool_);

@@ -34,7 +34,8 @@ class ThreadPool::Worker final : TaskContext {
   ThreadPool& pool_;
   Seat& seat_;
   std::size_t tasks_left_;
-  bool is_searching_ = true;
+  bool is_starting_ = true;
+  bool is_searching_ = false;
   Slice slice_;  // begins at the item being run
   Deadline deadline_ = never;
 };

@@ -30,7 +30,11 @@ class ParentLink {
     publish({kind, ticket, std::as_bytes(std::span(&value, 1))});
   }
 
-  /// Due before anything that may take long.
+  /// Due before going on with more work.
+  void ring_unless_hushed() noexcept {
+    if (has_news_ && is_bell_wanted() && !calls.is_hushed()) ring_for_news();
+  }
+  /// Due before going idle.
   void ring_for_news() noexcept {
     if (std::exchange(has_news_, false) && is_bell_wanted() && mailbox.ring().unread_words() != 0) ring();
   }

@@ -50,7 +50,7 @@ class Worker::SliceRun final : ItemStream {
     --worker_.tasks_left_;
     link_.enter(RunState(RunState::Phase::running, worker_.ticket_, item_));
     if (open_.call.flags.announces) link_.publish(FrameKind::started, worker_.ticket_, Clock::now());
-    link_.ring_for_news();
+    link_.ring_unless_hushed();
   }
 
   /// Call while handling the exception.

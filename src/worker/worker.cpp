@@ -1,5 +1,6 @@
 #include "worker/worker.hpp"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -15,6 +16,12 @@
 namespace isopool::detail {
 namespace {
 
+std::vector<Word> room_for_any_record() {
+  std::vector<Word> record;
+  record.reserve(words_for(largest_record));
+  return record;
+}
+
 struct InitializerCall final : ItemStream {
   InitializerCall(Bytes encoded, Reader& reader, Writer& writer) noexcept
       : ItemStream(encoded, reader, writer) {}
@@ -28,6 +35,7 @@ Worker::Worker(const WorkerSpec& spec, std::uint64_t serial, ParentLink& link, H
       spec_(spec),
       link_(link),
       heap_(std::make_shared<RemoteHeap>(std::move(heap_file), link)),
+      record_(room_for_any_record()),
       memory_limit_(spec.memory_limit),
       epoch_(os::process_epoch()),
       tasks_left_(spec.max_tasks) {
@@ -35,16 +43,26 @@ Worker::Worker(const WorkerSpec& spec, std::uint64_t serial, ParentLink& link, H
 }
 
 void Worker::run() {
+  constexpr unsigned zombie_check_interval = 256;
   initialize();
-  while (tasks_left_ != 0) {
+  for (unsigned slices_run = 0; tasks_left_ != 0;) {
     take_call();
     run_slice();
+    if (++slices_run % zombie_check_interval == 0 && has_neglected_zombie()) break;
   }
   ::_exit(EXIT_SUCCESS);  // the parent reads the ring when it hears of the death
 }
 
 bool Worker::stop_requested() const noexcept {
   return was_stopped_ || link_.mailbox.wish_for(ticket_) == Wish::stop;
+}
+
+/// Tasks' orphans come to this process. Reaping them could steal the status of a child that a task still
+/// means to wait for, so a worker whose zombies pile up retires instead.
+bool Worker::has_neglected_zombie() noexcept {
+  siginfo_t child{};
+  ::waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT);
+  return std::exchange(last_zombie_, child.si_pid) == child.si_pid && child.si_pid != 0;
 }
 
 void Worker::exit_if_forked() const noexcept {
@@ -88,7 +106,7 @@ void Worker::take_call() {
   CallQueueReader& calls = link_.calls;
   for (os::Spinner spinner;;) {
     if (const auto offer = calls.peek()) {
-      link_.ring_for_news();
+      link_.ring_unless_hushed();
       if (offer->is_damaged) {
         link_.publish({FrameKind::damaged_claim, offer->ticket});
         calls.skip();

@@ -29,19 +29,22 @@ class Worker final : TaskContext {
   void call_initializer();
   void take_call();
   void run_slice();
+  [[nodiscard]] bool has_neglected_zombie() noexcept;
   /// A process that a task forked must not carry on as a second worker.
   void exit_if_forked() const noexcept;
 
   const WorkerSpec& spec_;
   ParentLink& link_;
   std::shared_ptr<RemoteHeap> heap_;
+  std::vector<Word> record_;  // gets its room before the limit is set
   MemoryLimit memory_limit_;
   std::uint32_t epoch_;
   std::size_t tasks_left_;
+  pid_t last_zombie_ = 0;
 
   Ticket ticket_ = 0;
   bool was_stopped_ = false;  // before this call was posted
-  std::vector<Word> record_;
+
   std::vector<Word> parcel_;
   Writer result_;
 };

@@ -59,6 +59,10 @@ class FutureCore {
     return (references_.load(std::memory_order_acquire) & ~producer) == 1;
   }
 
+  [[nodiscard]] bool has_no_reader() const noexcept {
+    return references_.load(std::memory_order_relaxed) == producer;
+  }
+
   /// Runs the callback at once if the future is done.
   void add_callback(std::unique_ptr<Callback> callback);
 
@@ -149,6 +153,9 @@ template <class T, class JobKind>
 class TaskState : public FutureState<T>, public JobKind {
  public:
   Job* job() noexcept final { return this; }
+  [[nodiscard]] bool may_destroy_results() const noexcept final {
+    return !std::is_trivially_destructible_v<Stored<T>> && this->has_no_reader();
+  }
   void publish(ItemIndex /*first*/, ItemIndex /*count*/, Status ending, const std::exception_ptr& error,
                CallbackQueue& due) noexcept final {
     this->settle(ending, error, due);

@@ -36,6 +36,8 @@ class Job {
 
   /// The back end has finished with this job. May destroy arguments and results.
   virtual void release() noexcept = 0;
+  /// Whether `release()` is likely to run their destructors.
+  [[nodiscard]] virtual bool may_destroy_results() const noexcept { return true; }
 
   // Set before the job is enqueued, constant afterwards.
   std::shared_ptr<Backend> backend;
