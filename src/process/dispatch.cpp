@@ -17,8 +17,12 @@ void ProcessPool::check_job(const Job& job) {
   known_task_ = task;
 }
 
-void ProcessPool::dispatch(Turn& /*turn*/) {
+void ProcessPool::dispatch(Turn& turn) {
   if (!crew_) return;
+  // A submitter that has got this far ahead of the manager collects for it.
+  if (postings_->is_window_full()) {
+    for (WorkerProcess& worker : crew_->workers()) read_frames(worker, turn);
+  }
   while (!backlog_.empty()) {
     const Slice slice = backlog_.peek(max_workers());
     if (!try_post(slice)) break;

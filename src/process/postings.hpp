@@ -33,6 +33,10 @@ class Postings {
   /// Whether a damaged claim has been found since the last `inspect_all()`.
   [[nodiscard]] bool needs_audit() const noexcept { return needs_audit_; }
 
+  /// Whether the next posting would push an open one out of the window.
+  [[nodiscard]] bool is_window_full() const noexcept {
+    return window_[queue_.tail() % window_size].slice.job != nullptr;
+  }
   /// False if there is no room. Workers see it after `commit()`.
   [[nodiscard]] bool try_post(const Slice& slice, CallFlags flags);
   void commit(bool has_backlog) noexcept { queue_.commit(has_backlog); }
@@ -72,14 +76,15 @@ class Postings {
   Slice close(Posting& posting) noexcept;
 
  private:
-  static constexpr std::size_t window_size = CallQueueLayout::slot_count;
+  /// Wider than the queue, so that only a task that thousands have overtaken becomes a straggler.
+  static constexpr std::size_t window_size = 2 * CallQueueLayout::slot_count;
 
   [[nodiscard]] Posting* find_straggler(Ticket ticket) noexcept;
   [[nodiscard]] bool make_room() noexcept;
 
   CallQueueWriter queue_;
-  std::vector<Posting> window_;           // by slot
-  std::map<Ticket, Posting> stragglers_;  // still running when their slot was reused
+  std::vector<Posting> window_;           // by ticket
+  std::map<Ticket, Posting> stragglers_;  // still open when their place in the window was reused
   std::vector<Word> record_;
   bool is_blocked_ = false;  // `record_` did not fit
   std::size_t open_ = 0;

@@ -31,6 +31,17 @@ TYPED_TEST(Backpressure, TrySubmitRefusesAtTheLimitAndLeavesItsArguments) {
   EXPECT_EQ(pool.stats().pending, 2U);
 }
 
+TYPED_TEST(Backpressure, AMapCanReadAnotherMapOfTheSamePool) {
+  TypeParam pool(PoolOptions{.max_workers = 2, .max_pending = 4});
+  int count = 0;
+  auto inner = pool.map(MapOptions{.buffer_size = 1}, square, numbers(40));
+  for (const int value : pool.map(square, inner)) {
+    EXPECT_EQ(value, square(square(count)));
+    ++count;
+  }
+  EXPECT_EQ(count, 40);
+}
+
 TYPED_TEST(Backpressure, OnlyWaitingTasksCount) {
   TypeParam pool(PoolOptions{.max_workers = 2, .max_pending = 1});
   const BusyWorkers busy(pool);

@@ -1,5 +1,6 @@
 // Workers that fail to start, pass a limit, retire or are killed from outside.
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -212,6 +213,30 @@ TEST_F(MemoryLimit, InheritedMemoryDoesNotCount) {
 TEST_F(MemoryLimit, BadAllocWithoutALimitStaysABadAlloc) {
   ProcessPool pool(1);
   EXPECT_EQ(outcome(pool.submit(leak_until_bad_alloc)), "std::bad_alloc");
+}
+
+using UnfitWorker = FaultTest;
+
+TEST_F(UnfitWorker, OneThatCanNeverBeginATaskBreaksThePool) {
+  const std::exception_ptr error = thrown_by([] {
+    ProcessPool pool(PoolOptions{.max_workers = 1, .initializer = [] { closefrom(3); }});
+    static_cast<void>(pool.submit(echo_bytes, 0, bytes_for(0, mebibyte), false).result());
+  });
+  EXPECT_EQ(describe(error), "BrokenExecutor");
+}
+
+TEST_F(UnfitWorker, OneThatGathersZombiesIsReplaced) {
+  ProcessPool pool(1);
+  const auto leave_a_zombie = [] {
+    const pid_t child = fork();
+    if (child == 0) _exit(0);
+    siginfo_t unused{};
+    waitid(P_PID, static_cast<id_t>(child), &unused, WEXITED | WNOWAIT);
+    return getpid();
+  };
+  const pid_t first = pool.submit(leave_a_zombie).result();
+  for (int task = 0; task != 512; ++task) ASSERT_EQ(pool.submit(echo, task).result(), task);
+  EXPECT_NE(pool.submit(own_pid).result(), first);
 }
 
 }  // namespace

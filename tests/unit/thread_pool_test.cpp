@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <csignal>
 #include <functional>
 #include <isopool/isopool.hpp>
 #include <memory>
@@ -29,6 +30,53 @@ struct Account {
 
 TEST(ThreadPool, DefaultSizeLeavesRoomForBlockedTasks) {
   EXPECT_EQ(ThreadPoolExecutor().max_workers(), std::min(32, static_cast<int>(usable_cpus()) + 4));
+}
+
+TEST(ThreadPool, AnIdleThreadTakesTasksWhileAnotherIsInItsInitializer) {
+  const auto second_start = Gate::create();
+  const auto first_task = Gate::create();
+  ThreadPoolExecutor pool(PoolOptions{.max_workers = 2, .initializer = [&] {
+                                        if (this_task::worker_serial() == 1) second_start.pass();
+                                      }});
+  pool.submit([&] { first_task.pass(); });
+  const Future<int> second = pool.submit(unregistered_double, 1);
+  second_start.wait_for_arrivals(1);
+  first_task.open();
+  EXPECT_EQ(second.result(), 2);
+  for (int round = 0; round != 5; ++round) {
+    std::this_thread::sleep_for(2ms);  // Long enough for the idle thread to fall asleep, as a rule.
+    EXPECT_EQ(pool.submit(unregistered_double, round).result(), 2 * round);
+  }
+  second_start.open();
+}
+
+TEST(ThreadPool, TheDestructorOfADroppedResultHoldsUpNoTask) {
+  const auto task = Gate::create();
+  const auto destructor = Gate::create();
+  ThreadPoolExecutor pool(2);
+  pool.submit([&] {
+    task.pass();
+    return std::shared_ptr<const Gate>(&destructor, [](const Gate* gate) { gate->pass(); });
+  });
+  task.open();
+  destructor.wait_for_arrivals(1);
+  EXPECT_EQ(pool.submit(unregistered_double, 1).result(), 2);
+  destructor.open();
+}
+
+TEST(ThreadPool, ItsThreadsDoNotTakeTheSignalMaskOfASubmitter) {
+  const auto blocks_sigterm = [] {
+    sigset_t blocked;
+    pthread_sigmask(SIG_SETMASK, nullptr, &blocked);
+    return sigismember(&blocked, SIGTERM) == 1;
+  };
+  ThreadPoolExecutor pool(1);
+  std::thread([&] {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, nullptr);
+    EXPECT_FALSE(pool.submit(blocks_sigterm).result());
+  }).join();
 }
 
 TEST(ThreadPool, TakesAnyCallable) {
