@@ -1,4 +1,6 @@
 // After quick tasks, a rank holds more than its workers can take. The contract must hold for those too.
+#include <algorithm>
+#include <array>
 #include <ranges>
 #include <thread>
 #include <vector>
@@ -54,19 +56,33 @@ TEST(Lookahead, TasksBehindLongOnesMoveToTheIdleWorker) {
   gate.open();
 }
 
-TEST(Lookahead, RestOfASliceThatProvesSlowMovesToIdleWorkers) {
-  MpiPoolExecutor pool(1);
-  // Quick items make the slices large. Then come two that can only finish if they run at the same time.
-  const auto meet = [](const Counter& arrivals, int item) {
-    if (item == 20'000) std::this_thread::sleep_for(100ms);
-    if (item == 20'001 || item == 20'002) {
-      arrivals.increment();
-      arrivals.wait_for(2);
+// Quick items make the slices large. Then come some that stay slow until a second rank has run one of them.
+struct SlowUntilShared {
+  std::array<Counter, rank_count> slow_runs;  // by rank
+
+  bool is_shared() const {
+    return std::ranges::count_if(slow_runs, [](const Counter& runs) { return runs.value() != 0; }) > 1;
+  }
+  int operator()(int item) const {
+    if (20'000 <= item && item < 20'200) {
+      slow_runs.at(static_cast<std::size_t>(own_rank())).increment();
+      if (!is_shared()) std::this_thread::sleep_for(20ms);
     }
     return item * item;
-  };
-  const std::vector arrivals(30'000, Counter::create());
-  EXPECT_EQ(read_all(pool.map(meet, arrivals, numbers(30'000))), squares(30'000));
+  }
+
+  template <class Archive>
+  void serialize(Archive& archive, unsigned /*version*/) {
+    for (Counter& runs : slow_runs) archive & runs;
+  }
+};
+
+TEST(Lookahead, RestOfASliceThatProvesSlowMovesToAnIdleRank) {
+  SlowUntilShared task;
+  std::ranges::generate(task.slow_runs, Counter::create);
+  MpiPoolExecutor pool(1);
+  EXPECT_EQ(read_all(pool.map(task, numbers(40'000))), squares(40'000));
+  EXPECT_TRUE(task.is_shared());
 }
 
 TEST(Lookahead, CancelThatRacesWithTheStartIsExact) {
