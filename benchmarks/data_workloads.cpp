@@ -124,7 +124,7 @@ void memory_after_a_large_payload() {
 
 Workloads data_workloads() {
   return {
-      {"echo", [] { report_echo(64, 3); }},        {"scale_payload", [] { report_echo(640, 3); }},
+      {"echo", [] { report_echo(64, 9); }},        {"scale_payload", [] { report_echo(640, 3); }},
       {"shared_array", shared_array_seen_before},  {"pending_memory", memory_of_pending_tasks},
       {"window_memory", memory_of_a_windowed_map}, {"idle_memory", memory_after_a_large_payload},
   };

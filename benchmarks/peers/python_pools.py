@@ -104,7 +104,7 @@ def echo(submit):
     payload = os.urandom(1 << 20) * 64
     results = []
     wall, _ = measure(
-        3, lambda: results.append(submit(identity, payload).result()), lambda: check(results.pop() == payload)
+        9, lambda: results.append(submit(identity, payload).result()), lambda: check(results.pop() == payload)
     )
     return {"echo_64mib_ms": 1e3 * wall}
 

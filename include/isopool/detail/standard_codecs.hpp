@@ -102,9 +102,10 @@ struct Codec<T> {
     }
   }
 
-  // Grows in steps that fit the cache, so that resize()'s zeroes never reach memory.
+  // Grows in steps that fit the cache, so that resize()'s zeroes never reach memory. Above 2 KiB glibc
+  // copies with `rep movsb`, which on AMD Zen is four times slower at the alignment that large payloads have.
   static void load_bits(Bytes bytes, T& container) {
-    constexpr std::size_t step = (std::size_t{64} << 10) / sizeof(Element) + 1;
+    constexpr std::size_t step = sizeof(Element) < 2048 ? 2048 / sizeof(Element) : 1;
     const std::size_t count = bytes.size() / sizeof(Element);
     if (count > step) {
       container.reserve(count);
