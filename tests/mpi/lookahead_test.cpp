@@ -33,7 +33,7 @@ TEST(Lookahead, TaskThatWaitsOnARankIsPendingAndCanBeCancelled) {
   gate.wait_for_arrivals(pool.max_workers());
   std::vector<Future<int>> waiting = submit_runs(pool, runs, 60);
 
-  for (Future<int> future : stalled) EXPECT_TRUE(future.running() && !future.cancel());
+  for (const Future<int>& future : stalled) EXPECT_TRUE(future.running() && !future.cancel());
   EXPECT_EQ(pool.stats().pending, 60U);
   for (Future<int>& future : waiting | std::views::take(30)) {
     EXPECT_FALSE(future.running());
