@@ -206,6 +206,7 @@ TEST_F(MemoryLimit, CCodeSeesNullAndItsLeakCostsTheNextTaskNothing) {
 
 TEST_F(MemoryLimit, InheritedMemoryDoesNotCount) {
   const std::string inherited = bytes_for(0, 100 * mebibyte);
+  ASSERT_EQ(inherited.size(), 100 * mebibyte);
   ProcessPool pool(limited_memory());
   EXPECT_PRED1(is_about_the_allowance, pool.submit(mebibytes_until_null).result());
 }
