@@ -153,6 +153,14 @@ class Future {
     return future;
   }
 
+  template <class F>
+  void then(F&& /*function*/) const {
+    static_assert(
+        detail::Continuation<std::decay_t<F>, T>,
+        "isopool: then() calls its function with the future's value, or with nothing for Future<void>; "
+        "to be given the future itself, use add_done_callback()");
+  }
+
   /// A future of `task(value)`, submitted to `pool` when this succeeds, whatever its `max_pending`.
   /// It fails with ShutdownError if the pool is shut down or gone by then.
   template <class Pool, class F>

@@ -76,7 +76,7 @@ void MapDriver::submit_up_to(std::size_t target, Deadline deadline) {
       const std::size_t wanted =
           std::min(std::max(usual / granule, std::size_t{1}) * granule, target - submitted_);
       // The room is not held while the input is read: that may block, or itself submit to this pool.
-      const std::size_t room = Reservation(*backend_, 1, wanted, deadline).count();
+      const std::size_t room = Reservation(*backend_, wanted, deadline).count();
       if (room == 0) {
         if (deadline == at_once) return;
         std::rethrow_exception(timeout_error());
@@ -99,6 +99,7 @@ void MapDriver::submit_up_to(std::size_t target, Deadline deadline) {
 }
 
 void MapDriver::submit(const std::shared_ptr<Batch>& batch, const std::exception_ptr& failure) {
+  // Any room will do. Waiting for all of it would starve behind threads that take it one task at a time.
   Reservation room(*backend_, batch->job().size, deadline_);
   if (room.count() == 0) std::rethrow_exception(timeout_error());
   assign(batch->job(), backend_, task_options_);

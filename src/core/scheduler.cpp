@@ -72,7 +72,7 @@ void Scheduler::check_open() {
   throw_unless_open();
 }
 
-std::size_t Scheduler::reserve(std::size_t least, std::size_t most, Deadline deadline) {
+std::size_t Scheduler::reserve(std::size_t wanted, Deadline deadline) {
   check_process();
   for (;;) {
     const Wait wait = room_.watch(deadline);
@@ -80,9 +80,9 @@ std::size_t Scheduler::reserve(std::size_t least, std::size_t most, Deadline dea
       const Turn turn(*this);
       throw_unless_open();
       std::size_t waiting = unfinished() + reserved_;
-      if (waiting + most > max_pending_) waiting -= count_running();
+      if (waiting + wanted > max_pending_) waiting -= count_running();
       const std::size_t room = max_pending_ - std::min(waiting, max_pending_);
-      if (const std::size_t granted = is_own_thread() ? most : std::min(most, room); granted >= least) {
+      if (const std::size_t granted = is_own_thread() ? wanted : std::min(wanted, room); granted != 0) {
         reserved_ += granted;
         return granted;
       }

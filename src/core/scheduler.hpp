@@ -54,7 +54,7 @@ class Scheduler : public Backend, public std::enable_shared_from_this<Scheduler>
   };
 
   void check_open() final;
-  std::size_t reserve(std::size_t least, std::size_t most, Deadline deadline) final;
+  std::size_t reserve(std::size_t wanted, Deadline deadline) final;
   void unreserve(std::size_t count) noexcept final;
   void enqueue(Job& job, std::size_t reserved, const std::exception_ptr& failure) final;
   void abandon(Job& job, Status ending, const std::exception_ptr& error, CallbackQueue& due) noexcept final;

@@ -45,6 +45,7 @@ void Station::obey(const order::Open& open, LetterReader& reader) {
                                  .max_tasks_per_worker = limit(open.max_tasks_per_worker),
                                  .memory_limit = limit(open.memory_limit),
                                  .fork_server = &fork_server_});
+    pool_->insist_on_workers();
     report_condition();
   } catch (const std::system_error& error) {
     failure = std::make_exception_ptr(

@@ -75,7 +75,8 @@ Deadline ProcessPool::supervise(Turn& turn) {
     if (crew_->next_recruitment() <= now) crew_->recruit(postings_->queue().file(), bell_);
     check_crew(turn);
     // After a failure, an idle pool tries again only when it has work.
-    if (!breakdown() && unfinished() != 0) next = std::min(next, crew_->next_recruitment());
+    if (!breakdown() && (unfinished() != 0 || insists_on_workers_))
+      next = std::min(next, crew_->next_recruitment());
   }
   counts_.workers_started = crew_->started();
   supervised_.notify();
@@ -103,6 +104,12 @@ void ProcessPool::wake_manager_by(Deadline deadline) noexcept {
   if (deadline >= manager_alarm_) return;
   manager_alarm_ = at_once;
   ::eventfd_write(bell_.get(), 1);
+}
+
+void ProcessPool::insist_on_workers() noexcept {
+  const std::lock_guard lock(mutex_);
+  insists_on_workers_ = true;
+  wake_manager_by(at_once);
 }
 
 void ProcessPool::close() {

@@ -42,6 +42,9 @@ class ProcessPool final : public Scheduler {
     std::exception_ptr breakdown;
   };
   [[nodiscard]] Condition condition();
+  /// For a caller that submits only once a worker is ready: failed starts are retried though there is no
+  /// work.
+  void insist_on_workers() noexcept;
 
  private:
   /// An outcome whose loading may be slow or run user code, so that it happens outside the lock.
@@ -125,6 +128,7 @@ class ProcessPool final : public Scheduler {
   int collectors_ = 0;                // while there are none, workers ring the bell
   Deadline manager_alarm_ = at_once;  // when the manager looks up without the bell
   Deadline busy_since_ = never;
+  bool insists_on_workers_ = false;
   std::size_t loading_ = 0;
   bool may_run_user_code_ = false;  // on the thread that has the lock, after its turn
   const TaskEntry* known_task_ = nullptr;

@@ -179,6 +179,7 @@ TEST_F(CrashReport, TraceStartsAtTheFaultingFunctionFileAndLine) {
   EXPECT_TRUE(contains(first_frame, "write_through_null")) << trace;
   EXPECT_TRUE(contains(first_frame, "deaths.cpp:" + std::to_string(null_write_line())));
   EXPECT_TRUE(contains(trace, "faults::die"));
+  EXPECT_FALSE(contains(trace, "isopool::detail")) << trace;
 }
 
 TEST_F(CrashReport, TraceOfAStackOverflowShowsTheRecursionAndStaysShort) {

@@ -194,7 +194,12 @@ TEST_F(MemoryLimit, ArgumentOverTheLimitFailsThatTaskAlone) {
 TEST_F(MemoryLimit, WorkerThatPassedItIsReplaced) {
   ProcessPool pool(limited_memory());
   const pid_t first = pool.submit(own_pid).result();
-  EXPECT_EQ(outcome(pool.submit(leak_until_bad_alloc)), "MemoryLimitExceeded");
+  const auto ask_for_too_much = [] {
+    void* volatile block = std::malloc(allowance_mebibytes * mebibyte * 2);
+    if (block == nullptr) throw std::bad_alloc();
+    return 0;
+  };
+  EXPECT_EQ(outcome(pool.submit(ask_for_too_much)), "MemoryLimitExceeded");
   EXPECT_NE(pool.submit(own_pid).result(), first);
 }
 

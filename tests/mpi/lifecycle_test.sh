@@ -67,6 +67,11 @@ finalizing_mpi_dismisses_the_ranks() {
   expect_silence
 }
 
+rank_replaces_its_last_worker_once_it_can() {
+  ranks 1 no_descriptor_for_a_while
+  expect_output '1 workers give 49' crashed '1 workers give 49'
+}
+
 misuse_names_the_cause() {
   ranks 2 misuse
   expect_lines 2 '^refused: .*only between MPI_Init_thread and MPI_Finalize'

@@ -1,5 +1,6 @@
 // Whole programs, chosen by the first argument, that lifecycle_test.sh launches and judges by their output.
 #include <dlfcn.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -10,6 +11,7 @@
 #include <set>
 #include <string>
 #include <thread>
+#include <vector>
 
 namespace {
 
@@ -54,6 +56,19 @@ void two_pools() {
     MpiPoolExecutor pool(workers);
     use(pool);
   }
+}
+
+void no_descriptor_for_a_while() {
+  MpiPoolExecutor pool(1);
+  use(pool);
+  const rlimit few{256, 256};
+  ::setrlimit(RLIMIT_NOFILE, &few);
+  std::vector<int> hoard;
+  for (int copy = 0; (copy = ::dup(STDOUT_FILENO)) >= 0;) hoard.push_back(copy);
+  // The replacement is ordered, and fails, well before the crash has made its way back.
+  if (pool.submit([] { std::abort(); }).exception()) say("crashed");
+  for (const int copy : hoard) ::close(copy);
+  use(pool);
 }
 
 // Destroyed only after the ranks have been dismissed.
@@ -168,6 +183,7 @@ int main(int argc, char** argv) {
       {"own_mpi_without_communicator", own_mpi_without_communicator},
       {"finalize_before_shutdown", finalize_before_shutdown},
       {"misuse", misuse},
+      {"no_descriptor_for_a_while", no_descriptor_for_a_while},
       {"single_threaded_mpi", single_threaded_mpi},
       {"task_in_a_library", task_in_a_library},
   };

@@ -133,6 +133,18 @@ TEST(Transfer, ArrayIsCopiedToARankOnceAndFreedThereWithItsLastHolder) {
   while (heap_of_rank_1() > heap_with_array - 60) ASSERT_LT(std::chrono::steady_clock::now(), deadline);
 }
 
+// A rank is sent all the arrays of a batch, whichever of its items it runs.
+TEST(Transfer, ABatchEndsWithTheFirstItemThatBringsAnotherArray) {
+  using Array = SharedArray<const int>;
+  using First = decltype([](const Array& values) { return values.front(); });
+  detail::WireCalls<false>::Call<First, const Array&>::BatchBuilder batch(std::make_shared<const First>());
+  const Array common(1);
+  for (int item = 0; item != 3; ++item) ASSERT_FALSE(batch.add(common));
+  EXPECT_FALSE(batch.is_heavy());
+  ASSERT_FALSE(batch.add(Array(1)));
+  EXPECT_TRUE(batch.is_heavy());
+}
+
 TEST(Transfer, InitializerTakesItsArrayToEveryRank) {
   const SharedArray<int> values(5'000);
   values.back() = 17;

@@ -48,8 +48,8 @@ class Backend {
 
   /// Throws what `enqueue` would: ShutdownError, BrokenExecutor or InvalidStateError.
   virtual void check_open() = 0;
-  /// Sets aside room for between `least` and `most` items. Returns 0 if the deadline passes first.
-  virtual std::size_t reserve(std::size_t least, std::size_t most, Deadline deadline) = 0;
+  /// Sets aside room for between one and `wanted` items. Returns 0 if the deadline passes first.
+  virtual std::size_t reserve(std::size_t wanted, Deadline deadline) = 0;
   virtual void unreserve(std::size_t count) noexcept = 0;
 
   /// Takes over a held job, and uses up `reserved`. With a `failure` the job ends at once in that.
@@ -83,10 +83,8 @@ class Backend {
 /// Room under `max_pending`, given back unless a job uses it.
 class Reservation {
  public:
-  Reservation(Backend& backend, std::size_t count, Deadline deadline)
-      : Reservation(backend, count, count, deadline) {}
-  Reservation(Backend& backend, std::size_t least, std::size_t most, Deadline deadline)
-      : backend_(backend), count_(backend.is_bounded() ? backend.reserve(least, most, deadline) : most) {}
+  Reservation(Backend& backend, std::size_t wanted, Deadline deadline)
+      : backend_(backend), count_(backend.is_bounded() ? backend.reserve(wanted, deadline) : wanted) {}
   Reservation(const Reservation&) = delete;
   Reservation& operator=(const Reservation&) = delete;
   ~Reservation() {

@@ -131,7 +131,6 @@ class WireCall<SharesMemory, F, TypeList<Params...>, Args...> {
       if (offsets_.empty()) {
         writer_.clear();
         if (std::exception_ptr failure = save_task(writer_, *task_)) return failure;
-        task_attachments_ = writer_.attachment_count();
       }
       const std::size_t offset = writer_.size();
       const std::size_t attachments = writer_.attachment_count();
@@ -139,15 +138,17 @@ class WireCall<SharesMemory, F, TypeList<Params...>, Args...> {
       if (failure) {
         writer_.roll_back(offset, attachments);
       } else {
+        if (offsets_.empty()) first_attachments_ = writer_.attachment_count();
         offsets_.push_back(offset);
       }
       return failure;
     }
 
-    /// Every slice lists all of its batch's arrays, and a batch's memory is freed only as a whole.
+    /// Every slice lists all of its batch's arrays, which without shared memory means copying them. And a
+    /// batch's memory is freed only as a whole.
     [[nodiscard]] bool is_heavy() const noexcept {
       return writer_.size() - offsets_.front() >= inline_limit / 2 ||
-             writer_.attachment_count() - task_attachments_ >= 16;
+             writer_.attachment_count() - first_attachments_ >= (SharesMemory ? 16 : 1);
     }
 
     /// A batch of what was added, or of one item that will be failed if that is nothing.
@@ -167,7 +168,7 @@ class WireCall<SharesMemory, F, TypeList<Params...>, Args...> {
     const TaskEntry* entry_;
     Writer writer_;
     std::vector<std::size_t> offsets_;
-    std::size_t task_attachments_ = 0;
+    std::size_t first_attachments_ = 0;  // of the task object and the first item
   };
 
  private:

@@ -1,0 +1,7 @@
+// error: calls its function with the future's value
+#include <isopool/isopool.hpp>
+
+int main() {
+  isopool::ThreadPoolExecutor pool;
+  pool.submit([] { return 1; }).then([](const isopool::Future<int>& future) { return future.result(); });
+}
