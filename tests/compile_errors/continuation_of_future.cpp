@@ -1,4 +1,4 @@
-// error: calls its function with the future's value
+// error: then() calls its function with the future's value
 #include <isopool/isopool.hpp>
 
 int main() {
