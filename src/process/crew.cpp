@@ -122,25 +122,29 @@ void Crew::remove(const Death& death) {
   const bool was_in_a_task = !state || state->phase() > RunState::Phase::claiming;
   if (worker.is_ready && (worker.has_begun_a_task || was_in_a_task)) {
     seats_[static_cast<std::size_t>(worker.index)] = {};
-  } else if (!breakdown_ && (worker.is_ready ? is_own_doing(death.status) : worker.fate != Fate::dismissed)) {
-    // An initializer can also leave its worker unable to begin any task, which would repeat for ever.
+  } else if (!breakdown_ && worker.fate != Fate::dismissed) {
     count_failed_start(death);
   }
   vacate(worker);
 }
 
+/// An initializer can fail, or leave its worker unable to begin any task. Either would repeat for ever.
 void Crew::count_failed_start(const Death& death) {
-  // A SIGKILL is more likely chance than the initializer's fault, unless it keeps coming.
   constexpr int most_failures = 3;
   constexpr int most_kills = 20;
   const WorkerProcess& worker = *death.worker;
   Seat& seat = seats_[static_cast<std::size_t>(worker.index)];
-  const bool was_killed =
-      WIFSIGNALED(death.status) && WTERMSIG(death.status) == SIGKILL && worker.fate == Fate::none;
-  if (was_killed ? ++seat.killed_starts < most_kills : ++seat.failed_starts < most_failures) return;
+  if (is_own_doing(death.status)) {
+    if (++seat.failed_starts < most_failures) return;
+  } else {
+    // A signal from outside is chance, unless it keeps coming during an initializer, which may be what
+    // draws the out-of-memory killer.
+    if (worker.is_ready) seat.killed_starts = 0;
+    if (worker.is_ready || !recipe_.has_initializer() || ++seat.killed_starts < most_kills) return;
+  }
   breakdown_ = "the pool's initializer failed: " +
-               worker.initializer_failure.value_or("its worker " + describe_death(death.status, worker.fate) +
-                                                   " before it began any task");
+               worker.initializer_failure.value_or("before it began any task, its worker " +
+                                                   describe_death(death.status, worker.fate));
 }
 
 void Crew::vacate(const WorkerProcess& worker) {

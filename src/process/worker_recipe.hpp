@@ -20,6 +20,7 @@ class WorkerRecipe {
 
   [[nodiscard]] ServerProcess& server() const noexcept { return *server_; }
   [[nodiscard]] const WorkerSpec& spec() const noexcept { return spec_; }
+  [[nodiscard]] bool has_initializer() const noexcept { return static_cast<bool>(initializer_); }
   /// Copies, so that the host may close its own.
   [[nodiscard]] const std::vector<os::Descriptor>& kept() const noexcept { return kept_; }
 
