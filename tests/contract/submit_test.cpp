@@ -1,3 +1,4 @@
+#include <cstdint>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -13,6 +14,28 @@ namespace {
 std::string echo_text(std::string text) { return text; }
 ISOPOOL_TASK(echo_text);
 
+template <std::size_t Alignment>
+struct alignas(Alignment) Aligned {
+  int number = 0;
+
+  template <class Archive>
+  void serialize(Archive& archive, unsigned /*version*/) {
+    archive & number;
+  }
+};
+
+template <std::size_t Alignment, class Pool>
+void expect_aligned_results(Pool& pool) {
+  std::vector<Future<Aligned<Alignment>>> futures;
+  futures.reserve(8);
+  for (int i = 0; i != 8; ++i) futures.push_back(pool.submit([](int n) { return Aligned<Alignment>{n}; }, i));
+  int expected = 0;
+  for (const auto& future : futures) {
+    EXPECT_EQ(future.result().number, expected++);
+    EXPECT_EQ(reinterpret_cast<std::uintptr_t>(&future.result()) % Alignment, 0U);
+  }
+}
+
 CONTRACT_SUITE(Submitting, Executors);
 
 TYPED_TEST(Submitting, GivesAFutureOfTheTasksValue) {
@@ -22,6 +45,13 @@ TYPED_TEST(Submitting, GivesAFutureOfTheTasksValue) {
   static_assert(std::is_same_v<decltype(pool.submit(add, 2, 3)), Future<int>>);
   EXPECT_EQ(pool.submit(add, 2, 3).result(), 5);
   EXPECT_EQ(pool.submit(TaskOptions{}, add, 4, 5).result(), 9);
+}
+
+TYPED_TEST(Submitting, AResultHasItsTypesAlignment) {
+  TypeParam pool(2);
+  expect_aligned_results<16>(pool);
+  expect_aligned_results<64>(pool);
+  expect_aligned_results<4096>(pool);
 }
 
 TYPED_TEST(Submitting, WorkerCountOutOfRangeIsRefusedByValue) {

@@ -21,6 +21,7 @@
 
 #include "isopool/detail/callback.hpp"
 #include "isopool/detail/job.hpp"
+#include "isopool/detail/task_memory.hpp"
 #include "isopool/timeout.hpp"
 
 namespace isopool::detail {
@@ -150,7 +151,7 @@ using Producer = std::unique_ptr<FutureState<T>, ReleaseProducer>;
 
 /// The future of a submitted task, and its job, in one allocation.
 template <class T, class JobKind>
-class TaskState : public FutureState<T>, public JobKind {
+class TaskState : public FutureState<T>, public JobKind, public InTaskMemory {
  public:
   Job* job() noexcept final { return this; }
   [[nodiscard]] bool may_destroy_results() const noexcept final {

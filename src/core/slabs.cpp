@@ -1,0 +1,82 @@
+#include "core/slabs.hpp"
+
+#include <sys/mman.h>
+
+#include <cstdint>
+#include <new>
+#include <utility>
+
+namespace isopool::detail {
+
+/// It heads its own memory, which is aligned to its size, so a block's address leads to it.
+struct alignas(64) Slabs::Slab {
+  struct FreeBlock {
+    FreeBlock* next;
+  };
+
+  static Slab& of(void* block) noexcept {
+    return *reinterpret_cast<Slab*>(reinterpret_cast<std::uintptr_t>(block) & ~(slab_size - 1));
+  }
+
+  [[nodiscard]] bool is_full(std::size_t block_size) const noexcept {
+    return freed == nullptr && used + block_size > slab_size;
+  }
+
+  void* take(std::size_t block_size) noexcept {
+    ++live;
+    if (freed != nullptr) return std::exchange(freed, freed->next);
+    return reinterpret_cast<std::byte*>(this) + std::exchange(used, used + block_size);
+  }
+
+  void put(void* block) noexcept {
+    --live;
+    freed = new (block) FreeBlock{freed};
+  }
+
+  FreeBlock* freed = nullptr;
+  std::size_t used = sizeof(Slab);  // bytes beyond this have never been handed out
+  std::size_t live = 0;
+  Slab* previous = nullptr;
+  Slab* next = nullptr;
+};
+
+void* Slabs::take(std::size_t block_size) {
+  if (with_room_ == nullptr) link(spare_ != nullptr ? *std::exchange(spare_, nullptr) : make_slab());
+  Slab& slab = *with_room_;
+  void* const block = slab.take(block_size);
+  if (slab.is_full(block_size)) unlink(slab);
+  return block;
+}
+
+void Slabs::put(void* block, std::size_t block_size) noexcept {
+  Slab& slab = Slab::of(block);
+  if (slab.is_full(block_size)) link(slab);
+  slab.put(block);
+  if (slab.live != 0) return;
+  unlink(slab);
+  slab = {};
+  if (Slab* const unneeded = std::exchange(spare_, &slab)) {
+    ::operator delete(unneeded, std::align_val_t{slab_size});
+    --count_;
+  }
+}
+
+Slabs::Slab& Slabs::make_slab() {
+  void* const memory = ::operator new(slab_size, std::align_val_t{slab_size});
+  // A program with few blocks touches only a few small pages of the first.
+  if (count_++ != 0) ::madvise(memory, slab_size, MADV_HUGEPAGE);
+  return *new (memory) Slab;
+}
+
+void Slabs::link(Slab& slab) noexcept {
+  slab.previous = nullptr;
+  slab.next = std::exchange(with_room_, &slab);
+  if (slab.next != nullptr) slab.next->previous = &slab;
+}
+
+void Slabs::unlink(Slab& slab) noexcept {
+  (slab.previous != nullptr ? slab.previous->next : with_room_) = slab.next;
+  if (slab.next != nullptr) slab.next->previous = slab.previous;
+}
+
+}  // namespace isopool::detail

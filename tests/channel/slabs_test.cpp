@@ -1,0 +1,77 @@
+#include "core/slabs.hpp"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <random>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace isopool::detail {
+namespace {
+
+class TaskSlabs : public testing::Test {
+ protected:
+  static constexpr std::size_t block_size = 26 * Slabs::granule;
+  static constexpr std::size_t blocks_in_a_slab = Slabs::slab_size / block_size;
+
+  struct Block {
+    std::span<std::uint64_t> words;
+    std::uint64_t mark;
+  };
+
+  void TearDown() override {
+    while (!live.empty()) put(live.size() - 1);
+    EXPECT_EQ(slabs.count(), 1U);
+  }
+
+  void take(std::size_t count = 1) {
+    while (count-- != 0) {
+      const std::span words(static_cast<std::uint64_t*>(slabs.take(block_size)), block_size / 8);
+      ASSERT_EQ(reinterpret_cast<std::uintptr_t>(words.data()) % Slabs::granule, 0U);
+      std::ranges::fill(words, ++marks_);
+      live.push_back({words, marks_});
+    }
+  }
+
+  void put(std::size_t index) {
+    const Block block = std::exchange(live[index], live.back());
+    live.pop_back();
+    ASSERT_EQ(std::ranges::count(block.words, block.mark), std::ssize(block.words));
+    slabs.put(block.words.data(), block_size);
+  }
+
+  static constinit inline Slabs slabs;  // static, since its spare slab is never freed
+  std::vector<Block> live;
+
+ private:
+  std::uint64_t marks_ = 0;
+};
+
+TEST_F(TaskSlabs, BlocksKeepTheirContentsInAnyOrderOfUse) {
+  std::mt19937 random(20);
+  for (int round = 0; round != 12; ++round) {
+    take(random() % (3 * blocks_in_a_slab));
+    for (std::size_t count = random() % (live.size() + 1); count != 0; --count) put(random() % live.size());
+  }
+}
+
+TEST_F(TaskSlabs, HolesAreFilledBeforeASlabIsAdded) {
+  take(4 * blocks_in_a_slab);
+  const std::size_t at_peak = slabs.count();
+  EXPECT_LE(at_peak, 5U);
+  for (std::size_t i = 0; i != 2 * blocks_in_a_slab; ++i) put(i);
+  take(2 * blocks_in_a_slab);
+  EXPECT_EQ(slabs.count(), at_peak);
+}
+
+TEST_F(TaskSlabs, EmptySlabsAreFreedButForOne) {
+  take(4 * blocks_in_a_slab);
+  while (live.size() != 1) put(live.size() - 1);
+  EXPECT_EQ(slabs.count(), 2U);
+}
+
+}  // namespace
+}  // namespace isopool::detail
