@@ -1,4 +1,6 @@
 // Large arguments, and the memory that a pool holds.
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <fstream>
@@ -6,6 +8,7 @@
 #include <ranges>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "contenders.hpp"
 
@@ -36,20 +39,33 @@ void report_echo(std::size_t mebibytes, int samples) {
          1e3 * echo_seconds(pool, mebibytes * mib, samples));
 }
 
+// The sizes take turns. A round trip costs ten times more while the scheduler keeps the waiter and the worker
+// on one CPU, and such a spell must not fall on one size alone.
 void shared_array_seen_before() {
-  ProcessPool pool;
-  const auto last = [](const isopool::SharedArray<std::uint64_t>& array) { return array[array.size() - 1]; };
-  const auto report_array = [&](std::string_view figure, std::size_t bytes) {
-    isopool::SharedArray<std::uint64_t> array(bytes / sizeof(std::uint64_t));
-    std::iota(array.begin(), array.end(), 1);
-    const Action round_trip = [&] {
-      check(pool.submit(last, array).result() == array.size(), "the worker sees the array");
-    };
-    measure({.duration = Seconds(0.02)}, round_trip);
-    report(ProcessPool::name, figure, 1e6 * measure({.duration = Seconds(0.1)}, round_trip).wall);
+  using Array = isopool::SharedArray<std::uint64_t>;
+  struct Case {
+    std::string_view figure;
+    Array array;
+    std::vector<double> turns;
   };
-  report_array("shared_array_4kib_us", 4 * kib);
-  report_array("shared_array_1gib_us", 1024 * mib);
+  std::array cases{Case{"shared_array_4kib_us", Array(4 * kib / sizeof(std::uint64_t)), {}},
+                   Case{"shared_array_1gib_us", Array(1024 * mib / sizeof(std::uint64_t)), {}}};
+  for (Case& each : cases) std::iota(each.array.begin(), each.array.end(), 1);
+
+  ProcessPool pool;
+  const auto last = [](const Array& array) { return array[array.size() - 1]; };
+  for (int turn = 0; turn != 41; ++turn) {
+    for (Case& each : cases) {
+      const Action round_trip = [&] {
+        check(pool.submit(last, each.array).result() == each.array.size(), "the worker sees the array");
+      };
+      each.turns.push_back(measure({.duration = Seconds(0.003)}, round_trip).wall);
+    }
+  }
+  for (Case& each : cases) {
+    std::ranges::sort(each.turns);
+    report(ProcessPool::name, each.figure, 1e6 * each.turns[each.turns.size() / 2]);
+  }
 }
 
 // Reads a line such as "RssAnon:   1234 kB".

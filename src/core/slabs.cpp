@@ -3,10 +3,29 @@
 #include <sys/mman.h>
 
 #include <cstdint>
+#include <memory>
+#include <mutex>
 #include <new>
 #include <utility>
 
+#include "os/fork.hpp"
+
 namespace isopool::detail {
+namespace {
+
+/// Not operator new: that runs under the lock a new-handler that may free futures, and keeps the padding,
+/// which counts against a worker's memory limit.
+void* map_aligned_to_its_size(std::size_t size) {
+  void* const mapped = ::mmap(nullptr, 2 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) throw std::bad_alloc();
+  const std::size_t padding = -reinterpret_cast<std::uintptr_t>(mapped) % size;
+  std::byte* const aligned = static_cast<std::byte*>(mapped) + padding;
+  if (padding != 0) ::munmap(mapped, padding);
+  ::munmap(aligned + size, size - padding);
+  return aligned;
+}
+
+}  // namespace
 
 /// It heads its own memory, which is aligned to its size, so a block's address leads to it.
 struct alignas(64) Slabs::Slab {
@@ -33,6 +52,7 @@ struct alignas(64) Slabs::Slab {
     freed = new (block) FreeBlock{freed};
   }
 
+  std::uint32_t epoch = os::process_epoch();
   FreeBlock* freed = nullptr;
   std::size_t used = sizeof(Slab);  // bytes beyond this have never been handed out
   std::size_t live = 0;
@@ -41,6 +61,7 @@ struct alignas(64) Slabs::Slab {
 };
 
 void* Slabs::take(std::size_t block_size) {
+  const std::lock_guard lock(mutex_);
   if (with_room_ == nullptr) link(spare_ != nullptr ? *std::exchange(spare_, nullptr) : make_slab());
   Slab& slab = *with_room_;
   void* const block = slab.take(block_size);
@@ -50,21 +71,25 @@ void* Slabs::take(std::size_t block_size) {
 
 void Slabs::put(void* block, std::size_t block_size) noexcept {
   Slab& slab = Slab::of(block);
+  const std::lock_guard lock(mutex_);
+  if (slab.epoch != os::process_epoch()) return;
   if (slab.is_full(block_size)) link(slab);
   slab.put(block);
   if (slab.live != 0) return;
   unlink(slab);
   slab = {};
   if (Slab* const unneeded = std::exchange(spare_, &slab)) {
-    ::operator delete(unneeded, std::align_val_t{slab_size});
+    ::munmap(unneeded, slab_size);
     --count_;
   }
 }
 
+void Slabs::restart_in_child() noexcept { std::construct_at(this); }
+
 Slabs::Slab& Slabs::make_slab() {
-  void* const memory = ::operator new(slab_size, std::align_val_t{slab_size});
+  void* const memory = map_aligned_to_its_size(slab_size);
   // A program with few blocks touches only a few small pages of the first.
-  if (count_++ != 0) ::madvise(memory, slab_size, MADV_HUGEPAGE);
+  ::madvise(memory, slab_size, count_++ == 0 ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
   return *new (memory) Slab;
 }
 

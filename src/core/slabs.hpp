@@ -3,9 +3,11 @@
 
 #include <cstddef>
 
+#include "os/mutex.hpp"
+
 namespace isopool::detail {
 
-/// Not thread-safe. A slab goes back to the system when its last block does.
+/// Any thread may take and put blocks. A slab goes back to the system when its last block does.
 class Slabs {
  public:
   static constexpr std::size_t slab_size = std::size_t{2} << 20;
@@ -16,6 +18,11 @@ class Slabs {
   [[nodiscard]] void* take(std::size_t block_size);
   void put(void* block, std::size_t block_size) noexcept;
 
+  /// A fork may catch another thread inside, so a child starts afresh. The blocks that it inherited stay
+  /// valid, and are never reused. Holding the lock across forks could deadlock with a host's fork handler.
+  void restart_in_child() noexcept;
+
+  /// Only while no other thread takes or puts.
   [[nodiscard]] std::size_t count() const noexcept { return count_; }
 
  private:
@@ -25,6 +32,7 @@ class Slabs {
   void link(Slab& slab) noexcept;
   void unlink(Slab& slab) noexcept;
 
+  os::Mutex mutex_;
   Slab* with_room_ = nullptr;
   Slab* spare_ = nullptr;  // one empty slab stays, or a lone block would make and free one each time
   std::size_t count_ = 0;

@@ -1,10 +1,10 @@
 #include "isopool/detail/task_memory.hpp"
 
+#include <pthread.h>
+
 #include <array>
-#include <mutex>
 
 #include "core/slabs.hpp"
-#include "os/fork.hpp"
 
 // Every sanitizer that replaces malloc defines this.
 // NOLINTNEXTLINE(*-reserved-identifier)
@@ -15,7 +15,13 @@ namespace {
 
 constexpr std::size_t largest_block = 512;
 
-constinit std::array<Slabs, largest_block / Slabs::granule + 1> slabs_by_size;  // under os::global_mutex()
+constinit std::array<Slabs, largest_block / Slabs::granule + 1> slabs_by_size;
+
+[[gnu::constructor(101)]] void restart_slabs_in_children() {
+  ::pthread_atfork(nullptr, nullptr, [] {
+    for (Slabs& slabs : slabs_by_size) slabs.restart_in_child();
+  });
+}
 
 /// A sanitizer must see each state freed, to report a reference into a future that is gone.
 bool is_for_slabs(std::size_t size) noexcept {
@@ -29,14 +35,12 @@ std::size_t granules_in(std::size_t size) noexcept { return (size + Slabs::granu
 void* InTaskMemory::operator new(std::size_t size) {  // NOLINT(*-new-delete-overloads)
   if (!is_for_slabs(size)) return ::operator new(size);
   const std::size_t granules = granules_in(size);
-  const std::lock_guard lock(os::global_mutex());
   return slabs_by_size[granules].take(granules * Slabs::granule);
 }
 
 void InTaskMemory::operator delete(void* block, std::size_t size) noexcept {
   if (!is_for_slabs(size)) return ::operator delete(block);
   const std::size_t granules = granules_in(size);
-  const std::lock_guard lock(os::global_mutex());
   slabs_by_size[granules].put(block, granules * Slabs::granule);
 }
 

@@ -1,11 +1,15 @@
 #include "core/slabs.hpp"
 
 #include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
 #include <random>
 #include <span>
+#include <stop_token>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -71,6 +75,41 @@ TEST_F(TaskSlabs, EmptySlabsAreFreedButForOne) {
   take(4 * blocks_in_a_slab);
   while (live.size() != 1) put(live.size() - 1);
   EXPECT_EQ(slabs.count(), 2U);
+}
+
+TEST_F(TaskSlabs, ThreadsNeverShareABlock) {
+  std::vector<std::jthread> threads;
+  threads.reserve(4);
+  for (int mark = 0; mark != 4; ++mark) {
+    threads.emplace_back([mark] {
+      std::vector<int*> blocks(blocks_in_a_slab);
+      for (int round = 0; round != 8; ++round) {
+        for (int*& block : blocks) block = new (slabs.take(block_size)) int(mark);
+        EXPECT_TRUE(std::ranges::all_of(blocks, [mark](const int* block) { return *block == mark; }));
+        for (int* block : blocks) slabs.put(block, block_size);
+      }
+    });
+  }
+}
+
+TEST_F(TaskSlabs, ChildForkedWhileAThreadIsInsideTakesAndPutsBlocks) {
+  take();
+  void* const inherited = live.front().words.data();
+  const std::jthread churn([](const std::stop_token& stop) {
+    while (!stop.stop_requested()) slabs.put(slabs.take(block_size), block_size);
+  });
+  for (int round = 0; round != 50; ++round) {
+    const pid_t child = fork();
+    ASSERT_GE(child, 0);
+    if (child == 0) {
+      slabs.restart_in_child();
+      slabs.put(inherited, block_size);
+      _exit(slabs.take(block_size) != inherited && slabs.count() == 1 ? 0 : 1);
+    }
+    int status = -1;
+    ASSERT_EQ(waitpid(child, &status, 0), child);
+    ASSERT_EQ(status, 0);
+  }
 }
 
 }  // namespace

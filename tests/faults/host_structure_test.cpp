@@ -1,10 +1,12 @@
 // Pools and tasks that live in awkward places of the program.
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <memory>
+#include <optional>
 #include <thread>
 
 #include "kit/fault_test.hpp"
@@ -46,6 +48,28 @@ TEST_F(HostStructure, ThreadsMakeAndEndPoolsAtOnce) {
       }
     });
   }
+}
+
+constinit std::optional<isopool::Future<int>>* dropped_before_a_fork = nullptr;
+
+// Registered before the library's own handler, as a shared library's would be, so it runs after that one.
+[[gnu::constructor(101)]] void drop_a_future_before_forks() {
+  pthread_atfork(
+      [] {
+        if (dropped_before_a_fork != nullptr) dropped_before_a_fork->reset();
+      },
+      nullptr, nullptr);
+}
+
+TEST_F(HostStructure, ForkHandlerMayDropAFuture) {
+  in_host_process([] {
+    std::optional future = ProcessPool(1).submit(echo, 1);
+    dropped_before_a_fork = &future;
+    ProcessPool pool(1);
+    dropped_before_a_fork = nullptr;
+    EXPECT_FALSE(future.has_value());
+    EXPECT_EQ(outcome(pool.submit(echo, 2)), "2");
+  });
 }
 
 std::string output_of_static_pools(const char* ending) {
