@@ -8,7 +8,6 @@
 #include <ranges>
 #include <string>
 #include <thread>
-#include <vector>
 
 #include "contenders.hpp"
 
@@ -39,33 +38,36 @@ void report_echo(std::size_t mebibytes, int samples) {
          1e3 * echo_seconds(pool, mebibytes * mib, samples));
 }
 
-// The sizes take turns. A round trip costs ten times more while the scheduler keeps the waiter and the worker
-// on one CPU, and such a spell must not fall on one size alone.
+// A round trip costs ten times more while the scheduler keeps the waiter and the worker on one CPU. So that
+// such a spell cannot fall on one size alone, the sizes are timed in pairs, and the median pair is reported.
 void shared_array_seen_before() {
   using Array = isopool::SharedArray<std::uint64_t>;
-  struct Case {
-    std::string_view figure;
-    Array array;
-    std::vector<double> turns;
+  const auto counting = [](std::size_t bytes) {
+    Array array(bytes / sizeof(std::uint64_t));
+    std::iota(array.begin(), array.end(), 1);
+    return array;
   };
-  std::array cases{Case{"shared_array_4kib_us", Array(4 * kib / sizeof(std::uint64_t)), {}},
-                   Case{"shared_array_1gib_us", Array(1024 * mib / sizeof(std::uint64_t)), {}}};
-  for (Case& each : cases) std::iota(each.array.begin(), each.array.end(), 1);
-
   ProcessPool pool;
-  const auto last = [](const Array& array) { return array[array.size() - 1]; };
-  for (int turn = 0; turn != 41; ++turn) {
-    for (Case& each : cases) {
-      const Action round_trip = [&] {
-        check(pool.submit(last, each.array).result() == each.array.size(), "the worker sees the array");
-      };
-      each.turns.push_back(measure({.duration = Seconds(0.003)}, round_trip).wall);
-    }
-  }
-  for (Case& each : cases) {
-    std::ranges::sort(each.turns);
-    report(ProcessPool::name, each.figure, 1e6 * each.turns[each.turns.size() / 2]);
-  }
+  const Array small = counting(4 * kib);
+  const Array large = counting(1024 * mib);
+  const auto round_trip_time = [&](const Array& array) {
+    const auto last = [](const Array& given) { return given[given.size() - 1]; };
+    const Action round_trip = [&] {
+      check(pool.submit(last, array).result() == array.size(), "the worker sees the array");
+    };
+    return measure({.duration = Seconds(0.003)}, round_trip).wall;
+  };
+
+  struct Times {
+    double small;
+    double large;
+  };
+  std::array<Times, 41> pairs{};
+  for (Times& pair : pairs) pair = {round_trip_time(small), round_trip_time(large)};
+  std::ranges::sort(pairs, {}, [](const Times& pair) { return pair.large / pair.small; });
+  const Times& median = pairs[pairs.size() / 2];
+  report(ProcessPool::name, "shared_array_4kib_us", 1e6 * median.small);
+  report(ProcessPool::name, "shared_array_1gib_us", 1e6 * median.large);
 }
 
 // Reads a line such as "RssAnon:   1234 kB".
