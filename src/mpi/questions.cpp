@@ -1,4 +1,5 @@
 #include <mutex>
+#include <ranges>
 
 #include "mpi/mpi_pool.hpp"
 #include "mpi/node.hpp"
@@ -60,7 +61,8 @@ void MpiPool::withdraw(Job* job, Turn& /*turn*/) {
     return;
   }
   for (const Rank& rank : ranks_) {
-    for (const auto& [slice_id, consignment] : rank.held) {
+    // From the back, or a worker that is set free would start the next one.
+    for (const auto& [slice_id, consignment] : rank.held | std::views::reverse) {
       const Job& owner = *consignment.slice.job;
       if (job == nullptr || job == &owner) ask(slice_id, interruption_of(owner));
     }

@@ -75,7 +75,7 @@ void ProcessPool::audit(Turn& turn) {
   const auto is_damaged = [](const Posting& posting) { return posting.owner == Claim::damaged; };
   postings_->inspect_all();
   const std::vector<Ticket> damaged = postings_->select(is_damaged);
-  for (WorkerProcess& worker : crew_->workers()) match_damaged_claim(worker, damaged);
+  for (WorkerProcess& worker : crew_->workers()) match_damaged_claim(worker, damaged, turn);
   for (WorkerProcess& worker : crew_->workers()) read_frames(worker, turn);
 
   // A task fails only once it cannot be running. Each death brings another audit.
@@ -91,14 +91,17 @@ void ProcessPool::audit(Turn& turn) {
   dispatch(turn);
 }
 
-void ProcessPool::match_damaged_claim(WorkerProcess& worker, const std::vector<Ticket>& damaged) {
+void ProcessPool::match_damaged_claim(WorkerProcess& worker, const std::vector<Ticket>& damaged, Turn& turn) {
   for (;;) {
     const std::optional<RunState> state = worker.run_state();
     if (!state) return crew_->kill(worker, Fate::damaged);
     const auto named = std::ranges::find_if(damaged, [&](Ticket ticket) { return state->names(ticket); });
     if (named == damaged.end()) return;
-    if (state->phase() != Phase::claiming)
-      return postings_->set_owner(*postings_->find(*named), worker.claim());
+    if (state->phase() != Phase::claiming) {
+      Posting& posting = *postings_->find(*named);
+      postings_->set_owner(posting, worker.claim());
+      return withdraw(posting, turn);  // an interruption may have found nobody to tell
+    }
     // Nothing says whether its claim succeeded, so it must not go on.
     if (crew_->kill_in(*state, worker, Fate::damaged)) return;
   }

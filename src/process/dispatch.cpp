@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "core/pacer.hpp"
 #include "isopool/detail/wire_call.hpp"
 #include "isopool/errors.hpp"
@@ -70,34 +72,41 @@ void ProcessPool::withdraw(Job* job, Turn& turn) {
   if (job != nullptr && job->size == 1) {
     Posting* const posting = postings_->find(job->ledger.ticket);
     if (posting != nullptr && posting->slice.job == job) withdraw(*posting, turn);
-    return;
+  } else {
+    const std::vector<Ticket> affected =
+        postings_->select([&](const Posting& posting) { return job == nullptr || posting.slice.job == job; });
+    // From the back, or a worker that is set free would start the next one.
+    for (const Ticket ticket : affected | std::views::reverse) withdraw(*postings_->find(ticket), turn);
   }
-  const auto is_affected = [&](const Posting& posting) { return job == nullptr || posting.slice.job == job; };
-  for (const Ticket ticket : postings_->select(is_affected)) withdraw(*postings_->find(ticket), turn);
+  if (postings_->needs_audit()) audit(turn);  // now, so that the caller learns whether its kill succeeds
 }
 
 void ProcessPool::withdraw(Posting& posting, Turn& turn) {
   Job& job = *posting.slice.job;
   const Interruption how = interruption_of(job);
-  if (how == Interruption::cancel && posting.slice.has_begun) return;
+  if (how == Interruption::none || (how == Interruption::cancel && posting.slice.has_begun)) return;
   // A retry that is asked to stop is posted anew, with that wish in its record.
   if (postings_->try_cancel(posting)) return give_back(postings_->close(posting), turn);
 
   WorkerProcess* const worker = crew_->owner_of(posting.owner);
   if (worker == nullptr) return;
-  worker->mailbox.wish(posting.ticket, how == Interruption::cancel ? Wish::return_rest : Wish::stop);
-  if (how == Interruption::kill && kill_task(posting, *worker)) job.ledger.ends_cancelled = true;
+  // A kill comes with no wish: a task that heeded it could return first, as if it had succeeded.
+  if (how != Interruption::kill) {
+    worker->mailbox.wish(posting.ticket, how == Interruption::cancel ? Wish::return_rest : Wish::stop);
+  } else if (kill_task(posting, *worker)) {
+    job.ledger.ends_cancelled = true;
+  }
 }
 
 bool ProcessPool::kill_task(const Posting& posting, WorkerProcess& worker) {
+  const RunState all_done(RunState::Phase::finished, posting.ticket, posting.done + posting.slice.count - 1);
   for (;;) {
     const std::optional<RunState> state = worker.run_state();
     if (!state) {
       crew_->kill(worker, Fate::damaged);
       return false;
     }
-    const bool has_finished = state->phase() == RunState::Phase::finished && posting.slice.count == 1;
-    if (has_finished || !state->names(posting.ticket)) return false;
+    if (state == all_done || !state->names(posting.ticket)) return false;
     if (crew_->kill_in(*state, worker, Fate::dismissed)) return true;
   }
 }

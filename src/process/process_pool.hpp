@@ -116,7 +116,7 @@ class ProcessPool final : public Scheduler {
   void blame(Posting& posting, const Crew::Death& death, Turn& turn);
   void enforce_timeout(WorkerProcess& worker);
   void audit(Turn& turn);
-  void match_damaged_claim(WorkerProcess& worker, const std::vector<Ticket>& damaged);
+  void match_damaged_claim(WorkerProcess& worker, const std::vector<Ticket>& damaged, Turn& turn);
   void check_crew(Turn& turn);
 
   // Guarded by the scheduler's lock. The manager empties these as it ends, since futures keep the pool

@@ -82,6 +82,20 @@ TYPED_TEST(ShuttingDown, KillRunningCancelsEverythingEvenAfterAGentlerShutdown) 
   EXPECT_EQ(starts.value(), pool.max_workers());
 }
 
+TYPED_TEST(ShuttingDown, KillRunningStartsNothingFromALongQueue) {
+  const auto starts = Counter::create();
+  TypeParam pool(1);
+  std::vector<Future<int>> futures(3'000);
+  // After quick tasks, a pool hands out work far ahead.
+  for (Future<int>& future : futures) future = pool.submit(square, 1);
+  EXPECT_TRUE(wait(futures, patience).not_done.empty());
+  for (Future<int>& future : futures) future = pool.submit(run_until_stopped, starts);
+  starts.wait_for(pool.max_workers());
+  pool.shutdown({.kill_running = true});
+  EXPECT_EQ(pool.stats().cancelled, futures.size());
+  EXPECT_EQ(starts.value(), pool.max_workers());
+}
+
 TYPED_TEST(ShuttingDown, KillRunningStopsAChunkPartWay) {
   auto task = ScriptedSquare::create();
   task.runs_until_stopped = 2;

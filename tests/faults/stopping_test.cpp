@@ -170,6 +170,23 @@ TYPED_TEST(Stopping, MishapInAChunkCostsOneItem) {
 
 using StoppingAProcess = FaultTest;
 
+int answer_once_stop_is_requested(int id) {
+  hold_until_stop_requested();
+  return answer(id);
+}
+ISOPOOL_TASK(answer_once_stop_is_requested);
+
+TEST_F(StoppingAProcess, TaskCannotEscapeAKillByHeedingStopRequests) {
+  ProcessPool pool(1);
+  for (const int id : first_ids(50)) {
+    const IntFuture future = pool.submit(answer_once_stop_is_requested, id);
+    board().started.wait_for(id + 1);
+    ASSERT_TRUE(future.kill());
+    ASSERT_EQ(outcome(future), "CancelledError");
+    ASSERT_EQ(board().runs(id), 0);
+  }
+}
+
 TEST_F(StoppingAProcess, EndlessLoopWithSignalsBlockedTimesOut) {
   ProcessPool pool(1);
   const pid_t worker = pool.worker_pids().at(0);

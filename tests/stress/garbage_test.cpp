@@ -38,6 +38,16 @@ int scribble(int id, Garbage garbage, unsigned seed, bool then_die) {
 }
 ISOPOOL_TASK(scribble);
 
+int wipe_claims_and_spin() {
+  for (const Mapping& mapping : own_pool_mappings()) {
+    if (mapping.permissions != "rw-s" || !contains(mapping.name, "calls")) continue;
+    fill(mapping, Garbage::zeros, 0);
+    board().record_run(0);
+  }
+  return spin_with_signals_blocked();
+}
+ISOPOOL_TASK(wipe_claims_and_spin);
+
 class SharedGarbage : public StressTest {
  protected:
   void run(int workers, bool then_die) {
@@ -88,6 +98,16 @@ TEST_F(SharedGarbage, FromTheOnlyWorkerWhichThenDies) { run(1, true); }
 TEST_F(SharedGarbage, FromTheOnlyWorkerWhichThenReturns) { run(1, false); }
 TEST_F(SharedGarbage, FromOneOfThreeWorkersWhichThenDies) { run(3, true); }
 TEST_F(SharedGarbage, FromOneOfThreeWorkersWhichThenReturns) { run(3, false); }
+
+TEST_F(SharedGarbage, OverItsOwnClaimDoesNotSaveATaskFromAKill) {
+  ProcessPool pool(1);
+  IntFuture future = pool.submit(wipe_claims_and_spin);
+  board().started.wait_for(1);
+  EXPECT_EQ(board().runs(0), 1) << "the task found no claims to write";
+  EXPECT_TRUE(future.kill());
+  EXPECT_EQ(outcome(future), "CancelledError");
+  EXPECT_EQ(outcome(pool.submit(echo, 1)), "1");
+}
 
 }  // namespace
 }  // namespace faults

@@ -144,5 +144,18 @@ TEST_F(SingleStep, KillAfterAnyInstructionOfAChunkCostsAtMostOneItem) {
   run({.items = 2, .run = run_chunk_of_two});
 }
 
+TEST_F(SingleStep, KillRunningJustBeforeAChunksLastItemEndsTheWorker) {
+  ProcessPool pool(1);
+  const pid_t worker = pool.submit(own_pid).result();
+  const Stepper stepper(worker);
+  const std::vector<int> ids = first_ids(2);
+  const auto results = pool.map(MapOptions{.chunk_size = 2}, answer, ids);
+  while (pool.stats().succeeded != 2) ASSERT_EQ(stepper.advance(1, 1), 1);
+
+  pool.shutdown({.wait = false, .kill_running = true});
+  EXPECT_TRUE(eventually([&] { return status_field(worker, "State").starts_with('Z'); }));
+  EXPECT_EQ(board().runs(1), 0);
+}
+
 }  // namespace
 }  // namespace faults
