@@ -35,7 +35,10 @@ void ProcessPool::blame(Posting& posting, const Crew::Death& death, Turn& turn) 
   auto& job = static_cast<WireJob&>(*lost.job);
   const bool was_killed = interruption_of(job) == Interruption::kill;
 
-  if (was_killed && worker.fate != Fate::none) return settle(lost, Status::cancelled, nullptr, turn);
+  // A kill that came after a timeout or damage has told its caller that it failed.
+  if (worker.fate != Fate::none && (job.ledger.ends_cancelled || is_killing_all())) {
+    return settle(lost, Status::cancelled, nullptr, turn);
+  }
   if (is_between_items && !worker.has_damaged_ring) {
     lost.has_begun |= job.pacer == nullptr;  // running() may have said so
     return give_back(lost, turn);

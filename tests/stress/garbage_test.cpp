@@ -38,15 +38,15 @@ int scribble(int id, Garbage garbage, unsigned seed, bool then_die) {
 }
 ISOPOOL_TASK(scribble);
 
-int wipe_claims_and_spin() {
+int wipe_and_spin(const std::string& file) {
   for (const Mapping& mapping : own_pool_mappings()) {
-    if (mapping.permissions != "rw-s" || !contains(mapping.name, "calls")) continue;
-    fill(mapping, Garbage::zeros, 0);
+    if (mapping.permissions != "rw-s" || !contains(mapping.name, file)) continue;
     board().record_run(0);
+    fill(mapping, Garbage::zeros, 0);
   }
   return spin_with_signals_blocked();
 }
-ISOPOOL_TASK(wipe_claims_and_spin);
+ISOPOOL_TASK(wipe_and_spin);
 
 class SharedGarbage : public StressTest {
  protected:
@@ -101,12 +101,23 @@ TEST_F(SharedGarbage, FromOneOfThreeWorkersWhichThenReturns) { run(3, false); }
 
 TEST_F(SharedGarbage, OverItsOwnClaimDoesNotSaveATaskFromAKill) {
   ProcessPool pool(1);
-  IntFuture future = pool.submit(wipe_claims_and_spin);
+  IntFuture future = pool.submit(wipe_and_spin, std::string("calls"));
   board().started.wait_for(1);
   EXPECT_EQ(board().runs(0), 1) << "the task found no claims to write";
   EXPECT_TRUE(future.kill());
   EXPECT_EQ(outcome(future), "CancelledError");
   EXPECT_EQ(outcome(pool.submit(echo, 1)), "1");
+}
+
+TEST_F(SharedGarbage, OverItsRunWordDoesNotMakeKillMisreport) {
+  ProcessPool pool(1);
+  const IntFuture future = pool.submit(wipe_and_spin, std::string("results"));
+  // The pool may find the damage first, and end the task by itself.
+  EXPECT_TRUE(eventually([&] { return board().started.value() != 0 || future.done(); }));
+  EXPECT_GE(board().runs(0), 1) << "the task found no run word to write";
+  const bool killed = future.kill();
+  const std::string result = outcome(future);
+  EXPECT_TRUE(killed ? result == "CancelledError" : is_crash(result)) << killed << ", " << result;
 }
 
 }  // namespace

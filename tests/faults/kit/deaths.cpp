@@ -17,7 +17,12 @@
 #include <isopool/task.hpp>
 
 // The fault has to reach the processor, in a frame of its own, before a sanitizer reports it.
+#ifdef __clang__
+// With no_sanitize alone, ThreadSanitizer still lists each call, and that list overflows before the stack.
+#define REAL_FAULT __attribute__((noinline, disable_sanitizer_instrumentation, no_sanitize("undefined")))
+#else
 #define REAL_FAULT __attribute__((noinline, no_sanitize("address", "thread", "undefined")))
+#endif
 
 namespace faults {
 namespace {
