@@ -43,7 +43,9 @@ void assign(Job& job, const std::shared_ptr<Backend>& backend, const TaskOptions
 
 ExecutorBase::~ExecutorBase() {
   // A child's copy is never freed: the pool's threads, which did not come along, hold it too.
-  if (!backend_->is_inherited()) backend_->shutdown({});
+  if (backend_->is_inherited()) return;
+  backend_->shutdown({});
+  backend_->disown();
 }
 
 }  // namespace isopool::detail

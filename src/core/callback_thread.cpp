@@ -6,10 +6,6 @@
 
 namespace isopool::detail {
 
-CallbackThread::~CallbackThread() {
-  if (thread_.joinable()) thread_.detach();  // the pool was destroyed on one of its own threads
-}
-
 void CallbackThread::start(const std::string& name, std::shared_ptr<Scheduler> pool, Tidying tidying) {
   thread_ = os::start_thread(name, [this, owner = std::move(pool), chores = std::move(tidying)] {
     const Scheduler::OwnThread own(*owner);
@@ -34,6 +30,10 @@ void CallbackThread::finish() noexcept {
 
 void CallbackThread::join() {
   if (thread_.joinable()) thread_.join();
+}
+
+void CallbackThread::detach() noexcept {
+  if (thread_.joinable()) thread_.detach();
 }
 
 void CallbackThread::run(const Tidying& tidying) {

@@ -27,7 +27,7 @@ class CallbackThread {
   CallbackThread() = default;
   CallbackThread(const CallbackThread&) = delete;
   CallbackThread& operator=(const CallbackThread&) = delete;
-  ~CallbackThread();
+  ~CallbackThread() { detach(); }  // a pool that failed to start is neither joined nor disowned
 
   /// The thread keeps its pool, and so this object, alive.
   void start(const std::string& name, std::shared_ptr<Scheduler> pool, Tidying tidying = {});
@@ -38,6 +38,7 @@ class CallbackThread {
   /// The thread ends when it next has nothing to do.
   void finish() noexcept;
   void join();
+  void detach() noexcept;
 
  private:
   void run(const Tidying& tidying);

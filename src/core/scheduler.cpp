@@ -161,9 +161,11 @@ void Scheduler::assist(const Wait& wait) {
 void Scheduler::shutdown(const ShutdownOptions& options) {
   check_process();
   const std::shared_ptr<Scheduler> self = shared_from_this();  // a callback below may destroy the pool
+  const bool joins = options.wait && !is_own_thread();
   {
     Turn turn(*this);
     shut_down_ = true;
+    has_joiner_ |= joins;
     room_.notify();
     if (options.cancel_futures || options.kill_running) {
       const Interruption how = options.kill_running ? Interruption::kill : Interruption::cancel;
@@ -173,7 +175,12 @@ void Scheduler::shutdown(const ShutdownOptions& options) {
       dispatch(turn);
     }
   }
-  if (options.wait && !is_own_thread()) join();
+  if (joins) join();
+}
+
+void Scheduler::disown() noexcept {
+  const std::lock_guard lock(mutex_);
+  if (!has_joiner_) detach_threads();
 }
 
 PoolStats Scheduler::stats() {

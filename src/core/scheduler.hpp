@@ -62,6 +62,7 @@ class Scheduler : public Backend, public std::enable_shared_from_this<Scheduler>
   bool is_running(Job& job) override;
   void assist(const Wait& wait) override;
   void shutdown(const ShutdownOptions& options) override;
+  void disown() noexcept final;
   PoolStats stats() override;
 
  protected:
@@ -82,6 +83,9 @@ class Scheduler : public Backend, public std::enable_shared_from_this<Scheduler>
   virtual void dispose(Job& job, Turn& turn) { turn.release_later(job); }
   /// The last thing under the lock. Callbacks left in the turn then run on this thread.
   virtual void end_turn(Turn& /*turn*/) {}
+  /// Instead of `join()`, for a pool that was destroyed on one of its own threads. Its futures may keep it
+  /// for long, and must not keep the threads' stacks.
+  virtual void detach_threads() noexcept = 0;
   /// Waits for a closing pool to finish its work and end its workers and threads.
   virtual void join() = 0;
 
@@ -128,6 +132,7 @@ class Scheduler : public Backend, public std::enable_shared_from_this<Scheduler>
   std::size_t reserved_ = 0;
   Signal room_;
   bool shut_down_ = false;
+  bool has_joiner_ = false;
   std::exception_ptr broken_;
   std::atomic<Interruption> interruption_ = Interruption::none;  // of every job
 };

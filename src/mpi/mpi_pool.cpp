@@ -150,6 +150,11 @@ void MpiPool::order_closing() {
   for (Rank& rank : ranks_) rank.orders.add(*closing_);
 }
 
+void MpiPool::detach_threads() noexcept {
+  loader_.detach();
+  callbacks_.detach();
+}
+
 void MpiPool::join() {
   await_stage(Rank::Stage::closed);
   const std::lock_guard lock(join_mutex_);

@@ -81,6 +81,7 @@ class MpiPool final : public Scheduler {
   void check_job(const Job& job) override;
   void dispose(Job& job, Turn& turn) override;
   void end_turn(Turn& turn) override;
+  void detach_threads() noexcept override;
   void join() override;
   void order_closing();
   void await_stage(Rank::Stage stage);

@@ -38,10 +38,6 @@ ProcessPool::ProcessPool(const PoolOptions& options)
   postings_->queue().want_bell();
 }
 
-ProcessPool::~ProcessPool() {
-  if (manager_.joinable()) manager_.detach();  // the pool was destroyed on one of its own threads
-}
-
 void ProcessPool::start() {
   try {
     const os::SignalsBlocked blocked;
@@ -66,6 +62,12 @@ void ProcessPool::start() {
     }
     sleep_through(wait);
   }
+}
+
+void ProcessPool::detach_threads() noexcept {
+  manager_.detach();
+  loader_.detach();
+  callbacks_.detach();
 }
 
 void ProcessPool::join() {

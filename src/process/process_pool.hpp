@@ -29,7 +29,6 @@ class ProcessPool final : public Scheduler {
   /// Returns once its workers have been forked.
   [[nodiscard]] static std::shared_ptr<ProcessPool> create(const PoolOptions& options);
   explicit ProcessPool(const PoolOptions& options);
-  ~ProcessPool() override;
 
   void assist(const Wait& wait) override;
   PoolStats stats() override;
@@ -68,6 +67,7 @@ class ProcessPool final : public Scheduler {
 
   // process_pool.cpp
   void start();
+  void detach_threads() noexcept override;
   void join() override;
   void end_turn(Turn& turn) override;
   void dispose(Job& job, Turn& turn) override;

@@ -29,13 +29,6 @@ ThreadPool::ThreadPool(const PoolOptions& options)
   sleeping_.reserve(seats_.size());
 }
 
-ThreadPool::~ThreadPool() {
-  // Left only if the pool was destroyed on one of its own threads. They have all finished with it.
-  for (Seat& seat : seats_) {
-    if (seat.thread.joinable()) seat.thread.detach();
-  }
-}
-
 void ThreadPool::check_job(const Job& /*job*/) {
   // Without one thread the job would never run, so here a failure to start it reaches the submitter.
   if (vacant_.size() == seats_.size()) start_worker();
@@ -75,6 +68,7 @@ void ThreadPool::dispatch(Turn& turn) {
     // With any thread left the pool is only smaller for now.
     if (vacant_.size() == seats_.size()) break_down(error.what(), turn);
   }
+  if (is_detaching_) detach_threads();
 }
 
 void ThreadPool::end_turn(Turn& /*turn*/) {
@@ -98,6 +92,13 @@ PoolStats ThreadPool::stats() {
   snapshot.pending =
       snapshot.submitted - snapshot.running - snapshot.succeeded - snapshot.failed - snapshot.cancelled;
   return snapshot;
+}
+
+void ThreadPool::detach_threads() noexcept {
+  is_detaching_ = true;
+  for (Seat* const seat : vacant_) {
+    if (seat->thread.joinable()) seat->thread.detach();
+  }
 }
 
 void ThreadPool::join() {

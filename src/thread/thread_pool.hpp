@@ -17,7 +17,6 @@ namespace isopool::detail {
 class ThreadPool final : public Scheduler {
  public:
   explicit ThreadPool(const PoolOptions& options);
-  ~ThreadPool() override;
 
   PoolStats stats() override;
 
@@ -37,6 +36,7 @@ class ThreadPool final : public Scheduler {
   bool has_worker(const Job& job) override;
   std::size_t count_running() override { return running_; }
   void end_turn(Turn& turn) override;
+  void detach_threads() noexcept override;
   void join() override;
 
   void start_worker();
@@ -51,6 +51,7 @@ class ThreadPool final : public Scheduler {
   std::size_t searching_ = 0;  // threads that will look at the backlog without being woken
   std::size_t starting_ = 0;   // so will these, but only after an initializer of any length
   std::size_t running_ = 0;
+  bool is_detaching_ = false;  // each thread, once its seat is vacant and no successor has it to join
   Signal vacated_;
   std::mutex join_mutex_;
 

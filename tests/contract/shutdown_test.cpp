@@ -1,4 +1,5 @@
 #include <memory>
+#include <set>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -138,6 +139,24 @@ TYPED_TEST(ShuttingDown, CallbackMayDestroyThePool) {
   gate.open();
   log.wait_for(1);
   EXPECT_EQ(later.result(patience), 9);
+}
+
+// A thread that is neither joined nor detached keeps its stack, and so its id.
+TYPED_TEST(ShuttingDown, FuturesKeepNoThreadOfAPoolThatItsCallbackDestroyed) {
+  std::vector<Future<int>> kept;
+  std::set<std::thread::id> ids;
+  while (ids.size() == kept.size()) {
+    ASSERT_LT(kept.size(), 100U) << "no thread id was used again";
+    const auto gate = Gate::create();
+    auto pool = std::make_unique<TypeParam>(1);
+    kept.push_back(pool->submit(hold, gate, 0));
+    const Future<std::thread::id> id = kept.back().then([owned = std::move(pool)](int) mutable {
+      owned.reset();
+      return std::this_thread::get_id();
+    });
+    gate.open();
+    ids.insert(id.result(patience));
+  }
 }
 
 TYPED_TEST(ShuttingDown, EveryOneOfSeveralCallersWaits) {

@@ -67,6 +67,8 @@ class Backend {
   virtual void assist(const Wait& wait) = 0;
 
   virtual void shutdown(const ShutdownOptions& options) = 0;
+  /// Follows the last `shutdown`. Threads that nobody waits for are left to end by themselves.
+  virtual void disown() noexcept = 0;
   [[nodiscard]] virtual PoolStats stats() = 0;
 
  protected:
