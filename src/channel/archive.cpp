@@ -18,7 +18,17 @@ Owner& owner_of(const void* archive) {
   return *owner;
 }
 
+// Before any thread can be inside the static's guard.
+[[gnu::constructor(101)]] void make_blank_stream_buffer() { static_cast<void>(blank_stream_buffer()); }
+
 }  // namespace
+
+const std::streambuf& blank_stream_buffer() noexcept {
+  struct Blank final : std::streambuf {};
+  // Never destroyed, since pools may be static objects themselves.
+  static const auto& blank = *new Blank;  // NOLINT(*-unhandled-exception-at-new)
+  return blank;
+}
 
 boost::archive::binary_oarchive& Writer::archive() {
   if (!archive_) archive_ = std::make_unique<Archive>(*this);

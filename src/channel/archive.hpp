@@ -42,8 +42,12 @@ class OpenArchive {
 
 inline constexpr unsigned archive_flags = boost::archive::no_header | boost::archive::no_codecvt;
 
+/// A new stream buffer takes the global locale's lock, which a fork on another thread would leave held. A
+/// copy of one takes none, so archives start as copies of this.
+[[nodiscard]] const std::streambuf& blank_stream_buffer() noexcept;
+
 struct Writer::Archive final : std::streambuf {
-  explicit Archive(Writer& target) : writer(target) {}
+  explicit Archive(Writer& target) : std::streambuf(blank_stream_buffer()), writer(target) {}
 
   std::streamsize xsputn(const char* data, std::streamsize size) override {
     writer.write(data, static_cast<std::size_t>(size));
@@ -56,7 +60,7 @@ struct Writer::Archive final : std::streambuf {
 };
 
 struct Reader::Archive final : std::streambuf {
-  explicit Archive(Reader& source) : reader(source) {}
+  explicit Archive(Reader& source) : std::streambuf(blank_stream_buffer()), reader(source) {}
 
   std::streamsize xsgetn(char* data, std::streamsize size) override {
     reader.read(data, static_cast<std::size_t>(size));

@@ -2,7 +2,8 @@
 
 #include <cxxabi.h>
 
-#include <sstream>
+#include <array>
+#include <charconv>
 
 #include "os/symbols.hpp"
 
@@ -23,13 +24,15 @@ std::string describe(const std::exception_ptr& error) {
 }
 
 std::string describe(std::chrono::nanoseconds span) {
-  std::ostringstream text;
-  if (span < std::chrono::seconds(1)) {
-    text << std::chrono::duration<double, std::milli>(span).count() << " ms";
-  } else {
-    text << std::chrono::duration<double>(span).count() << " s";
-  }
-  return text.str();
+  // No stream: it would take the global locale's lock, and its separators.
+  const auto in_unit = [](double count, const char* unit) {
+    std::array<char, 16> digits{};
+    char* const end = std::to_chars(digits.begin(), digits.end(), count, std::chars_format::general, 6).ptr;
+    return std::string(digits.data(), end) + unit;
+  };
+  return span < std::chrono::seconds(1)
+             ? in_unit(std::chrono::duration<double, std::milli>(span).count(), " ms")
+             : in_unit(std::chrono::duration<double>(span).count(), " s");
 }
 
 }  // namespace isopool::detail

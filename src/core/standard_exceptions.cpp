@@ -6,11 +6,13 @@
 #include <functional>
 #include <future>
 #include <ios>
+#include <mutex>
 #include <regex>
 #include <string_view>
 
 #include "isopool/errors.hpp"
 #include "isopool/exception.hpp"
+#include "os/fork.hpp"
 #include "os/modules.hpp"
 
 namespace isopool::detail {
@@ -52,6 +54,7 @@ std::error_code load_code(Reader& reader) {
   if (category != nullptr && *static_cast<const void* const*>(category) != nullptr) {
     return {value, *static_cast<const std::error_category*>(category)};
   }
+  const std::lock_guard lock(os::runtime_mutex());
   static const UnknownCategory unknown;
   return {value, unknown};
 }
@@ -101,6 +104,9 @@ Exception rebuild(Reader& reader, const std::string& message) {
         return Exception(text, code);
       }
     };
+    // The standard categories read message catalogues. Any other is user code, which runs under no lock.
+    std::unique_lock lock(os::runtime_mutex(), std::defer_lock);
+    if (std::ranges::count(standard_categories(), &code.category()) != 0) lock.lock();
     return make(undecorated(message, make("\1").what()));
   } else if constexpr (std::same_as<Exception, std::future_error>) {
     return Exception(static_cast<std::future_errc>(load_code(reader).value()));

@@ -5,8 +5,11 @@
 
 #include <algorithm>
 #include <functional>
+#include <mutex>
 #include <span>
 #include <string_view>
+
+#include "os/fork.hpp"
 
 namespace isopool::detail::mpi {
 namespace {
@@ -49,6 +52,7 @@ std::uint64_t module_fingerprint(const void* address) noexcept {
     wanted.fingerprint = hash_module(*module);
     return 1;
   };
+  const std::lock_guard lock(os::runtime_mutex());
   ::dl_iterate_phdr(visit, &search);
   return search.fingerprint;
 }

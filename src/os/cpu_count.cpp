@@ -4,10 +4,14 @@
 
 #include <algorithm>
 #include <climits>
+#include <cstdlib>
 #include <fstream>
+#include <mutex>
 #include <sstream>
 #include <string>
 #include <vector>
+
+#include "os/fork.hpp"
 
 namespace isopool::os {
 namespace {
@@ -22,14 +26,15 @@ bool lists_cpu(const std::string& comma_separated) {
 
 /// Nothing for "max", -1, or a file that is missing or empty.
 std::optional<int> quota_of_group(const fs::path& group, Version version) {
-  long long quota = 0;
-  long long period = 0;
+  std::string quota_text, period_text;  // as numbers, a locale that groups digits with spaces would join them
   if (version == Version::two) {
-    std::ifstream(group / "cpu.max") >> quota >> period;
+    std::ifstream(group / "cpu.max") >> quota_text >> period_text;
   } else {
-    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
-    std::ifstream(group / "cpu.cfs_period_us") >> period;
+    std::ifstream(group / "cpu.cfs_quota_us") >> quota_text;
+    std::ifstream(group / "cpu.cfs_period_us") >> period_text;
   }
+  const long long quota = std::atoll(quota_text.c_str());
+  const long long period = std::atoll(period_text.c_str());
   if (quota <= 0 || period <= 0) return std::nullopt;
   return static_cast<int>(std::min<long long>((quota - 1) / period + 1, INT_MAX));
 }
@@ -76,6 +81,7 @@ int cpus_in_affinity_mask() {
 }
 
 std::optional<int> cgroup_cpu_quota(const fs::path& root) {
+  const std::lock_guard lock(runtime_mutex());  // making a stream locks the global locale
   std::optional<int> tightest;
   for (const CgroupMount& mount : cpu_mounts(root)) {
     const auto consider = [&](const fs::path& group) {

@@ -6,20 +6,32 @@ namespace isopool::os {
 namespace {
 
 constinit std::uint32_t epoch = 0;  // written only in a new child, which has one thread
-constinit Mutex held_across_forks;
+constinit Mutex guards_runtime;
+constinit Mutex guards_globals;
+
+void lock_for_fork() noexcept {
+  guards_runtime.lock();
+  guards_globals.lock();
+}
+
+void unlock_after_fork() noexcept {
+  guards_globals.unlock();
+  guards_runtime.unlock();
+}
 
 [[gnu::constructor(101)]] void watch_forks() {
-  ::pthread_atfork([] { held_across_forks.lock(); }, [] { held_across_forks.unlock(); },
-                   [] {
-                     ++epoch;
-                     held_across_forks.unlock();
-                   });
+  ::pthread_atfork(&lock_for_fork, &unlock_after_fork, [] {
+    ++epoch;
+    unlock_after_fork();
+  });
 }
 
 }  // namespace
 
 std::uint32_t process_epoch() noexcept { return epoch; }
 
-Mutex& global_mutex() noexcept { return held_across_forks; }
+Mutex& global_mutex() noexcept { return guards_globals; }
+
+Mutex& runtime_mutex() noexcept { return guards_runtime; }
 
 }  // namespace isopool::os

@@ -13,4 +13,9 @@ namespace isopool::os {
 /// Guards the library's global state. It is taken around every fork, so no child finds it held.
 [[nodiscard]] Mutex& global_mutex() noexcept;
 
+/// Held around calls that take a lock of the C or C++ runtime which a fork would leave held: those of the
+/// loader's list, the global locale, message catalogues and a function's statics. It too is taken around
+/// every fork. It comes before `global_mutex()`, and may be held for long.
+[[nodiscard]] Mutex& runtime_mutex() noexcept;
+
 }  // namespace isopool::os

@@ -3,6 +3,9 @@
 #include <link.h>
 
 #include <algorithm>
+#include <mutex>
+
+#include "os/fork.hpp"
 
 namespace isopool::os {
 
@@ -18,6 +21,7 @@ std::vector<Module> loaded_modules() {
     static_cast<std::vector<Module>*>(found)->push_back(std::move(module));
     return 0;
   };
+  const std::lock_guard lock(runtime_mutex());
   ::dl_iterate_phdr(add, &modules);
   return modules;
 }

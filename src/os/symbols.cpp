@@ -2,9 +2,13 @@
 
 #include <dlfcn.h>
 
+#include <array>
 #include <boost/core/demangle.hpp>
-#include <sstream>
+#include <charconv>
+#include <mutex>
 #include <vector>
+
+#include "os/fork.hpp"
 
 #include ISOPOOL_BACKTRACE_HEADER
 
@@ -13,7 +17,8 @@ namespace {
 
 void ignore_error(void* /*data*/, const char* /*message*/, int /*code*/) {}
 
-// libbacktrace can never free a state, so all threads share one.
+// libbacktrace can never free a state, so all threads share one. Its first lookup walks the loader's list, so
+// every lookup holds runtime_mutex().
 backtrace_state* symbol_tables() {
   static backtrace_state* const state = ::backtrace_create_state(nullptr, 1, &ignore_error, nullptr);
   return state;
@@ -38,20 +43,21 @@ std::vector<SourceFrame> source_frames(std::uintptr_t address) {
          file != nullptr ? std::string(" at ") + file + ':' + std::to_string(line) : ""});
     return 0;
   };
+  const std::lock_guard lock(runtime_mutex());
   ::backtrace_pcinfo(symbol_tables(), address, add, &ignore_error, &frames);
   return frames;
 }
 
+std::string in_hex(std::uintptr_t number) {
+  std::array<char, 2 * sizeof number> digits{};
+  return "0x" + std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), number, 16).ptr);
+}
+
 std::string place_in_module(std::uintptr_t address) {
-  std::ostringstream text;
-  if (Dl_info module{}; ::dladdr(reinterpret_cast<void*>(address), &module) != 0) {
-    text << " in " << module.dli_fname << '+';
-    address -= reinterpret_cast<std::uintptr_t>(module.dli_fbase);
-  } else {
-    text << " at ";
-  }
-  text << "0x" << std::hex << address;
-  return text.str();
+  Dl_info module{};
+  if (::dladdr(reinterpret_cast<void*>(address), &module) == 0) return " at " + in_hex(address);
+  return std::string(" in ") + module.dli_fname + '+' +
+         in_hex(address - reinterpret_cast<std::uintptr_t>(module.dli_fbase));
 }
 
 }  // namespace
@@ -63,6 +69,7 @@ std::string function_name(std::uintptr_t address) {
   const auto keep = [](void* found, std::uintptr_t, const char* symbol, std::uintptr_t, std::uintptr_t) {
     if (symbol != nullptr) *static_cast<std::string*>(found) = symbol;
   };
+  const std::lock_guard lock(runtime_mutex());
   ::backtrace_syminfo(symbol_tables(), address, keep, &ignore_error, &name);
   return symbol_name(name);
 }

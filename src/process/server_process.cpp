@@ -11,6 +11,7 @@
 #include "os/fork.hpp"
 #include "os/socket.hpp"
 #include "os/thread.hpp"
+#include "worker/crash_handler.hpp"
 #include "worker/messages.hpp"
 #include "worker/output.hpp"
 #include "worker/server.hpp"
@@ -37,6 +38,7 @@ void ServerProcess::start() {
   const pid_t host = ::getpid();
   int error = 0;
   flush_standard_streams();  // what the host has printed comes before what workers print
+  set_up_unwinder();
 
   // The child is a copy of the forking thread. A fresh one has no thread-local state, such as OpenMP's belief
   // that it leads a team. Its blocked signals keep the host's handlers from running in the child.

@@ -68,12 +68,13 @@ void on_fatal_signal(int signal) {
 
 }  // namespace
 
+void set_up_unwinder() noexcept {
+  ::_Unwind_Backtrace([](_Unwind_Context*, void*) { return _URC_END_OF_STACK; }, nullptr);
+}
+
 void record_crashes_in(CrashTrace& trace) {
   crash_trace = &trace;
   crash_trace_epoch = os::process_epoch();
-  // The unwinder's first call binds symbols and takes locks.
-  ::_Unwind_Backtrace([](_Unwind_Context*, void*) { return _URC_END_OF_STACK; }, nullptr);
-
   const stack_t stack{.ss_sp = handler_stack.data(), .ss_flags = 0, .ss_size = handler_stack.size()};
   if (::sigaltstack(&stack, nullptr) != 0) throw os::system_error("set up a stack for crash reports");
   for (const int signal : fatal_signals) handle(signal);

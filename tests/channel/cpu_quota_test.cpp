@@ -5,6 +5,7 @@
 #include <string>
 
 #include "os/cpu_count.hpp"
+#include "support/odd_locale.hpp"
 #include "support/scratch.hpp"
 
 namespace isopool::os {
@@ -34,6 +35,13 @@ TEST_F(CpuQuota, IsRoundedUpToAtLeastOne) {
     write("cg/outer/inner/cpu.max", text);
     EXPECT_EQ(quota(), cpus) << text;
   }
+}
+
+TEST_F(CpuQuota, DoesNotDependOnTheGlobalLocale) {
+  const test::OddLocale locale;
+  mount_version_2();
+  write("cg/outer/inner/cpu.max", "200000 100000\n");
+  EXPECT_EQ(quota(), 2);
 }
 
 TEST_F(CpuQuota, IsAbsentWhereTheFileIsMissingEmptyOrMax) {

@@ -14,10 +14,12 @@ isopool_warnings(isopool_fault_kit)
 # Crash reports are checked against optimized code with line tables.
 set_source_files_properties(kit/deaths.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "-O2;-g1")
 
-add_executable(isopool_static_pools programs/static_pools.cpp)
-target_link_libraries(isopool_static_pools PRIVATE isopool::isopool)
-target_compile_options(isopool_static_pools PRIVATE -O0)
-isopool_warnings(isopool_static_pools)
+foreach(program first_throw static_pools)
+  add_executable(isopool_${program} programs/${program}.cpp)
+  target_link_libraries(isopool_${program} PRIVATE isopool::isopool)
+  target_compile_options(isopool_${program} PRIVATE -O0)
+  isopool_warnings(isopool_${program})
+endforeach()
 
 # It takes isopool's symbols from the program that loads it.
 add_library(isopool_late_library MODULE programs/late_library.cpp)
@@ -27,11 +29,12 @@ isopool_warnings(isopool_late_library)
 
 isopool_add_test(isopool_faults
   SOURCES crash_test.cpp descriptor_test.cpp host_resource_test.cpp host_signal_test.cpp host_structure_test.cpp
-          stopping_test.cpp transfer_test.cpp worker_life_test.cpp worker_view_test.cpp
+          runtime_lock_test.cpp stopping_test.cpp transfer_test.cpp worker_life_test.cpp worker_view_test.cpp
   LIBRARIES isopool_fault_kit gomp)
 set_target_properties(isopool_faults PROPERTIES ENABLE_EXPORTS ON)
 target_compile_options(isopool_faults PRIVATE -O0)
 target_compile_definitions(isopool_faults PRIVATE
+  ISOPOOL_FIRST_THROW_PROGRAM="$<TARGET_FILE:isopool_first_throw>"
   ISOPOOL_STATIC_POOLS_PROGRAM="$<TARGET_FILE:isopool_static_pools>"
   ISOPOOL_LATE_LIBRARY="$<TARGET_FILE:isopool_late_library>")
-add_dependencies(isopool_faults isopool_static_pools isopool_late_library)
+add_dependencies(isopool_faults isopool_first_throw isopool_static_pools isopool_late_library)
