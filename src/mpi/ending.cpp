@@ -34,6 +34,7 @@ class OpenNodes {
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, nullptr);
     MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);  // MPI_Finalize begins by deleting this
     MPI_Comm_free_keyval(&key);
+    const std::lock_guard lock(os::runtime_mutex());
     static_cast<void>(std::atexit([] { instance().close_all(); }));
   }
 

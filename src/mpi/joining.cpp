@@ -79,6 +79,7 @@ class World {
   static void start_mpi() {
     int level = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level);
+    const std::lock_guard lock(os::runtime_mutex());
     // Handlers run in reverse order, so the node has closed before this one.
     static_cast<void>(std::atexit([] {
       if (!instance().is_inherited() && !has_mpi_ended()) MPI_Finalize();

@@ -9,6 +9,7 @@
 #include "isopool/errors.hpp"
 #include "mpi/fingerprint.hpp"
 #include "mpi/rank_initializer.hpp"
+#include "os/error.hpp"
 #include "os/modules.hpp"
 #include "os/thread.hpp"
 
@@ -48,8 +49,8 @@ void Station::obey(const order::Open& open, LetterReader& reader) {
     pool_->insist_on_workers();
     report_condition();
   } catch (const std::system_error& error) {
-    failure = std::make_exception_ptr(
-        std::system_error(error.code(), "isopool: cannot start workers on " + tray_.place));
+    failure =
+        std::make_exception_ptr(os::system_error("start workers on " + tray_.place, error.code().value()));
   } catch (...) {
     failure = std::current_exception();
   }

@@ -1,5 +1,9 @@
 #include "os/error.hpp"
 
+#include <mutex>
+
+#include "os/fork.hpp"
+
 namespace isopool::os {
 namespace {
 
@@ -23,6 +27,7 @@ const char* exhausted_resource(int code) {
 }  // namespace
 
 std::system_error system_error(const std::string& action, int code) {
+  const std::lock_guard lock(runtime_mutex());  // the code's words come from a message catalogue
   return {code, std::generic_category(), "isopool cannot " + action + exhausted_resource(code)};
 }
 

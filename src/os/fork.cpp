@@ -6,17 +6,17 @@ namespace isopool::os {
 namespace {
 
 constinit std::uint32_t epoch = 0;  // written only in a new child, which has one thread
-constinit Mutex guards_runtime;
 constinit Mutex guards_globals;
+constinit Mutex guards_runtime;
 
 void lock_for_fork() noexcept {
-  guards_runtime.lock();
   guards_globals.lock();
+  guards_runtime.lock();
 }
 
 void unlock_after_fork() noexcept {
-  guards_globals.unlock();
   guards_runtime.unlock();
+  guards_globals.unlock();
 }
 
 [[gnu::constructor(101)]] void watch_forks() {

@@ -14,8 +14,8 @@ namespace isopool::os {
 [[nodiscard]] Mutex& global_mutex() noexcept;
 
 /// Held around calls that take a lock of the C or C++ runtime which a fork would leave held: those of the
-/// loader's list, the global locale, message catalogues and a function's statics. It too is taken around
-/// every fork. It comes before `global_mutex()`, and may be held for long.
+/// loader's list, the global locale, message catalogues, exit handlers and a function's statics. It too is
+/// taken around every fork. Its holder takes no other lock of the library's.
 [[nodiscard]] Mutex& runtime_mutex() noexcept;
 
 }  // namespace isopool::os

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <clocale>
+#include <cstdint>
 #include <sstream>
 #include <system_error>
 #include <thread>
@@ -76,6 +77,11 @@ TEST_F(RuntimeLocks, NoneIsInheritedWhileErrorCategoriesAreLookedUp) {
   expect_none_inherited_during([](ProcessPool& pool) {
     run_many(pool, [](int) -> int { throw std::system_error(1, own_category); });
   });
+}
+
+TEST_F(RuntimeLocks, NoneIsInheritedWhileIsopoolReportsALimit) {
+  expect_none_inherited_during(
+      [](ProcessPool&) { EXPECT_THROW(isopool::SharedArray<int>(SIZE_MAX), std::system_error); });
 }
 
 TEST_F(RuntimeLocks, UnwinderIsSetUpBeforeTheFork) {
