@@ -65,7 +65,7 @@ class LocalCall<F, TypeList<Params...>, Args...> {
         (std::is_constructible_v<typename LocalArgument<Params, Args>::Type, Args> && ...);
     static_assert(can_call<Callee>,
                   "isopool: the task cannot be called with these arguments; check their number and types, "
-                  "and pass a non-const reference with std::ref");
+                  "put any options before the task, and pass a non-const reference with std::ref");
     static_assert(can_keep || !can_call<Callee>,
                   "isopool: an argument cannot be copied; pass it with std::move or std::ref");
     return can_call<Callee> && can_keep;

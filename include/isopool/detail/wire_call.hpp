@@ -93,7 +93,8 @@ class WireCall<SharesMemory, F, TypeList<Params...>, Args...> {
       return false;
     } else if constexpr (!can_call && !by_reference) {
       static_assert(can_call,
-                    "isopool: the task cannot be called with these arguments; check their number and types");
+                    "isopool: the task cannot be called with these arguments; check their number and types, "
+                    "and put any options before the task");
       return false;
     } else {
       constexpr bool slices = (would_slice<std::remove_cvref_t<Params>, std::remove_cvref_t<Args>> || ...);
