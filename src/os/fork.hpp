@@ -18,4 +18,8 @@ namespace isopool::os {
 /// taken around every fork. Its holder takes no other lock of the library's.
 [[nodiscard]] Mutex& runtime_mutex() noexcept;
 
+/// As `runtime_mutex()`, for symbol lookups alone. The first reads all debug information, which no manager
+/// may wait for.
+[[nodiscard]] Mutex& symbols_mutex() noexcept;
+
 }  // namespace isopool::os

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <boost/interprocess/mapped_region.hpp>
 #include <limits>
+#include <mutex>
 #include <string>
 
 #include "os/error.hpp"
@@ -28,6 +29,7 @@ struct MappableFile {
 std::unique_ptr<ipc::mapped_region> map_region(const Descriptor& file, std::uint64_t offset, std::size_t size,
                                                Access access) {
   try {
+    const std::lock_guard lock(runtime_mutex());  // Boost words a failure from a message catalogue
     return std::make_unique<ipc::mapped_region>(
         MappableFile{file.get()}, access == Access::read_write ? ipc::read_write : ipc::read_only,
         static_cast<ipc::offset_t>(offset), size);

@@ -5,9 +5,11 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <mutex>
 #include <utility>
 
 #include "os/error.hpp"
+#include "os/fork.hpp"
 
 namespace isopool::os {
 
@@ -25,6 +27,7 @@ void name_this_thread(const std::string& name) noexcept { ::prctl(PR_SET_NAME, n
 
 std::thread start_thread(const std::string& name, std::function<void()> body) {
   try {
+    const std::lock_guard lock(runtime_mutex());  // std::thread words a failure from a message catalogue
     std::thread thread([name, run = std::move(body)] {
       name_this_thread(name);
       run();
