@@ -1,9 +1,11 @@
-// A worker is killed after instruction k of its way from waking for a task to sleeping again.
+// A worker is killed, or given more work, after instruction k of its way from waking for a task to sleeping
+// again.
 
 #include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <csignal>
@@ -47,6 +49,9 @@ class Stepper {
     while (done < count && step(last_id)) ++done;
     return done;
   }
+
+  // Not after `advance` has left the worker asleep: it would stop again on waking.
+  void resume() const { ptrace(PTRACE_CONT, worker_, nullptr, nullptr); }
 
  private:
   [[nodiscard]] bool step(int last_id) const {
@@ -142,6 +147,42 @@ TEST_F(SingleStep, KillAfterAnyInstructionCostsAtMostThatTask) { run({.items = 1
 
 TEST_F(SingleStep, KillAfterAnyInstructionOfAChunkCostsAtMostOneItem) {
   run({.items = 2, .run = run_chunk_of_two});
+}
+
+// Runs one task for `count` instructions, then submits another, unless the worker is asleep by then. Returns
+// how many instructions ran.
+int submit_after(int count, ProcessPool& pool) {
+  const Stepper stepper(pool.submit(own_pid).result());
+  board().reset();
+  const IntFuture first = pool.submit(answer, 0);
+  const int steps = stepper.advance(count, 0);
+  if (steps < count) return steps;
+  const IntFuture second = pool.submit(answer, 1);
+  stepper.resume();
+  const bool is_done = eventually([&] { return second.done(); });
+  EXPECT_EQ(is_done ? outcome(second) : "no wake-up", answered(1)) << "submitted after instruction " << count;
+  return steps;
+}
+
+// The gap between a worker's last look at the queue and its sleep is too narrow for random timing to hit
+// often.
+TEST_F(SingleStep, SubmitJustBeforeAWorkerSleepsLosesNoWakeUp) {
+  in_host_process([&] {
+    constexpr int last_instructions = 300;
+    keep_cpus(1);
+    ProcessPool pool(1);
+    int length = INT_MAX;  // the shortest way to sleep so far
+    for (int budget = brief_or_long(150'000, 4'000'000); budget > 0 && !HasFailure();) {
+      // A new worker resolves its symbols at full speed first.
+      EXPECT_EQ(outcome(pool.submit(answer, 0)), answered(0));
+      const int count = length - dice().below(std::min(length, last_instructions));
+      if (const int steps = submit_after(count, pool); steps < count) {
+        length = steps;
+      } else {
+        budget -= steps;
+      }
+    }
+  });
 }
 
 TEST_F(SingleStep, KillRunningJustBeforeAChunksLastItemEndsTheWorker) {
