@@ -52,7 +52,7 @@ std::uint64_t module_fingerprint(const void* address) noexcept {
     wanted.fingerprint = hash_module(*module);
     return 1;
   };
-  const std::lock_guard lock(os::runtime_mutex());
+  const std::lock_guard lock(os::loader_mutex());
   ::dl_iterate_phdr(visit, &search);
   return search.fingerprint;
 }

@@ -6,12 +6,12 @@ namespace isopool::os {
 namespace {
 
 constinit std::uint32_t epoch = 0;  // written only in a new child, which has one thread
-constinit Mutex guards_symbols;
+constinit Mutex guards_loader;
 constinit Mutex guards_globals;
 constinit Mutex guards_runtime;
 
 void lock_for_fork() noexcept {
-  guards_symbols.lock();  // first, so that a long wait for it holds up nothing else
+  guards_loader.lock();  // first, so that a long wait for it holds up nothing else
   guards_globals.lock();
   guards_runtime.lock();
 }
@@ -19,7 +19,7 @@ void lock_for_fork() noexcept {
 void unlock_after_fork() noexcept {
   guards_runtime.unlock();
   guards_globals.unlock();
-  guards_symbols.unlock();
+  guards_loader.unlock();
 }
 
 [[gnu::constructor(101)]] void watch_forks() {
@@ -37,6 +37,6 @@ Mutex& global_mutex() noexcept { return guards_globals; }
 
 Mutex& runtime_mutex() noexcept { return guards_runtime; }
 
-Mutex& symbols_mutex() noexcept { return guards_symbols; }
+Mutex& loader_mutex() noexcept { return guards_loader; }
 
 }  // namespace isopool::os

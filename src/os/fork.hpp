@@ -14,12 +14,12 @@ namespace isopool::os {
 [[nodiscard]] Mutex& global_mutex() noexcept;
 
 /// Held around calls that take a lock of the C or C++ runtime which a fork would leave held: those of the
-/// loader's list, the global locale, message catalogues, exit handlers and a function's statics. It too is
-/// taken around every fork. Its holder takes no other lock of the library's.
+/// global locale, message catalogues, exit handlers and a function's statics. It too is taken around every
+/// fork. Its holder takes no other lock of the library's.
 [[nodiscard]] Mutex& runtime_mutex() noexcept;
 
-/// As `runtime_mutex()`, for symbol lookups alone. The first reads all debug information, which no manager
-/// may wait for.
-[[nodiscard]] Mutex& symbols_mutex() noexcept;
+/// As `runtime_mutex()`, for the loader's list. The first symbol lookup holds that list while it reads all
+/// debug information, so nobody may wait for it while holding a lock that a manager needs.
+[[nodiscard]] Mutex& loader_mutex() noexcept;
 
 }  // namespace isopool::os

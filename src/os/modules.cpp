@@ -21,7 +21,7 @@ std::vector<Module> loaded_modules() {
     static_cast<std::vector<Module>*>(found)->push_back(std::move(module));
     return 0;
   };
-  const std::lock_guard lock(runtime_mutex());
+  const std::lock_guard lock(loader_mutex());
   ::dl_iterate_phdr(add, &modules);
   return modules;
 }

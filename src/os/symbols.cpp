@@ -18,7 +18,7 @@ namespace {
 void ignore_error(void* /*data*/, const char* /*message*/, int /*code*/) {}
 
 // libbacktrace can never free a state, so all threads share one. Its first lookup walks the loader's list, so
-// every lookup holds symbols_mutex().
+// every lookup holds loader_mutex().
 backtrace_state* symbol_tables() {
   static backtrace_state* const state = ::backtrace_create_state(nullptr, 1, &ignore_error, nullptr);
   return state;
@@ -43,7 +43,7 @@ std::vector<SourceFrame> source_frames(std::uintptr_t address) {
          file != nullptr ? std::string(" at ") + file + ':' + std::to_string(line) : ""});
     return 0;
   };
-  const std::lock_guard lock(symbols_mutex());
+  const std::lock_guard lock(loader_mutex());
   ::backtrace_pcinfo(symbol_tables(), address, add, &ignore_error, &frames);
   return frames;
 }
@@ -69,7 +69,7 @@ std::string function_name(std::uintptr_t address) {
   const auto keep = [](void* found, std::uintptr_t, const char* symbol, std::uintptr_t, std::uintptr_t) {
     if (symbol != nullptr) *static_cast<std::string*>(found) = symbol;
   };
-  const std::lock_guard lock(symbols_mutex());
+  const std::lock_guard lock(loader_mutex());
   ::backtrace_syminfo(symbol_tables(), address, keep, &ignore_error, &name);
   return symbol_name(name);
 }

@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "os/fork.hpp"
+#include "os/modules.hpp"
 #include "os/shared_memory.hpp"
 #include "os/symbols.hpp"
 #include "os/thread.hpp"
@@ -62,6 +63,13 @@ TEST(ForkLocks, SymbolLookupsShareNoLockWithPools) {
   const std::lock_guard globals(global_mutex());
   const std::lock_guard runtime(runtime_mutex());
   EXPECT_NE(describe_frames({&address, 1}).find("page_size"), std::string::npos);
+}
+
+// A walk waits for the loader's list, which the first symbol lookup holds throughout.
+TEST(ForkLocks, WalksOfTheLoadersListShareNoLockWithPools) {
+  const std::lock_guard globals(global_mutex());
+  const std::lock_guard runtime(runtime_mutex());
+  EXPECT_FALSE(loaded_modules().empty());
 }
 
 }  // namespace
