@@ -32,7 +32,8 @@ expect_silence() { [[ ! -s err ]] || fail "standard error is not empty"; }
 code_before_the_pool_runs_everywhere_and_after_it_once() {
   ranks 3 two_pools
   expect_output before before before '6 workers give 49' '9 workers give 49'
-  expect_lines 0 'mpirun|Open MPI' err
+  sed -i '/^isopool: rank .* workers but is bound to /d' err # Due if the tests themselves are pinned.
+  expect_silence
 }
 
 program_runs_alone_without_mpirun() {
