@@ -3,7 +3,11 @@ set(three_ranks ${launch} --bind-to none -n 3)
 
 function(add_mpi_test name)
   add_test(NAME Mpi.${name} COMMAND ${ARGN})
-  set_tests_properties(Mpi.${name} PROPERTIES TIMEOUT 120 LABELS mpi ENVIRONMENT MPIEXEC=${MPIEXEC_EXECUTABLE})
+  # Jobs that share Open MPI's session folder race to make and remove it, and the loser fails to start.
+  set(session_base ${CMAKE_CURRENT_BINARY_DIR}/sessions/${name})
+  file(MAKE_DIRECTORY ${session_base})
+  set_tests_properties(Mpi.${name} PROPERTIES TIMEOUT 120 LABELS mpi
+                       ENVIRONMENT "MPIEXEC=${MPIEXEC_EXECUTABLE};OMPI_MCA_orte_tmpdir_base=${session_base}")
 endfunction()
 
 # Starting a job takes longer than most cases, so one job runs many.
