@@ -10,6 +10,7 @@
 
 #include "isopool/detail/codec/boost_statics.hpp"
 #include "isopool/detail/codec/rebuilt_exception.hpp"
+#include "isopool/detail/codec/refusal.hpp"
 #include "isopool/detail/codec/registration.hpp"
 #include "isopool/detail/codec/standard_codecs.hpp"
 
@@ -48,6 +49,9 @@ struct ExceptionCodec {
   static_assert(from_message || has_members || std::is_default_constructible_v<Exception>,
                 "isopool: ISOPOOL_EXCEPTION needs a type that is constructible from a message, is default "
                 "constructible, or has serialize() and load_construct_data");
+
+  static_assert(
+      require_crossing<Role::result, std::conditional_t<LosesOwnMembers<Exception>, Exception, int>>());
 
   static bool catches_current() noexcept {
     try {
@@ -91,12 +95,12 @@ struct ExceptionCodec {
   }
 
   static std::exception_ptr load([[maybe_unused]] Reader& reader, const ExceptionParts& parts) {
-    Exception exception = [&] {
+    Exception exception = [&]() -> Exception {
       if constexpr (from_message) {
         // NOLINTNEXTLINE(readability-redundant-string-cstr): some types take only a const char*
         return Exception(parts.message.c_str());
       } else if constexpr (has_members) {
-        return detail::construct<Exception>(reader);
+        return *Blank<Exception>(reader);
       } else {
         return Exception();
       }

@@ -13,6 +13,7 @@
 #include "isopool/detail/future/current_error.hpp"
 #include "isopool/detail/future/future_state.hpp"
 #include "isopool/detail/future/store_result.hpp"
+#include "isopool/detail/types/off_stack.hpp"
 #include "isopool/errors.hpp"
 #include "isopool/timeout.hpp"
 
@@ -50,6 +51,12 @@ struct ContinuationResult : std::invoke_result<F, ContinuationArgument<F, T>> {}
 template <class F>
 struct ContinuationResult<F, void> : std::invoke_result<F> {};
 
+/// Reads the value as `std::move(future).result()` does.
+template <class T>
+OffStack<T> result_off_stack(Future<T>&& future) {
+  return OffStack<T>([&] { return std::move(future).result(); });
+}
+
 /// Calls `function` with the value of a future that has succeeded, or with nothing if that is void.
 template <class Result, class T, class F>
 void store_continued(auto& slot, Future<T>& future, F&& function) {
@@ -58,7 +65,8 @@ void store_continued(auto& slot, Future<T>& future, F&& function) {
   } else if constexpr (std::is_reference_v<ContinuationArgument<F, T>>) {
     detail::store_result<Result>(slot, std::forward<F>(function), future.result());
   } else {
-    detail::store_result<Result>(slot, std::forward<F>(function), std::move(future).result());
+    detail::store_result<Result>(slot, std::forward<F>(function),
+                                 *detail::result_off_stack(std::move(future)));
   }
 }
 

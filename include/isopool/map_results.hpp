@@ -12,6 +12,7 @@
 #include "isopool/detail/future/copyable.hpp"
 #include "isopool/detail/future/cursor_iterator.hpp"
 #include "isopool/detail/map/map_reader.hpp"
+#include "isopool/detail/types/off_stack.hpp"
 
 namespace isopool {
 
@@ -57,19 +58,19 @@ class Outcome {
 
   Outcome(detail::ValueBatch<R>& batch, detail::ItemIndex item)
       : index_(batch.first_index() + item), error_(batch.error(item)), report_(batch.take_report(item)) {
-    if (ok()) value_.emplace(std::move(*batch.values[item]));
+    if (ok()) value_->emplace(std::move(*batch.values[item]));
   }
 
   template <class Self>
   static decltype(auto) get(Self& self) {
     if (self.error_) std::rethrow_exception(self.error_);
-    if constexpr (!std::is_void_v<R>) return *self.value_;
+    if constexpr (!std::is_void_v<R>) return **self.value_;
   }
 
   std::size_t index_;
   std::exception_ptr error_;
   std::shared_ptr<const TaskReport> report_;
-  std::optional<detail::Stored<R>> value_;
+  detail::OffStack<std::optional<detail::Stored<R>>> value_;
 };
 
 namespace detail {
@@ -83,15 +84,15 @@ template <class R, class Input>
 class OutcomeWithInput : public Outcome<R> {
  public:
   /// A copy of the element that the task was given.
-  [[nodiscard]] const Input& input() const noexcept { return input_; }
+  [[nodiscard]] const Input& input() const noexcept { return *input_; }
 
  private:
   friend class Outcomes<R, Input>;
 
   OutcomeWithInput(ValueBatch<R>& batch, ItemIndex item, Input&& element)
-      : Outcome<R>(batch, item), input_(std::move(element)) {}
+      : Outcome<R>(batch, item), input_([&]() -> Input { return std::move(element); }) {}
 
-  Input input_;
+  OffStack<Input> input_;
 };
 
 template <class R, class Input>

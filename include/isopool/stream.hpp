@@ -10,6 +10,7 @@
 #include "isopool/detail/codec/task_entry.hpp"
 #include "isopool/detail/future/cursor_iterator.hpp"
 #include "isopool/detail/stream/stream_reader.hpp"
+#include "isopool/detail/types/off_stack.hpp"
 #include "isopool/future.hpp"
 
 namespace isopool {
@@ -71,7 +72,7 @@ class [[nodiscard]] Stream {
     std::optional<T>& slot = producer->value.emplace();
     if (const bool is_unseen = read_ && !std::exchange(is_seen_, true); is_unseen) {
       // Comparing an iterator with the end has read one ahead.
-      if (current_) slot.emplace(std::move(*current_));
+      if (*current_) slot.emplace(std::move(**current_));
       detail::CallbackQueue none;
       producer->settle(read_->error ? detail::Status::failed : detail::Status::succeeded, read_->error, none);
     } else {
@@ -95,7 +96,7 @@ class [[nodiscard]] Stream {
 
   [[nodiscard]] bool at_end() {
     if (!read_) {
-      read_ = reader_.read(&current_);
+      read_ = reader_.read(current_.get());
       is_seen_ = false;
     }
     return read_->is_last && !read_->error;
@@ -105,12 +106,12 @@ class [[nodiscard]] Stream {
     if (at_end()) throw InvalidStateError("the stream has no more values");
     is_seen_ = true;
     if (read_->error) std::rethrow_exception(read_->error);
-    return *current_;
+    return **current_;
   }
 
   void advance() {
     if (at_end()) return;
-    current_.reset();
+    current_->reset();
     if (read_->is_last) {
       // Or a stream that failed would pass for a whole one, with one more value.
       if (!std::exchange(is_seen_, true)) std::rethrow_exception(read_->error);
@@ -123,7 +124,7 @@ class [[nodiscard]] Stream {
   detail::StreamReader reader_;
   Future<void> future_;
   std::optional<detail::StreamReader::Read> read_;  // of the iterator's position
-  std::optional<T> current_;
+  detail::OffStack<std::optional<T>> current_;
   bool is_seen_ = false;
 };
 
@@ -135,8 +136,8 @@ struct detail::Codec<Emitter<T>> {
   static void save_construction(Writer& /*writer*/, const Emitter<T>& emitter) {
     if (emitter.target_) throw_emitter_sent();
   }
-  static Emitter<T> construct(Reader& /*reader*/) {
-    return Emitter<T>(open_emit_target([](Writer& writer, const void* value) {
+  static void construct(Reader& /*reader*/, Emitter<T>* place) {
+    ::new (static_cast<void*>(place)) Emitter<T>(open_emit_target([](Writer& writer, const void* value) {
       detail::save_result(writer, *static_cast<const T*>(value));
     }));
   }

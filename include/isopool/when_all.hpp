@@ -27,7 +27,7 @@ void gather_values(std::vector<CoreRef>& inputs, FutureCore& output) {
   [[maybe_unused]] auto& values = static_cast<FutureState<Joined<T>>&>(output).value.emplace();
   if constexpr (!std::is_void_v<T>) {
     values.reserve(inputs.size());
-    for (CoreRef& input : inputs) values.push_back(future_of<T>(std::move(input)).result());
+    for (CoreRef& input : inputs) values.push_back(*detail::result_off_stack(future_of<T>(std::move(input))));
   }
 }
 

@@ -1,7 +1,9 @@
 #include "codec/archive.hpp"
 
 #include "isopool/detail/codec/boost_statics.hpp"
+#include "isopool/detail/codec/signature.hpp"
 #include "isopool/errors.hpp"
+#include "os/symbols.hpp"
 
 namespace isopool::detail {
 namespace {
@@ -22,6 +24,22 @@ void throw_foreign_archive() {
   throw SerializationError(
       "a SharedArray or FileDescriptor is serialized only on its way to or from a worker; to store it, "
       "copy it to a std::vector");
+}
+
+void refuse_inherited_serialize(const void* archive, const std::type_info& type) {
+  if (OpenArchive<Writer>::find(archive) == nullptr) return;
+  throw SerializationError(
+      os::demangle(type.name()) +
+      " inherits its serialize() and adds members, which would be lost; give it a "
+      "serialize() that names boost::serialization::base_object<Base>(*this) and those members");
+}
+
+void throw_sliced(const std::type_info& object, const std::type_info& parameter) {
+  throw SerializationError(
+      "std::ref refers to a " + os::demangle(object.name()) + ", of which only the " +
+      os::demangle(parameter.name()) +
+      " would reach the worker; pass a std::unique_ptr to the base, and export the derived "
+      "class with BOOST_CLASS_EXPORT");
 }
 
 bool mark_initialized() noexcept {

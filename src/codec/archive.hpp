@@ -6,6 +6,7 @@
 #include <boost/archive/binary_iarchive.hpp>
 #include <boost/archive/binary_oarchive.hpp>
 #include <memory>
+#include <memory_resource>
 #include <optional>
 #include <streambuf>
 
@@ -33,9 +34,14 @@ class OpenArchive {
     *link = outer_;
   }
 
-  [[nodiscard]] static Owner& owner_of(const void* archive) {
+  /// Null if the archive is not isopool's.
+  [[nodiscard]] static const OpenArchive* find(const void* archive) noexcept {
     const OpenArchive* open = innermost;
     while (open != nullptr && open->archive_ != archive) open = open->outer_;
+    return open;
+  }
+  [[nodiscard]] static Owner& owner_of(const void* archive) {
+    const OpenArchive* const open = find(archive);
     if (open == nullptr) throw_foreign_archive();
     return open->owner_;
   }
@@ -110,6 +116,8 @@ struct Writer::Archive final : ReusableArchive<Writer, boost::archive::binary_oa
     owner_->write(data, static_cast<std::size_t>(size));
     return size;
   }
+
+  std::pmr::monotonic_buffer_resource copies{std::pmr::new_delete_resource()};
 };
 
 struct Reader::Archive final : ReusableArchive<Reader, boost::archive::binary_iarchive, LoadingMemory> {

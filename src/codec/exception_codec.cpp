@@ -15,6 +15,7 @@
 #include "codec/code_id.hpp"
 #include "codec/registry.hpp"
 #include "codec/standard_exceptions.hpp"
+#include "codec/type_identity.hpp"
 #include "future/describe.hpp"
 #include "future/out_of_memory.hpp"
 #include "isopool/exception.hpp"
@@ -43,7 +44,8 @@ struct RegisteredType {
 RegisteredType find_registered_type(const std::type_info& thrown, StandardPart standard) {
   RegisteredType found;
   exception_registry.find([&](std::monostate, const ExceptionEntry& candidate) {
-    if (*candidate.type == thrown || *candidate.reworded_type == thrown) found = {&candidate, true};
+    if (is_same_type(*candidate.type, thrown) || is_same_type(*candidate.reworded_type, thrown))
+      found = {&candidate, true};
     return false;
   });
   if (found.entry != nullptr || standard == StandardPart::whole) return found;
@@ -51,8 +53,9 @@ RegisteredType find_registered_type(const std::type_info& thrown, StandardPart s
     // Only one base can be rebuilt, and a standard one is not given up for a class beside it.
     if (standard == StandardPart::base && !candidate.is_standard) return false;
     if (is_known_exception(*candidate.type) || !candidate.catches_current()) return false;
+    if (!is_rightly_caught_as(thrown, *candidate.type)) return false;
     // The search goes from the newest to the oldest, so of two unrelated bases the first registered wins.
-    const bool is_further = found.entry != nullptr && *candidate.type != *found.entry->type &&
+    const bool is_further = found.entry != nullptr && !is_same_type(*candidate.type, *found.entry->type) &&
                             candidate.catches_pointer(found.entry->throw_pointer);
     if (!is_further) found = {&candidate, false};
     return false;
@@ -113,10 +116,10 @@ const ExceptionEntry* find_entry(const void* located, std::string_view mangled_n
       [&](std::monostate, const ExceptionEntry& candidate) { return &candidate == located; });
   // Libraries that register one type share an entry, whose copy depends on the order in which they were
   // loaded.
-  return same != nullptr ? same
-                         : exception_registry.find([&](std::monostate, const ExceptionEntry& candidate) {
-                             return mangled_name == candidate.type->name();
-                           });
+  if (same != nullptr || is_private_type(mangled_name)) return same;
+  return exception_registry.find([&](std::monostate, const ExceptionEntry& candidate) {
+    return mangled_name == candidate.type->name();
+  });
 }
 
 std::exception_ptr load_one_exception(Reader& reader, const std::exception_ptr& cause) {

@@ -4,7 +4,6 @@
 #include <list>
 #include <mutex>
 #include <optional>
-#include <typeindex>
 
 #include "codec/code_id.hpp"
 #include "heap/heap.hpp"
@@ -21,7 +20,7 @@ constinit std::atomic<std::uint64_t> values_saved = 0;
 /// A value, saved as the type of one parameter.
 struct SavedForm {
   SavedForm(const std::type_info& saved_as, const Payload& payload)
-      : type(saved_as),
+      : type(&saved_as),
         size(payload.size()),
         array(Heap::current()->allocate(std::max<std::size_t>(size, 1), Use::array)),
         inner_arrays(payload.attachments().begin(), payload.attachments().end()) {
@@ -30,7 +29,9 @@ struct SavedForm {
     array->park();
   }
 
-  std::type_index type;
+  /// Compared by address, since two files may have private types of one name. A type that has a type_info in
+  /// each of two libraries is only saved twice.
+  const std::type_info* type;
   std::uint64_t id = ++values_saved;
   std::size_t size;
   std::shared_ptr<Extent> array;
@@ -40,7 +41,7 @@ struct SavedForm {
 struct SharedValue::Forms {
   const SavedForm& find_or_save(const std::type_info& type, Save save, const void* value) {
     const std::lock_guard lock(mutex);
-    const auto found = std::ranges::find(saved, std::type_index(type), &SavedForm::type);
+    const auto found = std::ranges::find(saved, &type, &SavedForm::type);
     if (found != saved.end()) return *found;
     Writer writer;
     save(writer, value);

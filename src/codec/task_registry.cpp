@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "codec/registry.hpp"
+#include "codec/type_identity.hpp"
 #include "future/job_extras.hpp"
 #include "isopool/detail/codec/task_name.hpp"
 #include "isopool/errors.hpp"
@@ -44,7 +45,7 @@ TaskRegistration::TaskRegistration(AnyFunction function, const std::type_info& s
 
 const TaskEntry* find_task(AnyFunction function, const std::type_info& signature) noexcept {
   return bucket_of(function).find([&](const FunctionKey& key, const TaskEntry&) {
-    return key.function == function && *key.signature == signature;
+    return key.function == function && is_same_type(*key.signature, signature);
   });
 }
 

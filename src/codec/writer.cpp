@@ -121,7 +121,15 @@ boost::archive::binary_oarchive& Writer::archive() {
   return archive_->archive;
 }
 
-void Writer::close_archive() noexcept { close_and_keep(archive_.release()); }
+const void* Writer::copy_for_value(const void* data, std::size_t size, std::size_t alignment) {
+  archive();
+  return std::memcpy(archive_->copies.allocate(size, alignment), data, size);
+}
+
+void Writer::close_archive() noexcept {
+  archive_->copies.release();
+  close_and_keep(archive_.release());
+}
 
 Writer& Writer::behind(const void* archive) { return OpenArchive<Writer>::owner_of(archive); }
 

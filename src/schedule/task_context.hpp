@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 
+#include "isopool/detail/codec/actor_self.hpp"
 #include "isopool/detail/schedule/emit_target.hpp"
 
 namespace isopool::detail {
@@ -24,12 +26,16 @@ class TaskContext {
   /// Negative in an actor's worker. Changed only by the initializer of a pool that is part of a larger one.
   int worker_index;
   const std::uint64_t worker_serial;
-  /// The worker destroys it as it ends in order.
-  std::shared_ptr<void> actor;
+  /// Set by an actor's first task. The worker runs the actor's calls from inside it.
+  std::unique_ptr<ActorFactory> actor_factory;
+  void* actor = nullptr;
 
  protected:
   TaskContext(int index, std::uint64_t serial) noexcept;
   ~TaskContext();
+
+  /// Constructs the actor, calls `serve`, and destroys the actor. Throws what the constructor throws.
+  void run_as_actor(const std::function<void()>& serve);
 };
 
 }  // namespace isopool::detail

@@ -1,6 +1,7 @@
 #include "isopool/this_task.hpp"
 
-#include "isopool/detail/codec/actor_self.hpp"
+#include <utility>
+
 #include "isopool/errors.hpp"
 #include "schedule/task_context.hpp"
 
@@ -26,15 +27,25 @@ detail::TaskContext::TaskContext(int index, std::uint64_t serial) noexcept
 
 detail::TaskContext::~TaskContext() { current_context = nullptr; }
 
+void detail::TaskContext::run_as_actor(const std::function<void()>& serve) {
+  std::exchange(actor_factory, nullptr)->with_object([&](void* object) {
+    actor = object;
+    serve();
+    actor = nullptr;
+  });
+}
+
 bool this_task::stop_requested() noexcept {
   return current_context != nullptr && current_context->stop_requested();
 }
 
 void* detail::current_actor() noexcept {
-  return current_context != nullptr ? current_context->actor.get() : nullptr;
+  return current_context != nullptr ? current_context->actor : nullptr;
 }
 
-void detail::adopt_actor(std::shared_ptr<void> object) { TaskContext::current().actor = std::move(object); }
+void detail::set_actor_factory(std::unique_ptr<ActorFactory> factory) {
+  TaskContext::current().actor_factory = std::move(factory);
+}
 
 std::shared_ptr<detail::EmitTarget> detail::open_emit_target(SaveValue save) {
   return TaskContext::current().open_emitter(save);

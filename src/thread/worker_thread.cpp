@@ -34,9 +34,13 @@ bool WorkerThread::stop_requested() const noexcept {
 
 void WorkerThread::run() {
   const Scheduler::OwnThread own(scheduler_);
+  work(initialize());
+}
+
+void WorkerThread::work(Next next) {
   os::IdleHistory history;
   os::Spinner spinner = history.spinner();
-  for (Next next = initialize(); next != Next::leave;) {
+  while (next != Next::leave) {
     if (next == Next::run_slice) {
       next = run_slice();
       idle_end_ = never;
@@ -62,7 +66,6 @@ void WorkerThread::run() {
       spinner = history.spinner();
     }
   }
-  actor.reset();
 }
 
 WorkerThread::Next WorkerThread::initialize() {
@@ -164,27 +167,15 @@ WorkerThread::Next WorkerThread::run_slice() {
   if (adapts(job)) clock.emplace();
 
   for (;;) {
-    const Attempt attempt = run_item();
+    Attempt attempt = run_item();
+    if (actor_factory) return run_actor(attempt);
+    end_attempt(attempt);
     const bool goes_on = slice_.count > 1 && attempt.has_run && tasks_left_ != 0 && !is_surplus() &&
                          scheduler_.interruption_of(job) == Interruption::none &&
                          !(clock && clock->has_overrun());
     if (!goes_on) {
       if (clock) chunk_sizer_of(job)->observe(slice_.first + 1 - first, clock->elapsed());
-      // Finishing and becoming idle are one step, so that a submit which follows the result reuses this
-      // thread.
-      const Scheduler::Lock lock(scheduler_);
-      --slots_.running;
-      settle_item(attempt);
-      slot_.job = nullptr;
-      if (slots_.are_for_actor()) scheduler_.post_deferred_apart();  // one might wait for a later call
-      if (const Slice rest = std::exchange(slice_, {}).after(1); rest.count != 0) {
-        scheduler_.give_back(rest);
-        slots_.wake_for_backlog();
-      }
-      // Callbacks and destructors may take any time. This thread must hold no task, and no promise to search,
-      // while it runs them.
-      return scheduler_.deferred().callbacks.empty() && !job.may_destroy_results() ? choose(false)
-                                                                                   : Next::search;
+      return end_slice(attempt);
     }
     if (attempt.error || scheduler_.is_bounded() || is_reported(job)) {
       const Scheduler::Lock lock(scheduler_);
@@ -197,6 +188,38 @@ WorkerThread::Next WorkerThread::run_slice() {
     }
     slice_ = slice_.after(1);
   }
+}
+
+/// The constructor counts as part of the item that has just run.
+WorkerThread::Next WorkerThread::run_actor(Attempt& construction) {
+  try {
+    run_as_actor([&]() noexcept {
+      end_attempt(construction);
+      work(end_slice(construction));
+    });
+    return Next::leave;
+  } catch (...) {
+    construction.error = current_error();
+  }
+  end_attempt(construction);
+  return end_slice(construction);
+}
+
+WorkerThread::Next WorkerThread::end_slice(const Attempt& last) {
+  const Job& job = *slice_.job;
+  // Finishing and becoming idle are one step, so that a submit which follows the result reuses this thread.
+  const Scheduler::Lock lock(scheduler_);
+  --slots_.running;
+  settle_item(last);
+  slot_.job = nullptr;
+  if (slots_.are_for_actor()) scheduler_.post_deferred_apart();  // one might wait for a later call
+  if (const Slice rest = std::exchange(slice_, {}).after(1); rest.count != 0) {
+    scheduler_.give_back(rest);
+    slots_.wake_for_backlog();
+  }
+  // Callbacks and destructors may take any time. This thread must hold no task, and no promise to search,
+  // while it runs them.
+  return scheduler_.deferred().callbacks.empty() && !job.may_destroy_results() ? choose(false) : Next::search;
 }
 
 WorkerThread::Attempt WorkerThread::run_item() {
@@ -216,6 +239,12 @@ WorkerThread::Attempt WorkerThread::run_item() {
   } catch (...) {
     attempt.error = current_error();
   }
+  return attempt;
+}
+
+void WorkerThread::end_attempt(Attempt& attempt) noexcept {
+  const Job& job = *slice_.job;
+  if (!attempt.has_run) return;
   if (is_reported(job)) {
     attempt.cpu_time = os::thread_cpu_time() - attempt.cpu_time;
     attempt.finished = Clock::now();
@@ -226,7 +255,6 @@ WorkerThread::Attempt WorkerThread::run_item() {
         make_error([&] { return TaskTimeout("the task " + describe_overrun(job, attempt.started)); });
   }
   deadline_ = never;
-  return attempt;
 }
 
 void WorkerThread::settle_item(const Attempt& attempt) noexcept {

@@ -41,12 +41,16 @@ class WorkerThread final : TaskContext {
   /// Whether the pool has shrunk below its index.
   [[nodiscard]] bool is_surplus() const noexcept { return slot_.index >= scheduler_.max_workers(); }
 
+  void work(Next next) ISOPOOL_UNLOCKED;
   [[nodiscard]] Next initialize() ISOPOOL_UNLOCKED;
   [[nodiscard]] std::exception_ptr try_initializer() noexcept ISOPOOL_UNLOCKED;
   [[nodiscard]] bool await_retry(const std::exception_ptr& error) noexcept ISOPOOL_LOCKED;
   [[nodiscard]] Next choose(bool may_sleep) noexcept ISOPOOL_LOCKED;
   [[nodiscard]] Next run_slice() ISOPOOL_UNLOCKED;
+  [[nodiscard]] Next run_actor(Attempt& construction) ISOPOOL_UNLOCKED;
+  [[nodiscard]] Next end_slice(const Attempt& last) ISOPOOL_UNLOCKED;
   [[nodiscard]] Attempt run_item() ISOPOOL_UNLOCKED;
+  void end_attempt(Attempt& attempt) noexcept ISOPOOL_UNLOCKED;
   void settle_item(const Attempt& attempt) noexcept ISOPOOL_LOCKED;
 
   Scheduler& scheduler_;

@@ -45,6 +45,7 @@ class SliceRun final : ItemStream {
         if (open_.failure) std::rethrow_exception(open_.failure);
         entry_ = &worker_.tasks_.resolve(open_.call.entry);
         entry_->serve(*this);
+        if (worker_.actor_factory) return run_actor();
       } catch (...) {
         if (!is_late_) save_failure();
       }
@@ -53,6 +54,17 @@ class SliceRun final : ItemStream {
       if (!finish_item()) return;
     }
     give_back();
+  }
+
+  /// The constructor counts as part of the item that has just run. Returns once the object is destroyed.
+  [[gnu::noinline, gnu::cold]] void run_actor() {
+    worker_.run_as_actor([&]() noexcept {
+      worker_.values_.keep_all();  // the object may refer to them
+      decide();
+      finish_item();
+      open_.scratch.reset();
+      worker_.take_calls();
+    });
   }
 
   /// Most items of a map end here, with no call and no locked instruction. With no time limit nobody kills

@@ -58,18 +58,21 @@ Worker::Worker(const WorkerSpec& spec, WorkerId id, ParentLink& link, std::share
 }
 
 void Worker::run() {
-  constexpr unsigned zombie_check_interval = 256;
   initialize();
-  bool has_constructed = false;
+  take_calls();
+  link_.publish({FrameKind::exiting});
+  link_.wake_parent_for_results();
+}
+
+void Worker::take_calls() {
+  constexpr unsigned zombie_check_interval = 256;
   for (unsigned slices_run = 0; tasks_left_ != 0 && take_call();) {
     idle_history_.note_work();
     run_slice(*this);
-    if (is_actor_ && !std::exchange(has_constructed, true)) values_.keep_all();  // it may refer to them
     if (++slices_run % zombie_check_interval == 0 && has_neglected_zombie()) retire();
   }
-  link_.publish({FrameKind::exiting});
-  link_.wake_parent_for_results();
-  actor.reset();
+  tasks_left_ = 0;
+  link_.wake_parent_for_results();  // an actor's destructor may take long
 }
 
 std::shared_ptr<EmitTarget> Worker::open_emitter(SaveValue save) {

@@ -40,6 +40,8 @@ class Worker final : TaskContext {
   }
   void initialize();
   void call_initializer();
+  /// Returns when the worker is to take no more. An actor's first call runs this again, for all later ones.
+  void take_calls();
   [[nodiscard]] bool take_call();
   [[nodiscard]] bool has_neglected_zombie() noexcept;
   /// A process that a task forked must not carry on as a second worker.

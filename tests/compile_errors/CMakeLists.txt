@@ -2,8 +2,9 @@
 # A "// names:" line gives a type that the error, or the note after it, must name.
 set(include_directories "$<TARGET_PROPERTY:isopool,INCLUDE_DIRECTORIES>")
 foreach(misuse actor_by_value broadcast_of_array broadcast_of_rows broadcast_taken_by_value
-               capturing_lambda continuation_of_future member_pointer missing_boost_header missing_serialize
-               non_const_reference raw_pointer returned_view scalar_in_map struct_with_base struct_with_pointer
+               capturing_lambda continuation_of_future exception_inherits_serialize inherited_serialize
+               member_pointer missing_boost_header missing_serialize non_const_reference raw_pointer
+               returned_view scalar_in_map sliced_by_cref struct_with_base struct_with_pointer
                struct_with_reference stream_without_emitter wrong_arguments)
   add_test(NAME CompileErrors.${misuse}
            COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER} "-DINCLUDES=${include_directories}"

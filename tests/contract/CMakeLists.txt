@@ -19,6 +19,7 @@ function(isopool_add_contract_tests target executors_header)
       future_test.cpp
       idle_timeout_test.cpp
       isolation_test.cpp
+      large_values_test.cpp
       map_control_test.cpp
       map_progress_test.cpp
       map_test.cpp

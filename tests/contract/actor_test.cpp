@@ -144,6 +144,23 @@ TYPED_TEST(Actors, MayKeepReferencesToItsConstructorsArguments) {
   }
 }
 
+TYPED_TEST(Actors, MayKeepReferencesToConvertedAndDefaultArguments) {
+  struct Keeper {
+    Keeper(const std::string& given, const long& count, const std::string& rest = std::string(40, '.'))
+        : text(given), number(count), suffix(rest) {}
+    const std::string& text;
+    const long& number;
+    const std::string& suffix;
+  };
+  TypeParam pool(1);
+  const auto actor = pool.template make_actor<Keeper>("a literal that is too long to lie in place", 7);
+  const auto recite = [](const Keeper& self, const std::vector<std::string>& /*litter*/) {
+    return self.text + std::to_string(self.number) + self.suffix;
+  };
+  EXPECT_EQ(actor.call(recite, std::vector(9, std::string(42, '?'))).result(),
+            "a literal that is too long to lie in place7" + std::string(40, '.'));
+}
+
 TYPED_TEST(Actors, MayKeepAReferenceToAnAwaitedBroadcast) {
   struct Borrower {
     const std::vector<int>& table;

@@ -3,6 +3,7 @@
 #include <boost/serialization/vector.hpp>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <numeric>
 #include <optional>
@@ -100,6 +101,30 @@ TYPED_TEST(ArgumentTypes, NullTextStaysNullAndEmptyTextDoesNot) {
   for (const char* const text : {static_cast<const char*>(nullptr), ""}) {
     EXPECT_EQ(pool.submit(is_null_text, text).result(), text == nullptr);
   }
+}
+
+struct Polygon {
+  virtual ~Polygon() = default;
+  [[nodiscard]] virtual int sides() const { return 0; }
+  void serialize(auto& /*archive*/, unsigned /*version*/) {}
+};
+struct Quadrangle : Polygon {
+  [[nodiscard]] int sides() const override { return 4; }
+};
+
+CONTRACT_SUITE(IsolatedArguments, IsolatingExecutors);
+
+TYPED_TEST(IsolatedArguments, AReferenceToMoreThanWouldArriveFailsItsItem) {
+  TypeParam pool(1);
+  const auto sides = [](const Polygon& polygon) { return polygon.sides(); };
+  const Polygon plain;
+  const Quadrangle derived;
+  const std::vector<std::reference_wrapper<const Polygon>> polygons{derived, plain};
+  EXPECT_THROW(pool.submit(sides, polygons[0]).result(), SerializationError);
+  EXPECT_THROW(pool.submit(sides, broadcast(polygons[0])).result(), SerializationError);
+  std::vector<bool> succeeded;
+  for (const auto& outcome : pool.map(sides, polygons).outcomes()) succeeded.push_back(outcome.ok());
+  EXPECT_EQ(succeeded, (std::vector{false, true}));
 }
 
 TYPED_TEST(ArgumentTypes, LargeValuesCrossBothWays) {

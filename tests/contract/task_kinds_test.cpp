@@ -108,14 +108,30 @@ TYPED_TEST(TaskKinds, MapUsesTheConstCallOfAnObjectThatHasBoth) {
   EXPECT_EQ(pool.submit(CountsUnlessConst(), 0).result(), 1);
 }
 
-TYPED_TEST(TaskKinds, MapTakesAnObjectWhoseCallsReturnDifferentTypes) {
-  struct Next {
-    int last = 0;
-    int operator()(int /*item*/) { return ++last; }
-    long operator()(int /*item*/) const { return last + 1; }
-  };
+// Each call returns a type of its own. `State` is the type of its one member.
+template <class State>
+struct ThreeCalls {
+  [[no_unique_address]] State state{};
+  char operator()(int /*item*/) & { return '&'; }
+  int operator()(int /*item*/) && { return 1; }
+  std::string operator()(int /*item*/) const& { return "const"; }
+};
+struct NoState {};
+struct TwoCalls {
+  int state = 0;
+  char operator()(int /*item*/) & { return '&'; }
+  int operator()(int /*item*/) && { return ++state; }
+};
+
+TYPED_TEST(TaskKinds, MapPrefersTheConstCallAndAllElseTheRvalueCall) {
   TypeParam pool(1);
-  EXPECT_EQ(pool.map({.chunk_size = 4}, Next(), numbers(8)).to_vector(), std::vector(8, 1));
+  const auto expect_rule = [&](auto task) {
+    EXPECT_EQ(pool.submit(task, 0).result(), 1);
+    EXPECT_EQ(pool.map(task, numbers(2)).to_vector(), std::vector<std::string>(2, "const"));
+  };
+  expect_rule(ThreeCalls<int>());
+  expect_rule(ThreeCalls<NoState>());
+  EXPECT_EQ(pool.map({.chunk_size = 4}, TwoCalls(), numbers(8)).to_vector(), std::vector(8, 1));
 }
 
 TYPED_TEST(TaskKinds, ContinuationMayReturnAConstValueThatOnlyMoves) {

@@ -154,7 +154,7 @@ TEST(Transfer, ArrayIsCopiedToARankOnceAndFreedThereWithItsLastHolder) {
 TEST(Transfer, ABatchEndsWithTheFirstItemThatBringsAnotherArray) {
   using Array = SharedArray<const int>;
   using First = decltype([](const Array& values) { return values.front(); });
-  detail::WireCalls<false>::Call<First, const Array&>::BatchBuilder batch(std::make_shared<const First>());
+  detail::WireCalls<false>::MapCall<First, const Array&>::BatchBuilder batch(std::make_shared<const First>());
   const Array common(1);
   for (int item = 0; item != 3; ++item) ASSERT_FALSE(batch.add(common));
   EXPECT_FALSE(batch.is_heavy());

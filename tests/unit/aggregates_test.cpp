@@ -12,6 +12,7 @@
 #include <mutex>
 #include <optional>
 #include <span>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -152,6 +153,94 @@ TEST(Aggregates, BitFieldsPackedAndEmptyMembersArrive) {
   EXPECT_EQ(int{encoded_and_loaded(Header{'k', 77})->value.length}, 77);
   expect_unchanged(Overlapping{"name", {}});
   expect_unchanged(std::vector<Tag>(3));
+}
+
+struct Versioned {
+  const unsigned version : 4;
+  std::string name;
+  const unsigned straddles : 7;
+  bool operator==(const Versioned&) const = default;
+};
+struct Serial {
+  int value;
+  void serialize(auto& archive, unsigned /*version*/) { archive & value; }
+};
+struct [[gnu::packed]] Packet {
+  char kind;
+  Serial serial;
+};
+
+TEST(Aggregates, MembersWithNoUsableAddressArrive) {
+  expect_unchanged(Versioned{5, "name", 127});
+  EXPECT_EQ(int{encoded_and_loaded(Packet{'k', {7}})->value.serial.value}, 7);
+}
+
+struct Tickets {
+  user::Ticket first{1};
+  user::Ticket rest[2] = {user::Ticket(2), user::Ticket(3)};
+  int last;
+};
+struct TicketsAfterNumber {
+  int first;
+  user::Ticket rest[2] = {user::Ticket(2), user::Ticket(3)};
+  int last;
+};
+
+TEST(Aggregates, AnArrayWithADefaultValueHidesNoMember) {
+  EXPECT_EQ(encoded_and_loaded(Tickets{.last = 7})->value.last, 7);
+  EXPECT_EQ(encoded_and_loaded(TicketsAfterNumber{.first = 1, .last = 7})->value.last, 7);
+}
+
+// These would take hours to compile if anything were done for each element.
+constexpr std::size_t long_length = 1'000'000;
+struct LongWithBitField {
+  unsigned kind : 4;
+  std::string peer;
+  char data[long_length];
+};
+struct LongWithTicket {
+  DefaultBooking booking;
+  char data[long_length];
+};
+
+TEST(Aggregates, ALongArrayCostsNoCompileTime) {
+  const auto first = std::make_unique<LongWithBitField>();
+  first->kind = 3;
+  first->data[long_length - 1] = 'z';
+  EXPECT_EQ(unsigned{encoded_and_loaded(*first)->value.kind}, 3U);
+  EXPECT_EQ(encoded_and_loaded(*first)->value.data[long_length - 1], 'z');
+  const std::unique_ptr<LongWithTicket> second(new LongWithTicket{{2, user::Ticket(7)}, {'a'}});
+  EXPECT_EQ(encoded_and_loaded(*second)->value.booking.ticket.number, 7);
+}
+
+struct Counted {
+  static inline int alive = 0;
+  explicit Counted(bool refuses) : is_refused(refuses) { ++alive; }
+  Counted(const Counted& other) : Counted(other.is_refused) {}
+  Counted& operator=(const Counted&) = delete;
+  ~Counted() { --alive; }
+  void serialize(auto& /*archive*/, unsigned /*version*/) {}
+  bool is_refused;
+};
+template <class Archive>
+void save_construct_data(Archive& archive, const Counted* object, unsigned /*version*/) {
+  archive << object->is_refused;
+}
+template <class Archive>
+void load_construct_data(Archive& archive, Counted* place, unsigned /*version*/) {
+  bool is_refused = false;
+  archive >> is_refused;
+  if (is_refused) throw std::range_error("refused");
+  ::new (place) Counted(false);
+}
+
+TEST(Aggregates, MembersAreDestroyedIfALaterOneCannotBeConstructed) {
+  struct Row {
+    Counted first;
+    Counted rest[2];
+  };
+  EXPECT_THROW(encoded_and_loaded(Row{Counted(false), {Counted(false), Counted(true)}}), std::range_error);
+  EXPECT_EQ(Counted::alive, 0);
 }
 
 struct Widest {

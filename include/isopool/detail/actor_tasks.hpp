@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <functional>
 #include <memory>
 #include <tuple>
 #include <type_traits>
@@ -10,6 +11,7 @@
 #include "isopool/after.hpp"
 #include "isopool/broadcast.hpp"
 #include "isopool/detail/codec/signature.hpp"
+#include "isopool/detail/future/store_result.hpp"
 
 namespace isopool::detail {
 
@@ -31,20 +33,24 @@ struct ConstructorArgument<const Plain&, Plain> {
 };
 
 template <class T, class... Args>
-void construct_actor(std::shared_ptr<const void> broadcasts, Args&&... args) {
-  struct Holder {
-    explicit Holder(std::shared_ptr<const void> held, Args&&... given)
-        : values(std::move(held)),
-          arguments(std::forward<Args>(given)...),
-          object(std::apply([](auto&... argument) { return std::make_unique<T>(argument.pass()...); },
-                            arguments)) {}
+class FactoryOf final : public ActorFactory {
+ public:
+  explicit FactoryOf(std::shared_ptr<const void> broadcasts, Args&&... args)
+      : broadcasts_(std::move(broadcasts)), arguments_(std::forward<Args>(args)...) {}
 
-    std::shared_ptr<const void> values;
-    std::tuple<ConstructorArgument<Args>...> arguments;
-    std::unique_ptr<T> object;
-  };
-  const auto holder = std::make_shared<Holder>(std::move(broadcasts), std::forward<Args>(args)...);
-  adopt_actor({holder, holder->object.get()});
+  void with_object(const std::function<void(void*)>& serve) override {
+    std::apply([&](auto&... argument) { detail::pass_new<T>(serve, argument.pass()...); }, arguments_);
+  }
+
+ private:
+  std::shared_ptr<const void> broadcasts_;
+  std::tuple<ConstructorArgument<Args>...> arguments_;
+};
+
+template <class T, class... Args>
+void construct_actor(std::shared_ptr<const void> broadcasts, Args&&... args) {
+  set_actor_factory(
+      std::make_unique<FactoryOf<T, Args...>>(std::move(broadcasts), std::forward<Args>(args)...));
 }
 
 /// A worker process holds on to the broadcasts that it has loaded for this.

@@ -57,6 +57,9 @@ template <class Calls>
 class BasicExecutor : public ExecutorBase {
   template <class F, class... Args>
   using CallFor = typename Calls::template Call<std::decay_t<F>, Args...>;
+  template <class F, class... Ranges>
+  using MapCallFor =
+      typename Calls::template MapCall<std::decay_t<F>, typename InputCursor<Ranges>::Argument...>;
 
  public:
   /// Runs `task(args...)` on a worker. Arguments are copied or moved now. Any thread may call this.
@@ -104,7 +107,7 @@ class BasicExecutor : public ExecutorBase {
   template <class F, class... Ranges>
     requires MapInputs<Ranges...>
   [[nodiscard]] auto map(const MapOptions& options, F&& task, Ranges&&... ranges) {
-    using Result = typename CallFor<F, typename InputCursor<Ranges>::Argument...>::Result;
+    using Result = typename MapCallFor<F, Ranges...>::Result;
     return MapResults<Result>(
         start_map<void>(options, std::forward<F>(task), std::forward<Ranges>(ranges)...));
   }
@@ -142,7 +145,7 @@ class BasicExecutor : public ExecutorBase {
   [[nodiscard]] auto map_with_input(const MapOptions& options, F&& task, Inputs&&... inputs) {
     using Input = OwnCopy<
         std::ranges::range_value_t<std::tuple_element_t<first_range<Inputs...>, std::tuple<Inputs...>>>>;
-    using Result = typename CallFor<F, typename InputCursor<Inputs>::Argument...>::Result;
+    using Result = typename MapCallFor<F, Inputs...>::Result;
     static_assert(Copyable<Input>,
                   "isopool: map_with_input keeps a copy of each element, and these cannot be copied; use "
                   "map(...).outcomes(), whose index() says which element it was");
@@ -187,7 +190,7 @@ class BasicExecutor : public ExecutorBase {
   /// Keeps each element of the first range as a `KeptInput`, unless that is void.
   template <class KeptInput, class F, class... Ranges>
   MapReader start_map(const MapOptions& options, F&& task, Ranges&&... ranges) {
-    using TypedCall = CallFor<F, typename InputCursor<Ranges>::Argument...>;
+    using TypedCall = MapCallFor<F, Ranges...>;
     std::unique_ptr<MapInput> input;
     if constexpr (TypedCall::is_valid()) {
       const TaskName name = TaskName::of(task);
@@ -226,7 +229,7 @@ class BasicExecutor : public ExecutorBase {
                 if constexpr (std::is_void_v<T>) {
                   error = held.bind(std::move(body));
                 } else {
-                  error = held.bind(std::move(body), std::move(input).result());
+                  error = held.bind(std::move(body), *detail::result_off_stack(std::move(input)));
                 }
                 Submitter<Calls>::template delay_exit_for<TypedCall>(held, delays_exit);
                 return held.backend->enqueue(held, 0, error);

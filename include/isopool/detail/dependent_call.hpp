@@ -71,16 +71,19 @@ struct HeldArgument<Calls, Param, Arg, ActorSelf<T>> {
 };
 template <class Calls, class Param, class Arg, class T>
 struct HeldArgument<Calls, Param, Arg, After<T>> {
-  using Kept = Future<T>;
-  using Value = typename Awaited<Calls, Arg>::type;
+  static constexpr bool is_read_in_place = std::is_reference_v<typename Awaited<Calls, Arg>::type>;
+  struct Kept {
+    Future<T> future;
+    std::optional<OffStack<std::conditional_t<is_read_in_place, std::monostate, T>>> value{};
+  };
   static constexpr bool can_hold = true;
 
-  static Kept hold(Arg&& argument) { return std::forward<Arg>(argument).future; }
-  static Value pass(Kept& kept) {
-    if constexpr (std::is_reference_v<Value>) {
-      return kept.result();
+  static Kept hold(Arg&& argument) { return {std::forward<Arg>(argument).future}; }
+  static decltype(auto) pass(Kept& kept) {
+    if constexpr (is_read_in_place) {
+      return kept.future.result();
     } else {
-      return std::move(kept).result();
+      return std::move(*kept.value.emplace([&] { return std::move(kept.future).result(); }));
     }
   }
 };

@@ -2,11 +2,16 @@
 #pragma once
 
 #include <cstddef>
+#include <cstring>
+#include <memory>
+#include <new>
 #include <type_traits>
 #include <utility>
 
 #include "isopool/detail/codec/codec.hpp"
 #include "isopool/detail/types/aggregate_members.hpp"
+#include "isopool/detail/types/data_size.hpp"
+#include "isopool/detail/types/off_stack.hpp"
 
 namespace isopool::detail {
 
@@ -29,16 +34,67 @@ concept Inert = std::is_trivially_destructible_v<T> &&
                 (std::is_trivially_default_constructible_v<T> || !std::is_default_constructible_v<T> ||
                  requires { typename std::bool_constant<(static_cast<void>(T()), true)>; });
 
-/// The initializers of an aggregate, which are its members with each array replaced by its elements.
-template <class... Done>
-struct Initializers {
-  template <class Member>
-  auto operator+(std::type_identity<Member> /*member*/) const {
-    using Element = std::remove_const_t<std::remove_all_extents_t<Member>>;
-    return []<std::size_t... I>(std::index_sequence<I...>) {
-      return Initializers<Done..., std::enable_if_t<(I >= 0), Element>...>();
-    }(std::make_index_sequence<sizeof(Member) / sizeof(Element)>());  // NOLINT(*-sizeof-expression)
+/// Where a member lies. A packed one may be misaligned, and is then used only through its bytes or a copy.
+template <class Member>
+class MemberPlace {
+ public:
+  MemberPlace(const void* address, bool is_aligned) noexcept
+      // NOLINTNEXTLINE(*-const-cast): only a value that is being loaded is written, and nobody has that yet
+      : address_(const_cast<void*>(address)), is_aligned_(is_aligned) {}
+
+  void save(Writer& writer) const {
+    if constexpr (Flat<Member> && may_be_copied) {
+      if (!is_aligned_) return writer.write(address_, sizeof(Member));
+    }
+    detail::save_contents(writer, to_save(writer));
   }
+  void load(Reader& reader) const {
+    if constexpr (Flat<Member> && may_be_copied) {
+      if (!is_aligned_) return reader.read(address_, sizeof(Member));
+    } else if constexpr (may_be_copied) {
+      if (!is_aligned_) return change_copy([&](Member* copy) { detail::fill(reader, *copy); });
+    }
+    detail::fill(reader, *get());
+  }
+  void save_construction(Writer& writer) const {
+    if constexpr (NeedsConstruction<Member>) detail::save_construction(writer, to_save(writer));
+  }
+  void construct(Reader& reader) const {
+    if constexpr (may_be_copied) {
+      if (!is_aligned_) return change_copy([&](Member* copy) { detail::construct(reader, copy); });
+    }
+    detail::construct(reader, get());
+  }
+  void destroy() const noexcept {
+    if constexpr (!std::is_trivially_destructible_v<Member>) std::destroy_at(get());
+  }
+
+ private:
+  static constexpr bool may_be_copied = alignof(Member) > 1 && std::is_trivially_copyable_v<Member>;
+
+  [[nodiscard]] Member* get() const noexcept { return static_cast<Member*>(address_); }
+
+  /// Boost takes two objects at one address for the same, so a copy lasts until the whole value is saved.
+  [[nodiscard]] const Member& to_save([[maybe_unused]] Writer& writer) const {
+    if constexpr (may_be_copied) {
+      if (!is_aligned_) {
+        return *static_cast<const Member*>(writer.copy_for_value(address_, sizeof(Member), alignof(Member)));
+      }
+    }
+    return *get();
+  }
+
+  template <class Change>
+  void change_copy(Change change) const {
+    OffStack<Uninitialized<Member>> memory;
+    Member* const copy = std::addressof(memory->value);
+    std::memcpy(static_cast<void*>(copy), address_, sizeof(Member));
+    change(copy);
+    std::memcpy(address_, static_cast<const void*>(copy), sizeof(Member));
+  }
+
+  void* address_;
+  bool is_aligned_;
 };
 
 template <class T, class Members>
@@ -46,73 +102,87 @@ struct MemberwiseCodec;
 
 template <class T, class... Members>
 struct MemberwiseCodec<T, TypeList<Members...>> {
-  // A reference to a bit-field binds to a copy, so filling it would be lost. Such an aggregate gets its
-  // numbers when it is constructed.
-  template <class Member>
-  static constexpr bool is_loaded_early = !LayoutOf<T>::is_addressable && Flat<Member>;
-  static constexpr bool part_needs_construction =
-      !LayoutOf<T>::is_addressable || (NeedsConstruction<std::remove_const_t<Members>> || ...);
+  static constexpr bool part_needs_construction = (NeedsConstruction<std::remove_const_t<Members>> || ...);
 
   // Only one that owns memory can hold itself.
   static constexpr bool may_recurse = !std::is_trivially_destructible_v<T>;
 
   static void save(Writer& writer, const T& value) {
     if constexpr (may_recurse) writer.stack.check();
-    for_each_member(value, [&]<class Member>(const Member& member) {
-      if constexpr (!is_loaded_early<Member>) detail::save_contents(writer, member);
+    for_each_bit_field_run(value, [&](std::size_t offset, std::size_t size) {
+      writer.write(reinterpret_cast<const std::byte*>(std::addressof(value)) + offset, size);
     });
+    for_each_member(value, [&](auto member) { member.save(writer); });
   }
   static void load(Reader& reader, T& value) {
     if constexpr (may_recurse) reader.stack.check();
-    for_each_member(value, [&]<class Member>(const Member& member) {
-      if constexpr (!is_loaded_early<Member>) detail::fill(reader, member);
+    for_each_bit_field_run(value, [&](std::size_t offset, std::size_t size) {
+      reader.read(reinterpret_cast<std::byte*>(std::addressof(value)) + offset, size);
     });
+    for_each_member(value, [&](auto member) { member.load(reader); });
   }
   static void save_construction(Writer& writer, const T& value) {
-    for_each_member(value, [&](const auto& member) { save_initializer(writer, member); });
+    for_each_member(value, [&](auto member) { member.save_construction(writer); });
   }
-  static T construct(Reader& reader) {
-    if constexpr (!part_needs_construction && requires { T{}; }) {
-      return T{};
-    } else {
-      return construct_from(reader, (Initializers<>() + ... + std::type_identity<Members>()));
+  /// An aggregate needs no constructor, so its members are made where they lie. An initializer list would
+  /// have to name every element of every array.
+  static void construct(Reader& reader, T* place) {
+    std::memset(static_cast<void*>(place), 0, end_of_data());
+    std::size_t made = 0;
+    try {
+      for_each_member(*place, [&](auto member) { member.construct(reader), ++made; });
+    } catch (...) {
+      for_each_member(*place, [&](auto member) {
+        if (made != 0) member.destroy(), --made;
+      });
+      throw;
     }
   }
 
  private:
+  /// `data_size` may fall short of a final class's last bit-field.
+  static constexpr std::size_t end_of_data() noexcept {
+    return std::is_final_v<T> ? sizeof(T) : data_size<T>;
+  }
+
+  static std::size_t offset_in(const T& value, const void* member) noexcept {
+    return static_cast<std::size_t>(static_cast<const std::byte*>(member) -
+                                    reinterpret_cast<const std::byte*>(std::addressof(value)));
+  }
+
+  /// Leaves out bit-fields.
   template <class Action>
   static void for_each_member(const T& value, [[maybe_unused]] Action action) {
-    MembersOf<T>::visit(value,
-                        [&](const std::remove_const_t<Members>&... members) { (action(members), ...); });
+    [[maybe_unused]] const auto addresses = MembersOf<T>::addresses(value);
+    [[maybe_unused]] std::size_t index = 0;
+    (visit<std::remove_const_t<Members>>(value, addresses[index++], action), ...);
+  }
+  template <class Member, class Action>
+  static void visit(const T& value, const void* address, Action& action) {
+    if (address == nullptr) return;
+    const bool is_aligned = alignof(T) >= alignof(Member) && offset_in(value, address) % alignof(Member) == 0;
+    action(MemberPlace<Member>(address, is_aligned));
   }
 
-  template <class Member>
-  static void save_initializer(Writer& writer, const Member& member) {
-    if constexpr (std::is_array_v<Member>) {
-      for (const auto& element : member) save_initializer(writer, element);
-    } else if constexpr (is_loaded_early<Member>) {
-      detail::save(writer, member);
-    } else {
-      detail::save_construction(writer, member);
+  /// A bit-field has no address, and a const one cannot be assigned. So bit-fields travel as the bytes that
+  /// lie between their neighbours.
+  template <class Action>
+  static void for_each_bit_field_run(const T& value, [[maybe_unused]] Action action) {
+    if constexpr ((std::is_scalar_v<Members> || ...)) {
+      const auto addresses = MembersOf<T>::addresses(value);
+      std::size_t index = 0;
+      std::size_t begin = 0;
+      bool is_in_run = false;
+      const auto step = [&](const void* address, std::size_t size) {
+        if (address == nullptr) is_in_run = true;
+        if (address == nullptr || size == 0) return;  // an empty member may lie anywhere
+        if (std::exchange(is_in_run, false)) action(begin, offset_in(value, address) - begin);
+        begin = offset_in(value, address) + size;
+      };
+      (step(addresses[index++], data_size<std::remove_const_t<Members>>), ...);
+      if (is_in_run) action(begin, end_of_data() - begin);
     }
   }
-  template <class Member>
-  static Member load_initializer(Reader& reader) {
-    if constexpr (is_loaded_early<Member>) {
-      return detail::load<Member>(reader);
-    } else {
-      return detail::construct<Member>(reader);
-    }
-  }
-
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wmissing-braces"
-#pragma GCC diagnostic ignored "-Wconversion"  // a bit-field gets back a value that it held
-  template <class... Elements>
-  static T construct_from([[maybe_unused]] Reader& reader, Initializers<Elements...> /*elements*/) {
-    return T{load_initializer<Elements>(reader)...};
-  }
-#pragma GCC diagnostic pop
 };
 
 template <class T, class... Members>
@@ -121,12 +191,11 @@ consteval bool has_flat_members(TypeList<Members...> /*members*/) {
 }
 
 template <class T>
-concept FlatAggregate = detail::has_flat_members<T>(typename LayoutOf<T>::Types());
+concept FlatAggregate = detail::has_flat_members<T>(MemberTypes<T>());
 
 template <PlainAggregate T>
-struct Codec<T>
-    : std::conditional_t<FlatAggregate<T>, BytesCodec<T>, MemberwiseCodec<T, typename LayoutOf<T>::Types>> {
-  using Parts = typename LayoutOf<T>::Types;
+struct Codec<T> : std::conditional_t<FlatAggregate<T>, BytesCodec<T>, MemberwiseCodec<T, MemberTypes<T>>> {
+  using Parts = MemberTypes<T>;
   static constexpr bool is_flat = FlatAggregate<T>;
   static constexpr Traits traits{.is_elaborate = !Inert<T>,
                                  .may_not_compile = !std::is_move_constructible_v<T>};

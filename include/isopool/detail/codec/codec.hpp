@@ -8,20 +8,22 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <boost/archive/binary_iarchive.hpp>
 #include <boost/archive/binary_oarchive.hpp>
 #include <boost/serialization/library_version_type.hpp>
 #include <boost/serialization/version.hpp>
+#include <cstring>
 #include <memory>
 #include <new>
 #include <type_traits>
 
 #include "isopool/detail/codec/actor_self.hpp"
 #include "isopool/detail/codec/has_serialize.hpp"
+#include "isopool/detail/codec/inherited_serialize.hpp"
 #include "isopool/detail/codec/payload.hpp"
 #include "isopool/detail/codec/pointer_targets.hpp"
 #include "isopool/detail/codec/traits.hpp"
+#include "isopool/detail/types/off_stack.hpp"
 #include "isopool/detail/types/type_kinds.hpp"
 #include "isopool/file_descriptor.hpp"
 #include "isopool/shared_array.hpp"
@@ -49,7 +51,7 @@ struct Codec {
       return Traits{.has_pointer = true};
     } else if constexpr (is_view<T>) {
       return Traits{.has_view = true};
-    } else if constexpr (!HasSerialize<T>) {
+    } else if constexpr (!HasSerialize<T> || LosesOwnMembers<T>) {
       return Traits{.lacks_serialize = true};
     } else {
       // A free serialize() for a template, such as shared_ptr, is declared whatever the argument.
@@ -73,14 +75,10 @@ struct Codec {
     boost::serialization::save_construct_data_adl(writer.archive(), std::addressof(value),
                                                   boost::serialization::version<T>::value);
   }
-  static T construct(Reader& reader) {
+  static void construct(Reader& reader, std::add_pointer_t<T> place) {
     check_alive<BoostLoader<T>>();
-    alignas(T) std::array<std::byte, sizeof(T)> storage;
-    boost::serialization::load_construct_data_adl(reader.archive(), reinterpret_cast<T*>(storage.data()),
+    boost::serialization::load_construct_data_adl(reader.archive(), place,
                                                   boost::serialization::version<T>::value);
-    const std::unique_ptr<T, decltype([](T* made) { made->~T(); })> value(
-        std::launder(reinterpret_cast<T*>(storage.data())));
-    return std::move(*value);
   }
 };
 
@@ -105,14 +103,34 @@ void save_construction(Writer& writer, const T& value) {
   if constexpr (NeedsConstruction<T>) Codec<T>::save_construction(writer, value);
 }
 
+/// The first step of loading, in uninitialized memory.
 template <class T>
-T construct(Reader& reader) {
-  if constexpr (NeedsConstruction<T>) {
-    return Codec<T>::construct(reader);
+void construct([[maybe_unused]] Reader& reader, T* place) {
+  if constexpr (NeedsConstruction<T> || std::is_array_v<T>) {
+    Codec<T>::construct(reader, place);
+  } else if constexpr (std::is_empty_v<T>) {
+    ::new (static_cast<void*>(place)) T;  // its one byte may belong to a neighbour, and is not to be zeroed
   } else {
-    return T();
+    ::new (static_cast<void*>(place)) T();
   }
 }
+
+/// A value that has been constructed, and is still to be filled in.
+template <class T>
+class Blank {
+ public:
+  explicit Blank(Reader& reader) { detail::construct(reader, std::addressof(memory_->value)); }
+  Blank(const Blank&) = delete;
+  Blank& operator=(const Blank&) = delete;
+  ~Blank() { std::destroy_at(std::addressof(**this)); }
+
+  [[nodiscard]] T& operator*() & noexcept { return (*memory_).value; }
+  [[nodiscard]] const T& operator*() const& noexcept { return (*memory_).value; }
+  [[nodiscard]] T&& operator*() && noexcept { return std::move(**this); }
+
+ private:
+  OffStack<Uninitialized<T>> memory_;
+};
 
 /// Written without Boost, though a pointer that Boost writes may point at it.
 template <class T>
@@ -145,11 +163,12 @@ void save(Writer& writer, const T& value) {
   detail::save_contents(writer, value);
 }
 
+/// For a type that is known to be small, and that no pointer points into.
 template <class T>
 T load(Reader& reader) {
-  T value = detail::construct<T>(reader);
-  detail::fill(reader, value);
-  return value;
+  Blank<T> value(reader);
+  detail::fill(reader, *value);
+  return std::move(*value);
 }
 
 template <class T>
@@ -160,7 +179,7 @@ struct BytesCodec {
   static void save(Writer& writer, const T& value) { writer.write(std::addressof(value), size); }
   static void load(Reader& reader, T& value) { reader.read(std::addressof(value), size); }
   static void save_construction(Writer& /*writer*/, const T& /*value*/) {}
-  static T construct(Reader& /*reader*/) { return std::bit_cast<T>(std::array<std::byte, sizeof(T)>{}); }
+  static void construct(Reader& /*reader*/, T* place) { std::memset(static_cast<void*>(place), 0, size); }
 };
 
 template <Bits T>
@@ -195,11 +214,23 @@ struct ArrayCodec {
   static void save_construction(Writer& writer, const Array& array) {
     for (const T& element : array) detail::save_construction<Element>(writer, element);
   }
+  static void construct(Reader& reader, Array* place) {
+    auto* const elements = const_cast<Element*>(std::data(*place));  // NOLINT(*-const-cast): as above
+    std::size_t made = 0;
+    try {
+      for (; made != std::size(*place); ++made) detail::construct(reader, elements + made);
+    } catch (...) {
+      std::destroy_n(elements, made);
+      throw;
+    }
+  }
 };
 
-/// Only ever a member: the aggregate constructs it.
 template <class T, std::size_t N>
 struct Codec<T[N]> : ArrayCodec<T[N], T> {};
+
+template <class T, std::size_t N>
+struct Codec<std::array<T, N>> : ArrayCodec<std::array<T, N>, T> {};
 
 template <class T>
 struct Codec<SharedArray<T>> {

@@ -21,14 +21,27 @@ struct Publish {
   friend auto member_probe(Key /*key*/) { return Lambda(); }
 };
 
+template <class Class, class Result, class Version>
+std::type_identity<Class> class_of(Result (Class::*)(boost::archive::binary_oarchive&, Version));
+
 }  // namespace isopool::detail::probe
 
 template <>
 inline void boost::serialization::access::destroy(const isopool::detail::probe::Key* /*t*/) {
   auto ask = []<class T>(std::type_identity<T>) {
-    return std::bool_constant<requires(T& value, archive::binary_oarchive& out, const unsigned version) {
-      value.serialize(out, version);
-    }>();
+    using Archive = archive::binary_oarchive;
+    using isopool::detail::probe::class_of;
+    if constexpr (!requires(T& value, Archive& out, const unsigned version) {
+                    value.serialize(out, version);
+                  }) {
+      return std::type_identity<void>();
+    } else if constexpr (requires { class_of(&T::template serialize<Archive>); }) {
+      return decltype(class_of(&T::template serialize<Archive>))();
+    } else if constexpr (requires { class_of(&T::serialize); }) {
+      return decltype(class_of(&T::serialize))();
+    } else {
+      return std::type_identity<T>();
+    }
   };
   static_cast<void>(isopool::detail::probe::Publish<decltype(ask)>());
 }
@@ -41,9 +54,9 @@ namespace probe {
 template <class Archive, class T>
 void serialize(Archive& archive, T& value, unsigned version);
 
-/// The result of the overload below, which only reports an error.
+/// The result of isopool's own overloads, which only report an error.
 struct Missing {};
-/// An archive that the overload below does not take.
+/// An archive that those overloads do not take.
 struct OtherArchive : boost::archive::binary_oarchive {};
 
 template <class T, class Archive>
@@ -53,8 +66,12 @@ concept HasFree = requires(Archive& archive, T& value, boost::serialization::ver
 
 }  // namespace probe
 
+/// The class that declares the member serialize() of a T, or void if it has none.
 template <class T>
-concept HasMemberSerialize = decltype(member_probe(probe::Key())(std::type_identity<T>()))::value;
+using SerializeOwner = typename decltype(member_probe(probe::Key())(std::type_identity<T>()))::type;
+
+template <class T>
+concept HasMemberSerialize = !std::is_void_v<SerializeOwner<T>>;
 
 template <class T>
 concept HasSerialize = HasMemberSerialize<T> || probe::HasFree<T, boost::archive::binary_oarchive>;

@@ -15,7 +15,7 @@ void load_result(auto& slot, Reader& reader) {
   } else if constexpr (MayBeDeep<R>) {
     auto load = [&] {
       try {
-        detail::fill(reader, slot.emplace(detail::construct<R>(reader)));
+        detail::fill(reader, slot.emplace(*Blank<R>(reader)));
         reader.end_value();
       } catch (...) {
         reader.end_value();
@@ -26,7 +26,7 @@ void load_result(auto& slot, Reader& reader) {
     load_with_enough_stack(
         reader.read<std::size_t>(), [](void* body) { (*static_cast<decltype(load)*>(body))(); }, &load);
   } else {
-    detail::fill(reader, slot.emplace(detail::construct<R>(reader)));
+    detail::fill(reader, slot.emplace(*Blank<R>(reader)));
   }
 }
 

@@ -146,6 +146,8 @@ class Writer {
   /// Some part of this value uses the archive, and so may point at any other. Lasts until `end_value()`.
   void expect_pointers() noexcept { expects_pointers_ = true; }
   [[nodiscard]] bool expects_pointers() const noexcept { return expects_pointers_; }
+  /// An aligned copy of some bytes, which lasts until `end_value()`.
+  [[nodiscard]] const void* copy_for_value(const void* data, std::size_t size, std::size_t alignment);
   /// The writer behind an archive. Throws SerializationError if the archive is not isopool's.
   static Writer& behind(const void* archive);
 

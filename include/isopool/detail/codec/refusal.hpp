@@ -37,7 +37,7 @@ template <class T>
 consteval void refuse_aggregate() {
   constexpr Obstacle obstacle = member_count<T>.obstacle;
   if constexpr (obstacle == Obstacle::none) {
-    detail::refuse_members<T>(typename LayoutOf<T>::Types());
+    detail::refuse_members<T>(MemberTypes<T>());
   } else if constexpr (obstacle == Obstacle::base_class) {
     static_assert(
         can_cross<T>,
@@ -80,6 +80,10 @@ consteval void refuse_type() {
     static_assert(can_cross<T>,
                   "isopool: a view or reference crosses to a process only as a whole parameter of type "
                   "string_view or span<const T>; pass an owning type or a SharedArray");
+  } else if constexpr (LosesOwnMembers<T>) {
+    static_assert(can_cross<T>,
+                  "isopool: a class that inherits serialize() and adds members would lose them; give it a "
+                  "serialize() that names boost::serialization::base_object<Base>(*this) and those members");
   } else if constexpr (own.lacks_serialize && As == Role::argument) {
     static_assert(can_cross<T>,
                   "isopool: an argument type has no serialize(); add template <class Archive> void "
@@ -99,7 +103,7 @@ consteval bool is_at_fault() {
       constexpr Traits all =
           (Traits{} | ... | own_traits<std::remove_cv_t<std::remove_all_extents_t<Members>>>);
       return all.has_pointer || all.has_view;
-    }(typename LayoutOf<T>::Types());
+    }(MemberTypes<T>());
   } else {
     return !own_traits<T>.can_cross();
   }

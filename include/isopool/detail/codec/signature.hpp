@@ -1,16 +1,19 @@
 // The parameters of a task, and how an argument is kept for each until the task runs.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <typeinfo>
 #include <utility>
 #include <vector>
 
 #include "isopool/detail/codec/actor_self.hpp"
 #include "isopool/detail/future/copyable.hpp"
+#include "isopool/detail/types/type_kinds.hpp"
 #include "isopool/detail/types/type_list.hpp"
 
 namespace isopool::detail {
@@ -67,11 +70,52 @@ struct ParametersFor<F, Args...> {
   using type = typename WithActorSelf<typename Signature<F>::Parameters, std::remove_cvref_t<Args>...>::type;
 };
 
+enum class TaskUse : bool { one_call, map };
+
+template <TaskUse Use, class F, class... Args>
+concept CalledAsConst = Use == TaskUse::map && std::is_invocable_v<const F&, Args...>;
+
+template <TaskUse Use, class F, class... Args>
+struct CalleeFor {
+  using type = std::conditional_t<std::is_invocable_v<F, Args...>, F&&, F&>;
+};
+template <TaskUse Use, class F, class... Args>
+  requires CalledAsConst<Use, F, Args...>
+struct CalleeFor<Use, F, Args...> {
+  using type = const F&;
+};
+
+/// The reference through which every pool calls a task object. A map's items share one object if it has a
+/// const call. Any other call has a copy of its own, which is an rvalue if that can be called.
+template <TaskUse Use, class F, class... Args>
+using CalleeOf = typename CalleeFor<Use, F, Args...>::type;
+
+template <class Callee>
+concept SharedCallee = std::is_const_v<std::remove_reference_t<Callee>>;
+
+/// A std::ref or std::cref of a `To`, or of a class that derives from it.
+template <class From, class To>
+concept WrappedReferenceTo = is_instance_of<std::remove_cvref_t<From>, std::reference_wrapper> &&
+                             std::is_convertible_v<typename std::remove_cvref_t<From>::type*, const To*>;
+
+[[noreturn]] void throw_sliced(const std::type_info& object, const std::type_info& parameter);
+
+/// What std::ref refers to. A thread would see the whole object, so one that a copy would slice is refused.
+template <class To>
+const To& unwrap_whole(const To& object) {
+  if constexpr (std::is_polymorphic_v<To>) {
+    if (typeid(object) != typeid(To)) throw_sliced(typeid(object), typeid(To));
+  }
+  return object;
+}
+
 /// An implicit conversion, without the warnings about narrowing that would point into this library.
 template <class To, class From>
 decltype(auto) convert(From&& from) {
   if constexpr (std::is_same_v<To, std::remove_cvref_t<From>>) {
     return std::forward<From>(from);
+  } else if constexpr (std::is_class_v<To> && WrappedReferenceTo<From, To>) {
+    return detail::unwrap_whole<To>(from.get());
   } else if constexpr (std::is_scalar_v<To>) {
     return static_cast<To>(std::forward<From>(from));
   } else {

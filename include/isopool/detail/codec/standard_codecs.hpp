@@ -1,11 +1,8 @@
-// Codecs for the standard types, in any nesting.
+// Codecs for the standard types other than containers. This header brings in all the codecs.
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <boost/serialization/unique_ptr.hpp>
 #include <chrono>
-#include <iterator>
 #include <memory>
 #include <optional>
 #include <string>
@@ -16,215 +13,10 @@
 
 #include "isopool/detail/codec/aggregate_codec.hpp"
 #include "isopool/detail/codec/codec.hpp"
+#include "isopool/detail/codec/container_codecs.hpp"
 #include "isopool/errors.hpp"
 
 namespace isopool::detail {
-
-template <class Range>
-concept FlatRow =
-    std::contiguous_iterator<decltype(std::declval<Range&>().begin())> && Flat<typename Range::value_type> &&
-    std::is_default_constructible_v<typename Range::value_type>;
-
-/// The form of every container, and of the views that stand for one.
-template <class Range>
-void save_elements(Writer& writer, const Range& range) {
-  using Element = typename Range::value_type;
-  std::size_t count = 0;
-  if constexpr (requires { range.size(); }) {
-    count = range.size();
-  } else {
-    count = static_cast<std::size_t>(std::distance(range.begin(), range.end()));
-  }
-  writer.write(count);
-  if constexpr (FlatRow<Range>) {
-    writer.write(range.data(), count * sizeof(Element));
-  } else {
-    for (const auto& element : range) {
-      if constexpr (requires { typename Range::mapped_type; }) {
-        detail::save_construction(writer, element.first);
-        detail::save_construction(writer, element.second);
-        detail::save_contents(writer, element.first);
-        detail::save_contents(writer, element.second);
-      } else {
-        detail::save<Element>(writer, element);
-      }
-    }
-  }
-}
-
-template <class T>
-consteval Traits ordering_traits() {
-  // A comparator or hash does not travel, so one with state would silently be lost.
-  if constexpr (requires { typename T::hasher; }) {
-    return {
-        .lacks_serialize = !std::is_empty_v<typename T::hasher> || !std::is_empty_v<typename T::key_equal>,
-        .is_elaborate = true};
-  } else if constexpr (requires { typename T::key_compare; }) {
-    return {.lacks_serialize = !std::is_empty_v<typename T::key_compare>, .is_elaborate = true};
-  } else if constexpr (requires { typename T::value_compare; }) {
-    return {.lacks_serialize = !std::is_empty_v<typename T::value_compare>, .is_elaborate = true};
-  } else {
-    return {};
-  }
-}
-
-/// Stands in for the hash of a key that is not filled in yet.
-template <bool NoExcept>
-struct BlankHash {
-  template <class Key>
-  std::size_t operator()(const Key& /*key*/) const noexcept(NoExcept) {
-    return 0;
-  }
-};
-
-/// An unordered container with the same nodes as a T, which does not look at a lone key.
-template <class T>
-struct NodeMaker;
-template <template <class...> class Set, class Key, class Hash, class Equal, class Allocator>
-  requires(!requires { typename Set<Key, Hash, Equal, Allocator>::mapped_type; })
-struct NodeMaker<Set<Key, Hash, Equal, Allocator>> {
-  template <bool NoExcept>
-  using With = Set<Key, BlankHash<NoExcept>, Equal, Allocator>;
-};
-template <template <class...> class Map, class Key, class Mapped, class Hash, class Equal, class Allocator>
-struct NodeMaker<Map<Key, Mapped, Hash, Equal, Allocator>> {
-  template <bool NoExcept>
-  using With = Map<Key, Mapped, BlankHash<NoExcept>, Equal, Allocator>;
-};
-
-template <class T>
-auto make_node_maker(const T& container) {
-  if constexpr (requires { typename T::hasher; }) {
-    // Whether a libstdc++ node has room for its hash depends on the hash function.
-    using Uncached = typename NodeMaker<T>::template With<true>;
-    constexpr bool fits = std::is_same_v<typename Uncached::node_type, typename T::node_type>;
-    return typename NodeMaker<T>::template With<fits>(container.get_allocator());
-  } else {
-    return T(container.get_allocator());
-  }
-}
-
-template <Container T>
-struct Codec<T> {
-  using Element = typename T::value_type;
-  using Parts = TypeList<Element>;
-  static constexpr Traits traits =
-      ordering_traits<T>() | Traits{.is_elaborate = !Standard<typename T::allocator_type>};
-
-  static void save(Writer& writer, const T& container) { save_elements(writer, container); }
-
-  static void load(Reader& reader, T& container) {
-    const auto count = reader.read<std::size_t>();
-    container.clear();
-    if constexpr (FlatRow<T>) {
-      load_bits(reader.take(count, sizeof(Element)), container);
-    } else if constexpr (requires { container.before_begin(); }) {
-      auto last = container.before_begin();
-      for (std::size_t i = 0; i < count; ++i) {
-        last = container.emplace_after(last, detail::construct<Element>(reader));
-        detail::fill(reader, *last);
-      }
-    } else {
-      if constexpr (requires { container.reserve(count); }) container.reserve(count);
-      if constexpr (requires { requires !std::is_scalar_v<typename T::key_type>; }) {
-        if (reader.expects_pointers()) return load_nodes(reader, container, count);
-      }
-      for (std::size_t i = 0; i < count; ++i) append(reader, container);
-    }
-  }
-
- private:
-  // A key must be complete before it is inserted, yet must not move once Boost has seen it. So it is filled
-  // in inside a node, which is then linked in.
-  static void load_nodes(Reader& reader, T& container, std::size_t count) {
-    using Key = typename T::key_type;
-    auto maker = detail::make_node_maker(container);
-    for (std::size_t i = 0; i < count; ++i) {
-      Key key = detail::construct<Key>(reader);
-      if constexpr (requires { typename T::mapped_type; }) {
-        auto node = maker.extract(maker.emplace_hint(maker.end(), std::move(key),
-                                                     detail::construct<typename T::mapped_type>(reader)));
-        detail::fill(reader, node.key());
-        detail::fill(reader, node.mapped());
-        link(container, std::move(node));
-      } else {
-        auto node = maker.extract(maker.emplace_hint(maker.end(), std::move(key)));
-        detail::fill(reader, node.value());
-        link(container, std::move(node));
-      }
-    }
-  }
-
-  // A node that was turned away would be freed, under any pointers to it.
-  template <class Node>
-  static void link(T& container, Node node) {
-    const std::size_t size = container.size();
-    container.insert(container.end(), std::move(node));
-    if (container.size() == size) {
-      throw SerializationError(
-          "two keys of a set or map arrived equal; their serialize() must carry all that the comparison "
-          "reads");
-    }
-  }
-
-  static void append(Reader& reader, T& container) {
-    if constexpr (requires { typename T::mapped_type; }) {
-      auto key = detail::construct<typename T::key_type>(reader);
-      auto mapped = detail::construct<typename T::mapped_type>(reader);
-      detail::fill(reader, key);
-      const auto entry = container.emplace_hint(container.end(), std::move(key), std::move(mapped));
-      detail::fill(reader, entry->second);
-    } else if constexpr (requires { typename T::key_type; }) {
-      container.emplace_hint(container.end(), detail::load<Element>(reader));
-    } else if constexpr (std::is_scalar_v<Element>) {
-      container.push_back(detail::load<Element>(reader));
-    } else {
-      detail::fill(reader, container.emplace_back(detail::construct<Element>(reader)));
-    }
-  }
-
-  static void load_bits(Bytes bytes, T& container) {
-    const std::size_t count = bytes.size() / sizeof(Element);
-    if (bytes.size() > copy_step(0)) {
-      container.reserve(count);
-      prepare_to_fill(container.data(), bytes.size());
-    }
-    if constexpr (std::is_trivially_copy_constructible_v<Element> &&
-                  std::is_trivially_move_constructible_v<Element> &&
-                  std::is_trivially_copy_assignable_v<Element> &&
-                  std::is_trivially_move_assignable_v<Element>) {
-      if (reinterpret_cast<std::uintptr_t>(bytes.data()) % alignof(Element) == 0) {
-        const auto* const elements = reinterpret_cast<const Element*>(bytes.data());
-        const std::size_t step = std::max<std::size_t>(copy_step(bytes.size()) / sizeof(Element), 1);
-        for (std::size_t done = 0; done < count; done += step)
-          container.insert(container.end(), elements + done, elements + std::min(done + step, count));
-        return;
-      }
-    }
-    // In steps that fit the cache, so that resize()'s zeroes never reach memory.
-    constexpr std::size_t step = std::max<std::size_t>(copy_step(0) / sizeof(Element), 1);
-    for (std::size_t done = 0; done < count; done += step) {
-      const std::size_t more = std::min(step, count - done);
-      container.resize(done + more);
-      copy_bytes(reinterpret_cast<std::byte*>(container.data() + done), bytes.data() + done * sizeof(Element),
-                 more * sizeof(Element));
-    }
-  }
-};
-
-template <ContainerAdaptor T>
-struct Codec<T> {
-  using Inner = typename T::container_type;
-  using Parts = TypeList<Inner>;
-  static constexpr Traits traits = ordering_traits<T>();
-
-  struct Opener : T {
-    static const Inner& inner(const T& adaptor) { return adaptor.*&Opener::c; }
-  };
-
-  static void save(Writer& writer, const T& adaptor) { detail::save(writer, Opener::inner(adaptor)); }
-  static void load(Reader& reader, T& adaptor) { detail::fill(reader, Opener::inner(adaptor)); }
-};
 
 template <Path T>
 struct Codec<T> {
@@ -298,8 +90,8 @@ struct ProductCodec {
     std::apply([&](const Elements&... parts) { (detail::save_construction(writer, parts), ...); }, value);
   }
   // Braces fix the order of evaluation.
-  static T construct(Reader& reader) {
-    return T{detail::construct<std::remove_const_t<Elements>>(reader)...};
+  static void construct(Reader& reader, T* place) {
+    ::new (static_cast<void*>(place)) T{*Blank<std::remove_const_t<Elements>>(reader)...};
   }
 };
 
@@ -308,18 +100,6 @@ struct Codec<std::pair<First, Second>> : ProductCodec<std::pair<First, Second>, 
 
 template <class... Parts>
 struct Codec<std::tuple<Parts...>> : ProductCodec<std::tuple<Parts...>, Parts...> {};
-
-template <class T, std::size_t N>
-struct Codec<std::array<T, N>> : ArrayCodec<std::array<T, N>, T> {
-  using Array = std::array<T, N>;
-  using Element = std::remove_const_t<T>;
-
-  static Array construct(Reader& reader) {
-    return [&]<std::size_t... I>(std::index_sequence<I...>) {
-      return Array{(static_cast<void>(I), detail::construct<Element>(reader))...};
-    }(std::make_index_sequence<N>());
-  }
-};
 
 template <class T>
 struct Codec<std::optional<T>> {
@@ -332,7 +112,7 @@ struct Codec<std::optional<T>> {
   }
   static void load(Reader& reader, std::optional<T>& optional) {
     if (!reader.read<bool>()) return optional.reset();
-    detail::fill(reader, optional.emplace(detail::construct<std::remove_const_t<T>>(reader)));
+    detail::fill(reader, optional.emplace(*Blank<std::remove_const_t<T>>(reader)));
   }
 };
 
@@ -371,13 +151,28 @@ struct Codec<std::unique_ptr<T>> {
           return pointer.reset(static_cast<Pointee*>(raw));
         }
       }
-      pointer.reset(new T(detail::construct<Pointee>(reader)));  // NOLINT(*-make-unique): no move
+      pointer.reset(make_blank(reader));
       detail::fill(reader, *pointer);
     }
   }
 
  private:
   using Pointee = std::remove_const_t<T>;
+
+  static Pointee* make_blank([[maybe_unused]] Reader& reader) {
+    if constexpr (!NeedsConstruction<Pointee>) {
+      return new Pointee();
+    } else if constexpr (requires { Pointee::operator new(sizeof(Pointee)); }) {
+      return new Pointee(*Blank<Pointee>(reader));
+    } else {
+      // In place, since it may not be movable.
+      const auto deallocate = [](Pointee* unused) { std::allocator<Pointee>().deallocate(unused, 1); };
+      std::unique_ptr<Pointee, decltype(deallocate)> memory(std::allocator<Pointee>().allocate(1),
+                                                            deallocate);
+      detail::construct(reader, memory.get());
+      return memory.release();
+    }
+  }
 
   // Only Boost knows the exported classes that may stand behind a polymorphic one, and whether a raw pointer
   // to this object came before its owner. But it allocates without regard to alignment.
@@ -408,7 +203,7 @@ struct Codec<std::variant<Alternatives...>> {
   }
   static void load(Reader& reader, Variant& variant) {
     if constexpr (starts_as_first) {
-      choose<void>(reader, [&]<std::size_t I>(std::in_place_index_t<I>, auto&& held) {
+      choose(reader, [&]<std::size_t I>(std::in_place_index_t<I>, auto&& held) {
         variant.template emplace<I>(std::forward<decltype(held)>(held));
       });
     }
@@ -418,24 +213,25 @@ struct Codec<std::variant<Alternatives...>> {
     writer.write(variant.index());
     std::visit([&](const auto& held) { detail::save_construction(writer, held); }, variant);
   }
-  static Variant construct(Reader& reader) {
-    return choose<Variant>(
-        reader, [](auto index, auto&& held) { return Variant(index, std::forward<decltype(held)>(held)); });
+  static void construct(Reader& reader, Variant* place) {
+    choose(reader, [&](auto index, auto&& held) {
+      ::new (static_cast<void*>(place)) Variant(index, std::forward<decltype(held)>(held));
+    });
   }
 
  private:
-  template <class Result, class Use>
-  static Result choose(Reader& reader, Use use) {
-    return choose_from<Result, 0>(reader, use, reader.read<std::size_t>());
+  template <class Use>
+  static void choose(Reader& reader, Use use) {
+    choose_from<0>(reader, use, reader.read<std::size_t>());
   }
-  template <class Result, std::size_t I, class Use>
-  static Result choose_from(Reader& reader, Use& use, std::size_t index) {
+  template <std::size_t I, class Use>
+  static void choose_from(Reader& reader, Use& use, std::size_t index) {
     if constexpr (I == sizeof...(Alternatives)) {
       throw SerializationError("a variant's index is out of range");
     } else {
-      if (index != I) return choose_from<Result, I + 1>(reader, use, index);
-      using Chosen = std::remove_const_t<std::variant_alternative_t<I, Variant>>;
-      return use(std::in_place_index<I>, detail::construct<Chosen>(reader));
+      if (index != I) return choose_from<I + 1>(reader, use, index);
+      use(std::in_place_index<I>,
+          *Blank<std::remove_const_t<std::variant_alternative_t<I, Variant>>>(reader));
     }
   }
 };

@@ -67,12 +67,11 @@ concept StatelessTask = std::is_empty_v<F> && std::is_default_constructible_v<F>
 
 /// Loads a value where it will stay.
 template <class T>
-struct Loaded {
-  explicit Loaded(Reader& reader) : value(detail::construct<T>(reader)) {
-    detail::fill(reader, value);
+struct Loaded : Blank<T> {
+  explicit Loaded(Reader& reader) : Blank<T>(reader) {
+    detail::fill(reader, **this);
     if constexpr (!Verbatim<T>) reader.end_value();
   }
-  T value;
 };
 
 /// Sending it with each call costs less than sharing it, and runs no user code.
@@ -84,7 +83,7 @@ const T& shared_value(const ListedValue& listed) {
   const auto load = [](Reader& reader) {
     return std::shared_ptr<const void>(std::make_shared<Loaded<T>>(reader));
   };
-  return static_cast<const Loaded<T>*>(listed.get(load))->value;
+  return **static_cast<const Loaded<T>*>(listed.get(load));
 }
 
 /// A type that may hold itself. Such a result starts with the bytes of stack that saving it took.
@@ -136,12 +135,12 @@ struct Arguments<Param, Rest...> {
           return go_on(std::move(**copy));
         } else {
           Reader saved(listed->bytes, listed->arrays);
-          return go_on(std::move(std::make_unique<Loaded<Value>>(saved)->value));
+          return go_on(std::move(**std::make_unique<Loaded<Value>>(saved)));
         }
       }
     }
     Loaded<Value> argument(reader);
-    go_on(Keeper::pass(argument.value));
+    go_on(Keeper::pass(*argument));
   }
 };
 
@@ -149,16 +148,17 @@ template <class T>
 concept FitsAWord = !std::is_void_v<T> && Verbatim<T> && sizeof(T) <= sizeof(std::uint64_t);
 
 template <class... Params, class F>
-void serve_with(F& task, ItemStream& items, const ValueList& shared) {
-  using Result = std::remove_cvref_t<std::invoke_result_t<F&, Passed<Params>...>>;
+void serve_with(F&& task, ItemStream& items, const ValueList& shared) {
+  using Returned = std::invoke_result_t<F, Passed<Params>...>;
+  using Result = std::remove_cvref_t<Returned>;
   // An object that a call may change is loaded afresh for each item, as it would be for each submit.
-  constexpr bool is_reusable = std::is_empty_v<F> || std::is_const_v<F>;
+  constexpr bool is_reusable = std::is_empty_v<std::remove_reference_t<F>> || SharedCallee<F>;
   constexpr bool returns_word = is_reusable && FitsAWord<Result>;
   [[maybe_unused]] std::uint64_t word = 0;
   auto call = [&](Passed<Params>... arguments) {
     items.step = ItemStream::Step::running;
     if constexpr (std::is_void_v<Result>) {
-      task(std::forward<Passed<Params>>(arguments)...);
+      static_cast<F&&>(task)(std::forward<Passed<Params>>(arguments)...);
     } else {
       const auto save = [&](const Result& result) {
         if constexpr (returns_word) {
@@ -168,8 +168,13 @@ void serve_with(F& task, ItemStream& items, const ValueList& shared) {
           detail::save_result(items.result, result);
         }
       };
-      // One expression, since the result may refer to a temporary that an argument was converted to.
-      save(task(std::forward<Passed<Params>>(arguments)...));
+      if constexpr (Large<Result> && !std::is_reference_v<Returned>) {
+        save(*OffStack<Result>(
+            [&] { return static_cast<F&&>(task)(std::forward<Passed<Params>>(arguments)...); }));
+      } else {
+        // One expression, since the result may refer to a temporary that an argument was converted to.
+        save(static_cast<F&&>(task)(std::forward<Passed<Params>>(arguments)...));
+      }
     }
   };
   for (bool goes_on = true; goes_on;) {
@@ -184,48 +189,50 @@ void serve_with(F& task, ItemStream& items, const ValueList& shared) {
 
 /// For a task that has no state, so that nothing but a list can come before the arguments.
 template <class... Params, class F>
-void serve_stateless(F& task, ItemStream& items) {
+void serve_stateless(F&& task, ItemStream& items) {
   if constexpr (!(TravelsInline<Kept<Params>> && ...)) {
     if (!items.task.empty()) {
       Reader reader(items.task, items.arguments.attachments());
-      return serve_with<Params...>(task, items, ValueList(reader, *items.cache));
+      return serve_with<Params...>(std::forward<F>(task), items, ValueList(reader, *items.cache));
     }
   }
-  serve_with<Params...>(task, items, {});
+  serve_with<Params...>(std::forward<F>(task), items, {});
 }
 
-/// `F` is const if the object is to be called so.
-template <class F, class... Params>
+/// `Callee` is the reference through which the object is called.
+template <class Callee, class... Params>
 void serve_object(ItemStream& items) {
+  using F = std::remove_cvref_t<Callee>;
   if constexpr (StatelessTask<F>) {
     F task{};
-    serve_stateless<Params...>(task, items);
+    serve_stateless<Params...>(static_cast<Callee>(task), items);
   } else {
     Reader reader(items.task, items.arguments.attachments());
-    Loaded<std::remove_const_t<F>> task(reader);
-    serve_with<Params...>(static_cast<F&>(task.value), items, {});
+    Loaded<F> task(reader);
+    serve_with<Params...>(static_cast<Callee>(*task), items, {});
   }
 }
 
-template <class F, class... Params>
-inline constexpr TaskEntry object_entry{&serve_object<F, Params...>, nullptr, &typeid(F)};
+template <class Callee, class... Params>
+inline constexpr TaskEntry object_entry{&serve_object<Callee, Params...>, nullptr, &typeid(Callee)};
 
 /// For a function object with state that follows a list, or is in it.
-template <bool IsListed, class F, class... Params>
+template <bool IsListed, class Callee, class... Params>
 void serve_sharing(ItemStream& items) {
-  using Object = std::remove_const_t<F>;
+  using F = std::remove_cvref_t<Callee>;
   Reader reader(items.task, items.arguments.attachments());
   const ValueList shared(reader, *items.cache);
   if constexpr (IsListed) {
-    serve_with<Params...>(detail::shared_value<Object>(*shared.find(task_position)), items, shared);
+    serve_with<Params...>(detail::shared_value<F>(*shared.find(task_position)), items, shared);
   } else {
-    Loaded<Object> task(reader);
-    serve_with<Params...>(static_cast<F&>(task.value), items, shared);
+    Loaded<F> task(reader);
+    serve_with<Params...>(static_cast<Callee>(*task), items, shared);
   }
 }
 
-template <bool IsListed, class F, class... Params>
-inline constexpr TaskEntry sharing_entry{&serve_sharing<IsListed, F, Params...>, nullptr, &typeid(F)};
+template <bool IsListed, class Callee, class... Params>
+inline constexpr TaskEntry sharing_entry{&serve_sharing<IsListed, Callee, Params...>, nullptr,
+                                         &typeid(Callee)};
 
 template <class Param>
 inline constexpr bool is_writable_reference =

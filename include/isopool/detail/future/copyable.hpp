@@ -36,8 +36,7 @@ consteval bool holds_move_only() {
     return detail::any_holds_move_only<T, Seen...>(static_cast<const T*>(nullptr));
   } else if constexpr (std::is_aggregate_v<T>) {
     if constexpr (member_count<T>.obstacle == Obstacle::none) {
-      return detail::any_holds_move_only<T, Seen...>(
-          static_cast<const typename LayoutOf<T>::Types*>(nullptr));
+      return detail::any_holds_move_only<T, Seen...>(static_cast<const MemberTypes<T>*>(nullptr));
     } else {
       return false;
     }

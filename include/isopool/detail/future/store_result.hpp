@@ -1,12 +1,15 @@
-// Calls a function in this process, and keeps what it returns.
+// Calls a function or constructor of the user's in this process, and passes on what that makes.
 #pragma once
 
 // As in std::invoke, the conversion of a user's argument must give no warning that points here.
 #pragma GCC system_header
 
 #include <functional>
+#include <memory>
 #include <type_traits>
 #include <utility>
+
+#include "isopool/detail/types/off_stack.hpp"
 
 namespace isopool::detail {
 
@@ -37,6 +40,9 @@ void store_result(auto& slot, F&& function, Args&&... args) {
   if constexpr (std::is_void_v<T>) {
     std::invoke(std::forward<F>(function), std::forward<Args>(args)...);
     slot.emplace();
+  } else if constexpr (returns_value && Large<T>) {
+    slot.emplace(*OffStack<T>(
+        [&]() -> T { return std::invoke(std::forward<F>(function), std::forward<Args>(args)...); }));
   } else if constexpr (returns_value && std::is_move_constructible_v<T>) {
     // The cast lets a const value be moved.
     slot.emplace(static_cast<T>(std::invoke(std::forward<F>(function), std::forward<Args>(args)...)));
@@ -47,6 +53,12 @@ void store_result(auto& slot, F&& function, Args&&... args) {
   } else {
     slot.emplace(std::forward<F>(function)(std::forward<Args>(args)...));
   }
+}
+
+/// Calls `use` with a new T, while the temporaries that its constructor was given are still alive.
+template <class T, class Use, class... Args>
+void pass_new(const Use& use, Args&&... args) {
+  use(std::unique_ptr<T>(new T(std::forward<Args>(args)...)).get());
 }
 
 }  // namespace isopool::detail

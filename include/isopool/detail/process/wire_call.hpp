@@ -21,14 +21,15 @@ inline constexpr Copier copier_of{[](const void* value, void* optional) {
 }};
 
 /// `SharesMemory` says whether the workers can write to the caller's SharedArrays.
-template <bool SharesMemory, class F, class Params, class... Args>
+template <bool SharesMemory, TaskUse Use, class F, class Params, class... Args>
 class WireCall;
 
-template <bool SharesMemory, class F, class... Params, class... Args>
-class WireCall<SharesMemory, F, TypeList<Params...>, Args...> {
+template <bool SharesMemory, TaskUse Use, class F, class... Params, class... Args>
+class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
+  using Callee = CalleeOf<Use, F, Passed<Params>...>;
   static constexpr bool by_reference = (is_writable_reference<Params> || ...);
   static constexpr bool can_call =
-      std::is_invocable_v<F&, Passed<Params>...> &&
+      std::is_invocable_v<Callee, Passed<Params>...> &&
       (std::is_convertible_v<typename StandsFor<Args>::Argument, const std::remove_cvref_t<Params>&> && ...);
   static constexpr bool has_state = !std::is_pointer_v<F> && !StatelessTask<F>;
 
@@ -44,7 +45,7 @@ class WireCall<SharesMemory, F, TypeList<Params...>, Args...> {
 
  public:
   using Result =
-      std::remove_cvref_t<typename std::conditional_t<can_call, std::invoke_result<F&, Passed<Params>...>,
+      std::remove_cvref_t<typename std::conditional_t<can_call, std::invoke_result<Callee, Passed<Params>...>,
                                                       std::type_identity<void>>::type>;
 
   static constexpr bool loads_from_archive = traits_of<Stored<Result>>.uses_archive;
@@ -57,10 +58,7 @@ class WireCall<SharesMemory, F, TypeList<Params...>, Args...> {
       return false;
     } else {
       return traits_of<std::conditional_t<has_state, F, int>, Stored<Result>, Kept<Params>...>.can_cross() &&
-             !(would_slice<std::remove_cvref_t<Params>,
-                           std::remove_cvref_t<typename StandsFor<Args>::Argument>> ||
-               ...) &&
-             (can_receive<Params, Args>() && ...);
+             !(would_slice<Params, Args>() || ...) && (can_receive<Params, Args>() && ...);
     }
   }
 
@@ -74,9 +72,7 @@ class WireCall<SharesMemory, F, TypeList<Params...>, Args...> {
                     "after(), an Emitter needs stream(), and make_actor needs a matching constructor");
       return false;
     } else {
-      constexpr bool slices = (would_slice<std::remove_cvref_t<Params>,
-                                           std::remove_cvref_t<typename StandsFor<Args>::Argument>> ||
-                               ...);
+      constexpr bool slices = (would_slice<Params, Args>() || ...);
       static_assert(!slices,
                     "isopool: only the base class of this argument would reach the worker; pass a "
                     "std::unique_ptr to the base, and export the derived class with BOOST_CLASS_EXPORT");
@@ -93,7 +89,7 @@ class WireCall<SharesMemory, F, TypeList<Params...>, Args...> {
 
   class Single : public WireTask<Result> {
    public:
-    explicit Single(const F& callable) { describe(*this, entry_of<false, F>(callable)); }
+    explicit Single(const F& callable) { describe(*this, entry_of<false>(callable)); }
 
     /// Returns the error that the future is to fail with, if any.
     std::exception_ptr bind(const F& callable, Args&&... args) {
@@ -109,18 +105,9 @@ class WireCall<SharesMemory, F, TypeList<Params...>, Args...> {
   };
 
   class BatchBuilder {
-    /// Items share an object's state only through a const call. Otherwise it is loaded afresh for each.
-    static constexpr bool calls_const = [] {
-      if constexpr (has_state && std::is_invocable_v<const F&, Passed<Params>...>) {
-        return std::is_same_v<std::remove_cvref_t<std::invoke_result_t<const F&, Passed<Params>...>>, Result>;
-      } else {
-        return false;
-      }
-    }();
-    using Callee = std::conditional_t<calls_const, const F, F>;
-
+    /// An object that the items do not share is loaded afresh for each.
     static constexpr bool shares_task = [] {
-      if constexpr (calls_const) {
+      if constexpr (has_state && SharedCallee<Callee>) {
         return !TravelsInline<F>;
       } else {
         return false;
@@ -146,7 +133,7 @@ class WireCall<SharesMemory, F, TypeList<Params...>, Args...> {
     static constexpr bool lists_broadcasts = shares_arguments;
 
     explicit BatchBuilder(std::shared_ptr<const F> task)
-        : task_(std::move(task)), entry_(entry_of<shares_task, Callee>(*task_)) {}
+        : task_(std::move(task)), entry_(entry_of<shares_task>(*task_)) {}
 
     /// Returns the error that this item is to fail with, if any. Then it was not added.
     std::exception_ptr add(Args&&... args) {
@@ -245,9 +232,12 @@ class WireCall<SharesMemory, F, TypeList<Params...>, Args...> {
 
  private:
   template <class Param, class Arg>
-  static constexpr bool would_slice =
-      std::is_polymorphic_v<Param> &&
-      (std::is_abstract_v<Param> || (std::is_base_of_v<Param, Arg> && !std::is_same_v<Param, Arg>));
+  static consteval bool would_slice() {
+    using Base = std::remove_cvref_t<Param>;
+    using Given = std::remove_cvref_t<std::unwrap_ref_decay_t<typename StandsFor<Arg>::Argument>>;
+    return std::is_polymorphic_v<Base> &&
+           (std::is_abstract_v<Base> || (std::is_base_of_v<Base, Given> && !std::is_same_v<Base, Given>));
+  }
 
   template <class Param, class Arg>
   static consteval bool can_receive() {
@@ -266,7 +256,7 @@ class WireCall<SharesMemory, F, TypeList<Params...>, Args...> {
                     "isopool: a pointer to a member cannot be a process task; call it from a lambda, as in "
                     "[](const T& object) { return object.member(); }");
       return false;
-    } else if constexpr (BareAggregate<F>) {
+    } else if constexpr (BareAggregate<F> || LosesOwnMembers<F>) {
       return require_crossing<Role::argument, F>();
     } else {
       constexpr bool serializable = traits_of<F>.can_cross();
@@ -277,7 +267,7 @@ class WireCall<SharesMemory, F, TypeList<Params...>, Args...> {
     }
   }
 
-  template <bool SharesTask, class Callee>
+  template <bool SharesTask>
   static const TaskEntry* entry_of([[maybe_unused]] const F& task) {
     if constexpr (std::is_pointer_v<F>) {
       const TaskEntry* entry = find_task(task);
@@ -301,7 +291,7 @@ class WireCall<SharesMemory, F, TypeList<Params...>, Args...> {
     using Plain = std::remove_reference_t<Arg>;
     if constexpr (!std::is_lvalue_reference_v<Arg> && !std::is_const_v<Plain> &&
                   std::is_nothrow_move_constructible_v<Plain> && !std::is_trivially_copyable_v<Plain>) {
-      [[maybe_unused]] const Plain taken(std::move(argument));
+      [[maybe_unused]] const OffStack<Plain> taken([&] { return Plain(std::move(argument)); });
     }
   }
 
@@ -314,12 +304,21 @@ class WireCall<SharesMemory, F, TypeList<Params...>, Args...> {
       return Listed();
     } else if constexpr (BroadcastArgument<Arg>) {
       return detail::convert<std::remove_cvref_t<Param>>(*argument);
+    } else if constexpr (std::is_polymorphic_v<std::remove_cvref_t<Param>> &&
+                         WrappedReferenceTo<Arg, std::remove_cvref_t<Param>>) {
+      return std::cref<std::remove_cvref_t<Param>>(
+          argument.get());  // checked as it is saved, to fail one item
     } else {
       return detail::convert<std::remove_cvref_t<Param>>(std::forward<Arg>(argument));
     }
   }
 
   static void save_value(Writer& /*writer*/, Listed /*argument*/) {}
+
+  template <class P>
+  static void save_value(Writer& writer, std::reference_wrapper<const P> argument) {
+    save_value(writer, detail::unwrap_whole(argument.get()));
+  }
 
   template <class P>
   static void save_value(Writer& writer, const P& value) {
@@ -405,7 +404,10 @@ struct WireCalls {
   template <class Param, class Arg>
   using HeldAs = std::remove_cvref_t<Param>;
   template <class F, class... Args>
-  using Call = WireCall<SharesMemory, F, typename ParametersFor<F, Args...>::type, Args...>;
+  using Call =
+      WireCall<SharesMemory, TaskUse::one_call, F, typename ParametersFor<F, Args...>::type, Args...>;
+  template <class F, class... Args>
+  using MapCall = WireCall<SharesMemory, TaskUse::map, F, typename ParametersFor<F, Args...>::type, Args...>;
 };
 
 }  // namespace isopool::detail

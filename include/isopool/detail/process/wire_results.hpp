@@ -45,7 +45,7 @@ struct WireBatch final : BatchJob<R, WireJob> {
 
   void load(ItemIndex item, Reader& reader) override { load_result<R>(this->values[item], reader); }
   void load_row(ItemIndex first, const ValueRow& row) override {
-    if constexpr (Verbatim<R>) {
+    if constexpr (Verbatim<R> && !Large<R>) {
       if (row.first.size() == sizeof(R)) return copy_row(row, &this->values[first]);
     }
     this->load_each(*this, first, row);

@@ -44,16 +44,16 @@ struct LocalArgument {
   static decltype(auto) keep(Arg&& argument) { return detail::keep_as<Type>(std::forward<Arg>(argument)); }
 };
 
-template <class F, class Params, class... Args>
+template <TaskUse Use, class F, class Params, class... Args>
 class LocalCall;
 
-template <class F, class... Params, class... Args>
-class LocalCall<F, TypeList<Params...>, Args...> {
+template <TaskUse Use, class F, class... Params, class... Args>
+class LocalCall<Use, F, TypeList<Params...>, Args...> {
   using KeptArguments = std::tuple<typename LocalArgument<Params, Args>::Kept...>;
 
-  template <class Task>
-  static constexpr bool can_call = std::is_invocable_v<Task, typename LocalArgument<Params, Args>::Passed...>;
-  using Callee = std::conditional_t<can_call<F>, F, F&>;
+  using Callee = CalleeOf<Use, F, typename LocalArgument<Params, Args>::Passed...>;
+  static constexpr bool can_call =
+      std::is_invocable_v<Callee, typename LocalArgument<Params, Args>::Passed...>;
 
  public:
   static constexpr bool loads_from_archive = false;
@@ -62,18 +62,18 @@ class LocalCall<F, TypeList<Params...>, Args...> {
   static consteval bool is_valid() {
     constexpr bool can_keep =
         (std::is_constructible_v<typename LocalArgument<Params, Args>::Type, Args> && ...);
-    static_assert(can_call<Callee>,
+    static_assert(can_call,
                   "isopool: the task cannot be called with these arguments; check their number and types, "
                   "put any options before the task, and pass a non-const reference with std::ref. Default "
                   "arguments do not apply, a future needs after(), an Emitter needs stream(), and make_actor "
                   "needs a matching constructor");
-    static_assert(can_keep || !can_call<Callee>,
+    static_assert(can_keep || !can_call,
                   "isopool: an argument cannot be copied; pass it with std::move or std::ref");
-    return can_call<Callee> && can_keep;
+    return can_call && can_keep;
   }
 
   using Result = std::remove_cvref_t<typename std::conditional_t<
-      can_call<Callee>, std::invoke_result<Callee, typename LocalArgument<Params, Args>::Passed...>,
+      can_call, std::invoke_result<Callee, typename LocalArgument<Params, Args>::Passed...>,
       std::type_identity<void>>::type>;
 
   class Single : public TaskState<Result, LocalJob> {
@@ -89,7 +89,7 @@ class LocalCall<F, TypeList<Params...>, Args...> {
     void run(ItemIndex /*item*/) override {
       // What the task holds is gone by the time its future is done.
       const std::unique_ptr<std::optional<Bound>, Reset> reset(&bound_);
-      invoke(this->value, static_cast<Callee&&>(bound_->task), bound_->arguments);
+      invoke(this->value, static_cast<Callee>(bound_->task), bound_->arguments);
     }
 
     void release() noexcept override {
@@ -143,16 +143,16 @@ class LocalCall<F, TypeList<Params...>, Args...> {
     using BatchJob<Result, LocalJob>::BatchJob;
 
     void run(ItemIndex item) override {
-      KeptArguments arguments = std::move(*items[item]);
+      OffStack<KeptArguments> arguments([&] { return std::move(*items[item]); });
       items[item].reset();
-      if constexpr (can_call<const F&>) {
-        invoke(this->values[item], *task, arguments);
+      if constexpr (SharedCallee<Callee>) {
+        invoke(this->values[item], *task, *arguments);
       } else {
         static_assert(std::is_copy_constructible_v<F>,
                       "isopool: map calls its task from many threads, so the task must be copyable or have "
                       "a const operator()");
-        F own = *task;
-        invoke(this->values[item], static_cast<Callee&&>(own), arguments);
+        OffStack<F> own([&] { return *task; });
+        invoke(this->values[item], static_cast<Callee>(*own), *arguments);
       }
     }
 
@@ -182,7 +182,9 @@ struct LocalCalls {
   template <class Param, class Arg>
   using HeldAs = typename LocalArgument<Param, Arg>::Type;
   template <class F, class... Args>
-  using Call = LocalCall<F, typename ParametersFor<F, Args...>::type, Args...>;
+  using Call = LocalCall<TaskUse::one_call, F, typename ParametersFor<F, Args...>::type, Args...>;
+  template <class F, class... Args>
+  using MapCall = LocalCall<TaskUse::map, F, typename ParametersFor<F, Args...>::type, Args...>;
 };
 
 }  // namespace isopool::detail

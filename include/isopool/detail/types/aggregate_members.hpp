@@ -2,6 +2,7 @@
 // of the wrong kind of type, is a hard error, so all of that is ruled out first.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -98,11 +99,6 @@ consteval std::size_t count_braces() {
   }
 }
 
-template <class T, std::size_t Count>
-concept HasMoreMembers =
-    MemberList<Count>::template takes<T, AnyValue> || MemberList<Count>::template takes<T, AnyReference> ||
-    MemberList<Count>::template takes<T, Opaque>;
-
 // Empty braces do not fit a member that lacks a default constructor. Then values are counted, of which an
 // array takes one for each element, and the arrays are measured afterwards.
 
@@ -110,6 +106,25 @@ inline constexpr std::size_t value_limit = 256;
 
 template <std::size_t>
 using Value = AnyValue;
+
+template <class T, std::size_t Braces, std::size_t... I>
+consteval bool takes_values_after(std::index_sequence<I...> /*values*/) {
+  return MemberList<Braces>::template takes<T, Value<I>...>;
+}
+
+/// Whether an array with a default value follows the braces. One value is too few for it, if its elements
+/// have no default constructor.
+template <class T, std::size_t Braces, std::size_t... Length>
+consteval bool has_array_after(std::index_sequence<Length...> /*lengths*/) {
+  return (probe::takes_values_after<T, Braces>(std::make_index_sequence<Length + 1>()) || ...);
+}
+
+template <class T, std::size_t Count>
+concept HasMoreMembers =
+    MemberList<Count>::template takes<T, AnyValue> || MemberList<Count>::template takes<T, AnyReference> ||
+    MemberList<Count>::template takes<T, Opaque> ||
+    (!std::is_trivially_default_constructible_v<T> &&
+     probe::has_array_after<T, Count>(std::make_index_sequence<std::min(sizeof(T), member_limit)>()));
 
 template <class T, class Before, class After>
 struct ValueList;
@@ -125,30 +140,30 @@ struct ValueList<T, std::index_sequence<Before...>, std::index_sequence<After...
 template <class T, std::size_t Before, std::size_t After = 0>
 using Values = ValueList<T, std::make_index_sequence<Before>, std::make_index_sequence<After>>;
 
-/// The most values that a T takes, or 0 if there is no such number within the limit.
-template <class T, std::size_t Count = 1>
+/// The most values that a T takes, or 0 if that is over the limit. Fewer may not do: they can end inside an
+/// array whose elements have no default constructor.
+template <class T, std::size_t Count = std::min(sizeof(T) * 8 + member_limit, value_limit) + 1>
 consteval std::size_t count_values() {
-  if constexpr (Count > value_limit) {
-    return 0;
-  } else if constexpr (Values<T, Count>::template takes<> && !Values<T, Count + 1>::template takes<>) {
-    return Count;
+  if constexpr (Count == 0 || Values<T, Count>::template takes<>) {
+    return Count > value_limit ? 0 : Count;
   } else {
-    return count_values<T, Count + 1>();
+    return count_values<T, Count - 1>();
   }
 }
 
-/// Whether one pair of braces, around `Inside` values, leaves room for exactly `After` more.
-template <class T, std::size_t Before, std::size_t Inside, std::size_t After>
-concept BracesLeave = Values<T, Before, After>::takes_braces(std::make_index_sequence<Inside>()) &&
-                      !Values<T, Before, After + 1>::takes_braces(std::make_index_sequence<Inside>());
+/// Whether one pair of braces, around `Inside` values, stands for `Width` of the `Left` values after
+/// `Before`.
+template <class T, std::size_t Before, std::size_t Left, std::size_t Inside, std::size_t Width>
+concept BracesTake =
+    Values<T, Before, Left - Width>::takes_braces(std::make_index_sequence<Inside>()) &&
+    (Width == 1 || !Values<T, Before, Left - 1>::takes_braces(std::make_index_sequence<Inside>()));
 
 /// How many of the `Left` values that follow `Before` belong to the next member.
 template <class T, std::size_t Before, std::size_t Left, std::size_t Width = 1>
 consteval std::size_t member_width() {
   if constexpr (Width > Left) {
     return 1;
-  } else if constexpr (BracesLeave<T, Before, 0, Left - Width> ||
-                       BracesLeave<T, Before, Width, Left - Width>) {
+  } else if constexpr (BracesTake<T, Before, Left, 0, Width> || BracesTake<T, Before, Left, Width, Width>) {
     return Width;
   } else {
     return member_width<T, Before, Left, Width + 1>();
@@ -206,6 +221,6 @@ template <class T>
 using MembersOf = MemberList<member_count<T>.count>;
 
 template <class T>
-using LayoutOf = decltype(MembersOf<T>::layout(std::declval<T&>()));
+using MemberTypes = decltype(MembersOf<T>::types(std::declval<T&>()));
 
 }  // namespace isopool::detail

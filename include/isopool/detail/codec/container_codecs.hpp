@@ -1,0 +1,180 @@
+// Codecs for the standard containers and their adaptors.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "isopool/detail/codec/aggregate_codec.hpp"
+#include "isopool/detail/codec/codec.hpp"
+#include "isopool/detail/codec/container_nodes.hpp"
+
+namespace isopool::detail {
+
+template <class Range>
+concept FlatRow =
+    std::contiguous_iterator<decltype(std::declval<Range&>().begin())> && Flat<typename Range::value_type> &&
+    std::is_default_constructible_v<typename Range::value_type>;
+
+/// The form of every container, and of the views that stand for one.
+template <class Range>
+void save_elements(Writer& writer, const Range& range) {
+  using Element = typename Range::value_type;
+  std::size_t count = 0;
+  if constexpr (requires { range.size(); }) {
+    count = range.size();
+  } else {
+    count = static_cast<std::size_t>(std::distance(range.begin(), range.end()));
+  }
+  writer.write(count);
+  if constexpr (FlatRow<Range>) {
+    writer.write(range.data(), count * sizeof(Element));
+  } else {
+    for (const auto& element : range) {
+      if constexpr (Map<Range>) {
+        detail::save_construction(writer, element.first);
+        detail::save_construction(writer, element.second);
+        detail::save_contents(writer, element.first);
+        detail::save_contents(writer, element.second);
+      } else {
+        detail::save<Element>(writer, element);
+      }
+    }
+  }
+}
+
+template <class T>
+consteval Traits ordering_traits() {
+  // A comparator or hash does not travel, so one with state would silently be lost.
+  if constexpr (Unordered<T>) {
+    return {
+        .lacks_serialize = !std::is_empty_v<typename T::hasher> || !std::is_empty_v<typename T::key_equal>,
+        .is_elaborate = true};
+  } else if constexpr (requires { typename T::key_compare; }) {
+    return {.lacks_serialize = !std::is_empty_v<typename T::key_compare>, .is_elaborate = true};
+  } else if constexpr (requires { typename T::value_compare; }) {
+    return {.lacks_serialize = !std::is_empty_v<typename T::value_compare>, .is_elaborate = true};
+  } else {
+    return {};
+  }
+}
+
+template <Container T>
+struct Codec<T> {
+  using Element = typename T::value_type;
+  using Parts = TypeList<Element>;
+  static constexpr Traits traits =
+      ordering_traits<T>() | Traits{.is_elaborate = !Standard<typename T::allocator_type>};
+
+  static void save(Writer& writer, const T& container) {
+    save_elements(writer, container);
+    if constexpr (Unordered<T>) {
+      writer.write(container.max_load_factor());
+      writer.write(container.bucket_count());
+    }
+  }
+
+  static void load(Reader& reader, T& container) {
+    const auto count = reader.read<std::size_t>();
+    container.clear();
+    if constexpr (FlatRow<T>) {
+      load_bits(reader.take(count, sizeof(Element)), container);
+    } else if constexpr (requires { container.before_begin(); }) {
+      auto last = container.before_begin();
+      for (std::size_t i = 0; i < count; ++i) {
+        last = container.emplace_after(last, *Blank<Element>(reader));
+        detail::fill(reader, *last);
+      }
+    } else if constexpr (Unordered<T>) {
+      auto maker = detail::make_node_maker(container);
+      std::vector<typename T::node_type> nodes;
+      nodes.reserve(count);
+      while (nodes.size() != count) nodes.push_back(load_node(reader, maker));
+      const auto limit = reader.read<float>();
+      if (limit != container.max_load_factor()) container.max_load_factor(limit);
+      detail::link_in_order(container, nodes, reader.read<std::size_t>());
+    } else if constexpr (requires { typename T::key_type; }) {
+      auto maker = detail::make_node_maker(container);
+      for (std::size_t i = 0; i < count; ++i) {
+        auto node = load_node(reader, maker);
+        detail::link_node(container, container.end(), node);
+      }
+    } else {
+      if constexpr (requires { container.reserve(count); }) container.reserve(count);
+      for (std::size_t i = 0; i < count; ++i) {
+        if constexpr (std::is_scalar_v<Element>) {
+          container.push_back(detail::load<Element>(reader));
+        } else {
+          detail::fill(reader, container.emplace_back(*Blank<Element>(reader)));
+        }
+      }
+    }
+  }
+
+ private:
+  // A key must be complete before it is inserted, yet must not move once Boost has seen it. So it is filled
+  // in inside a node, which is then linked in.
+  template <class Maker>
+  static auto load_node(Reader& reader, Maker& maker) {
+    Blank<typename T::key_type> key(reader);
+    if constexpr (Map<T>) {
+      auto node = maker.extract(
+          maker.emplace_hint(maker.end(), std::move(*key), *Blank<typename T::mapped_type>(reader)));
+      detail::fill(reader, node.key());
+      detail::fill(reader, node.mapped());
+      return node;
+    } else {
+      auto node = maker.extract(maker.emplace_hint(maker.end(), std::move(*key)));
+      detail::fill(reader, node.value());
+      return node;
+    }
+  }
+
+  static void load_bits(Bytes bytes, T& container) {
+    const std::size_t count = bytes.size() / sizeof(Element);
+    if (bytes.size() > copy_step(0)) {
+      container.reserve(count);
+      prepare_to_fill(container.data(), bytes.size());
+    }
+    if constexpr (std::is_trivially_copy_constructible_v<Element> &&
+                  std::is_trivially_move_constructible_v<Element> &&
+                  std::is_trivially_copy_assignable_v<Element> &&
+                  std::is_trivially_move_assignable_v<Element>) {
+      if (reinterpret_cast<std::uintptr_t>(bytes.data()) % alignof(Element) == 0) {
+        const auto* const elements = reinterpret_cast<const Element*>(bytes.data());
+        const std::size_t step = std::max<std::size_t>(copy_step(bytes.size()) / sizeof(Element), 1);
+        for (std::size_t done = 0; done < count; done += step)
+          container.insert(container.end(), elements + done, elements + std::min(done + step, count));
+        return;
+      }
+    }
+    // In steps that fit the cache, so that resize()'s zeroes never reach memory.
+    constexpr std::size_t step = std::max<std::size_t>(copy_step(0) / sizeof(Element), 1);
+    for (std::size_t done = 0; done < count; done += step) {
+      const std::size_t more = std::min(step, count - done);
+      container.resize(done + more);
+      copy_bytes(reinterpret_cast<std::byte*>(container.data() + done), bytes.data() + done * sizeof(Element),
+                 more * sizeof(Element));
+    }
+  }
+};
+
+template <ContainerAdaptor T>
+struct Codec<T> {
+  using Inner = typename T::container_type;
+  using Parts = TypeList<Inner>;
+  static constexpr Traits traits = ordering_traits<T>();
+
+  struct Opener : T {
+    static const Inner& inner(const T& adaptor) { return adaptor.*&Opener::c; }
+  };
+
+  static void save(Writer& writer, const T& adaptor) { detail::save(writer, Opener::inner(adaptor)); }
+  static void load(Reader& reader, T& adaptor) { detail::fill(reader, Opener::inner(adaptor)); }
+};
+
+}  // namespace isopool::detail
