@@ -38,6 +38,13 @@ include(GNUInstallDirs)
 include(cmake/backtrace.cmake)
 include(cmake/targets.cmake)
 
+# A fully static program needs Boost's archive. The preloaded object is still a shared one.
+set(static_flag "(^| )--?static(-pie)?( |$)")
+if(CMAKE_EXE_LINKER_FLAGS MATCHES "${static_flag}" AND NOT DEFINED Boost_USE_STATIC_LIBS)
+  set(Boost_USE_STATIC_LIBS ON)
+endif()
+string(REGEX REPLACE "${static_flag}" " " CMAKE_MODULE_LINKER_FLAGS "${CMAKE_MODULE_LINKER_FLAGS}")
+
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS serialization)
 find_package(Threads REQUIRED)
 

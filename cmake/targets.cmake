@@ -12,6 +12,8 @@ function(isopool_library_properties target)
     POSITION_INDEPENDENT_CODE ON # The static library may end up inside a user's shared one.
     VERSION ${PROJECT_VERSION}
     SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  # A project that turns these off then gets one error, from the first header that it includes.
+  target_compile_options(${target} PRIVATE -fexceptions -frtti)
   # Without this, position independence stops GCC from inlining the library's own functions.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
 endfunction()

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "isopool/detail/basic_executor.hpp"
+#include "isopool/detail/process/coverage.hpp"
 #include "isopool/detail/process/wire_call.hpp"
 #include "isopool/options.hpp"
 #include "isopool/task.hpp"

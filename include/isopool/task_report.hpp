@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <optional>
 #include <string>
@@ -32,6 +33,8 @@ struct TaskReport {
   /// What it and its children wrote to descriptors 1 and 2, under `capture_output`. Empty on threads.
   std::string output{};
   std::string error_output{};
+  /// For a call on an actor, a number that no other actor of the program has. Otherwise zero.
+  std::uint64_t actor_serial = 0;
 };
 
 namespace detail {

@@ -7,18 +7,21 @@
 #include "heap/descriptor_extent.hpp"
 #include "isopool/errors.hpp"
 #include "os/error.hpp"
+#include "os/proc.hpp"
 
 namespace isopool {
 
 FileDescriptor::FileDescriptor(int number) {
   if (number == -1) return;
-  if (::fcntl(number, F_GETFD) < 0)
+  if (::fcntl(number, F_GETFD) < 0 || os::is_stand_in(number))
     throw os::system_error("adopt descriptor " + std::to_string(number), EBADF);
   extent_ = detail::DescriptorExtent::adopt(os::Descriptor(number));
 }
 
 FileDescriptor FileDescriptor::duplicate(int number) {
-  return FileDescriptor(os::Descriptor::duplicate(number, "duplicate a descriptor").release());
+  constexpr const char* action = "duplicate a descriptor";
+  if (os::is_stand_in(number)) throw os::system_error(action, EBADF);
+  return FileDescriptor(os::Descriptor::duplicate(number, action).release());
 }
 
 int FileDescriptor::get() const noexcept { return extent_ ? extent_->file->get() : -1; }

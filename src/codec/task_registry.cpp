@@ -27,13 +27,19 @@ FunctionBucket& bucket_of(AnyFunction function) {
   return function_buckets[reinterpret_cast<std::uintptr_t>(function) % function_buckets.size()];
 }
 
-/// A call of an actor's member goes by the member's name.
+constexpr std::string_view constructor_prefix = "the constructor of ";
+
+/// The tasks that construct an actor and call its members go by the user's names.
 std::string name_of_object(const std::type_info& type) {
-  constexpr std::string_view wrapper = ">::MemberCall<&";
   std::string name = os::demangle(type.name());
+  const auto argument_of = [&](std::string_view opening) {
+    const std::size_t begin = name.find(opening) + opening.size();
+    return name.substr(begin, name.find_last_not_of(' ', name.size() - 2) + 1 - begin);
+  };
+  if (name.starts_with("isopool::detail::Construct"))
+    return std::string(constructor_prefix) + argument_of("<");
   if (!name.starts_with("isopool::detail::ForMemberType<")) return name;
-  const std::size_t begin = name.find(wrapper) + wrapper.size();
-  name = name.substr(begin, name.find_last_not_of(' ', name.size() - 2) + 1 - begin);
+  name = argument_of(">::MemberCall<&");
   return name.starts_with('(') && name.ends_with(')') ? name.substr(1, name.size() - 2) : name;
 }
 
@@ -59,6 +65,11 @@ void throw_unregistered(AnyFunction function) {
 
 std::string TaskEntry::name() const {
   return registered_name != nullptr ? registered_name : name_of_object(*type);
+}
+
+std::string TaskEntry::description() const {
+  const std::string own = name();
+  return own.starts_with(constructor_prefix) ? own : "task " + own;
 }
 
 std::string TaskName::text() const {

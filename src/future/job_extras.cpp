@@ -38,7 +38,9 @@ void apply_options(Job& job, const TaskOptions& options, bool pool_wants_reports
 
 std::string describe_overrun(const Job& job, Clock::time_point start) {
   if (deadline_of(job) < deadline_after(start, job.timeout)) return "was still running at its deadline";
-  return "ran for longer than its timeout of " + describe(job.timeout.duration());
+  const bool is_start = job.extras && job.extras->constructs_actor;
+  return (is_start ? "ran for longer than its start_timeout of " : "ran for longer than its timeout of ") +
+         describe(job.timeout.duration());
 }
 
 TaskReport* open_report(Job& job, ItemIndex item) noexcept {
@@ -46,8 +48,9 @@ TaskReport* open_report(Job& job, ItemIndex item) noexcept {
   std::shared_ptr<TaskReport>& report = job.extras->reports[item];
   try {
     if (!report) {
-      report = std::make_shared<TaskReport>(
-          TaskReport{.task_name = job.extras->task_name, .submitted = job.extras->submitted});
+      report = std::make_shared<TaskReport>(TaskReport{.task_name = job.extras->task_name,
+                                                       .submitted = job.extras->submitted,
+                                                       .actor_serial = job.extras->actor_serial});
     }
   } catch (const std::bad_alloc&) {
     return nullptr;

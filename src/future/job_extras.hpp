@@ -1,6 +1,7 @@
 #pragma once
 
 #include <boost/intrusive/set_hook.hpp>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
@@ -28,6 +29,7 @@ struct JobExtras : boost::intrusive::set_base_hook<>, InTaskMemory {
   bool captures_output = false;
   bool constructs_actor = false;
   std::shared_ptr<ActorState> actor;
+  std::uint64_t actor_serial = 0;
   std::shared_ptr<StreamSink> stream;
   StreamFlow flow;  // guarded by the pool's lock
   Deadline deadline = never;

@@ -28,6 +28,8 @@ class GuardedDescriptor {
     return !descriptor_ || file_id(descriptor_.get()) == file_;
   }
   [[nodiscard]] const Descriptor& descriptor() const noexcept { return descriptor_; }
+  /// The file that it had at the start.
+  [[nodiscard]] FileId file() const noexcept { return file_; }
 
  private:
   FileId file_;

@@ -125,6 +125,17 @@ ModuleList loaded_modules() {
   return list;
 }
 
+std::uint64_t count_loads() noexcept {
+  const auto read_first = [](dl_phdr_info* info, std::size_t, void* count) {
+    *static_cast<std::uint64_t*>(count) = info->dlpi_adds;
+    return 1;
+  };
+  std::uint64_t count = 0;
+  const std::lock_guard lock(loader_mutex());
+  ::dl_iterate_phdr(read_first, &count);
+  return count;
+}
+
 const Module& executable_module() noexcept {
   // Never destroyed, since pools may be static objects themselves.
   static const Module& executable =

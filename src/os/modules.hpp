@@ -48,6 +48,8 @@ struct ModuleList {
 };
 
 [[nodiscard]] ModuleList loaded_modules();
+/// Changes whenever a library is loaded.
+[[nodiscard]] std::uint64_t count_loads() noexcept;
 /// Takes no lock.
 [[nodiscard]] const Module& executable_module() noexcept;
 /// Allocates nothing, so a crash handler may call it. It lists no segments, and the name is written to

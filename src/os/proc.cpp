@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstdlib>
@@ -12,7 +13,6 @@
 #include <memory>
 #include <string_view>
 
-#include "os/descriptor.hpp"
 #include "os/error.hpp"
 #include "os/shared_memory.hpp"
 
@@ -29,7 +29,30 @@ std::vector<int> numbered_entries(const char* path) {
   return numbers;
 }
 
-/// Empty if it cannot be read. No stream: that would take the global locale's lock.
+/// "state ppid ...": what follows the name, which may hold any character.
+std::string stat_fields(pid_t thread) {
+  const std::string text = read_text("/proc/" + std::to_string(thread) + "/stat");
+  const std::size_t name_end = text.rfind(") ");
+  return name_end != std::string::npos ? text.substr(name_end + 2) : "";
+}
+
+/// A title for ps overwrites the arguments and runs on into the environment, whose rest may be zeroed.
+bool is_overwritten(std::string_view environment) {
+  if (environment.starts_with('\0') ||
+      environment.find(std::string_view("\0\0", 2)) != std::string_view::npos)
+    return true;
+  constexpr int fields_before_environment = 47;
+  const std::string fields = stat_fields(::getpid());
+  if (std::ranges::count(fields, ' ') < fields_before_environment) return false;
+  std::size_t place = 0;
+  for (int skipped = 0; skipped != fields_before_environment; ++skipped) place = fields.find(' ', place) + 1;
+  const auto* const begin = reinterpret_cast<const char*>(std::strtoul(fields.c_str() + place, nullptr, 10));
+  return begin != nullptr && begin[-1] != '\0';
+}
+
+}  // namespace
+
+// No stream: that would take the global locale's lock.
 std::string read_text(const std::string& path) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::string text;
@@ -39,15 +62,6 @@ std::string read_text(const std::string& path) {
   }
   return text;
 }
-
-/// "state ppid ...": what follows the name, which may hold any character.
-std::string stat_fields(pid_t thread) {
-  const std::string text = read_text("/proc/" + std::to_string(thread) + "/stat");
-  const std::size_t name_end = text.rfind(") ");
-  return name_end != std::string::npos ? text.substr(name_end + 2) : "";
-}
-
-}  // namespace
 
 void require_own_proc() {
   std::array<char, 32> self{};
@@ -76,7 +90,8 @@ std::vector<std::string> first_environment() {
        entry += std::strlen(entry) + 1) {
     if (std::strchr(entry, '=') != nullptr) entries.emplace_back(entry);
   }
-  if (!entries.empty()) return entries;
+  if (!entries.empty() && !is_overwritten(text)) return entries;
+  entries.clear();
   for (char** entry = ::environ; entry != nullptr && *entry != nullptr; ++entry) entries.emplace_back(*entry);
   return entries;
 }
@@ -89,12 +104,27 @@ std::string descriptor_target(int descriptor) {
   return ::readlink(link.c_str(), target.data(), target.size() - 1) < 0 ? "" : target.data();
 }
 
+Descriptor open_stand_in() {
+  return Descriptor::adopt(::open("/proc/self", O_PATH | O_NOFOLLOW | O_CLOEXEC), "open /proc/self");
+}
+
+bool is_stand_in(int descriptor) {
+  const int flags = ::fcntl(descriptor, F_GETFL);
+  return flags >= 0 && (flags & O_PATH) != 0 && descriptor_target(descriptor) == "/proc/self";
+}
+
 bool holds_file_lock(int descriptor) {
   const std::string text = read_text("/proc/self/fdinfo/" + std::to_string(descriptor));
   return text.find(" FLOCK ") != std::string::npos || text.find(" OFDLCK ") != std::string::npos;
 }
 
 std::vector<pid_t> all_processes() { return numbered_entries("/proc"); }
+
+pid_t pid_limit() {
+  constexpr pid_t highest_setting = 1 << 22;
+  const pid_t setting = std::atoi(read_text("/proc/sys/kernel/pid_max").c_str());
+  return setting > 0 ? setting : highest_setting;
+}
 
 pid_t parent_of(pid_t process) {
   const std::string fields = stat_fields(process);

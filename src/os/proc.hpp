@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "os/descriptor.hpp"
+
 namespace isopool::os {
 
 /// Throws std::system_error unless /proc is mounted, and numbers processes as this one does.
@@ -17,6 +19,10 @@ void require_own_proc();
 [[nodiscard]] std::string descriptor_path(int descriptor);
 /// Such as "socket:[123]" or "/memfd:name (deleted)".
 [[nodiscard]] std::string descriptor_target(int descriptor);
+/// Keeps a number taken, and fails at every use: it is a symbolic link, which cannot be read, written, opened
+/// again or searched.
+[[nodiscard]] Descriptor open_stand_in();
+[[nodiscard]] bool is_stand_in(int descriptor);
 /// Whether it holds the kind of lock that lasts until its last copy is closed: flock's, or an OFD lock.
 [[nodiscard]] bool holds_file_lock(int descriptor);
 
@@ -24,8 +30,13 @@ void require_own_proc();
 /// cannot be read or have been overwritten with a title for ps.
 [[nodiscard]] std::vector<std::string> first_environment();
 
-/// All those of the machine.
+/// Empty if it cannot be read.
+[[nodiscard]] std::string read_text(const std::string& path);
+
+/// Those that /proc lists. With its option `hidepid`, that leaves out even children which are not dumpable.
 [[nodiscard]] std::vector<pid_t> all_processes();
+/// No process has this pid or a higher one.
+[[nodiscard]] pid_t pid_limit();
 /// Zero if it is gone.
 [[nodiscard]] pid_t parent_of(pid_t process);
 /// False if the process or thread waits for an event, as on a lock, or if that cannot be found out.

@@ -14,6 +14,7 @@
 #include "isopool/errors.hpp"
 #include "os/error.hpp"
 #include "os/glibc.hpp"
+#include "schedule/actor_table.hpp"
 
 namespace isopool::detail {
 namespace {
@@ -31,6 +32,17 @@ std::string last_lines(std::string_view output) {
   std::string text = "\nIts error output ended with:\n" + std::string(output.substr(begin));
   std::ranges::replace(text, '\0', ' ');  // what() would end there
   return text;
+}
+
+/// C code has no exception for a failed allocation. It uses the null pointer, aborts, traps or exits.
+std::string memory_limit_hint(const WorkerProcess& worker, int status) {
+  constexpr std::array signals{SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGTRAP};
+  const bool may_be_cause = WIFEXITED(status) ? WEXITSTATUS(status) != 0
+                                              : std::ranges::count(signals, WTERMSIG(status)) != 0 &&
+                                                    !worker.mailbox.was_signalled_from_outside();
+  if (worker.memory_limit == 0 || !may_be_cause) return {};
+  return "; the cause may be an allocation that failed at the memory_limit of " +
+         std::to_string(worker.memory_limit) + " bytes";
 }
 
 }  // namespace
@@ -65,10 +77,11 @@ std::exception_ptr crash_error(const WireJob& job, const WorkerProcess& worker, 
                                  frame.module_begin,
                                  frame.build_id});
     }
-    std::string message = "task " + report->task_name + " crashed: worker process " +
-                          std::to_string(worker.pid) + ' ' +
+    std::string message = job.task->description() + " crashed: worker process " + std::to_string(worker.pid) +
+                          ' ' +
                           describe_death(status, is_intact ? worker.kill_reason : KillReason::cancelled);
     if (!is_intact) message += ", after a task had overwritten the pool's shared memory";
+    if (is_intact) message += memory_limit_hint(worker, status);
     return WorkerCrashed(message + last_lines(error_output), report);
   });
 }
@@ -76,7 +89,7 @@ std::exception_ptr crash_error(const WireJob& job, const WorkerProcess& worker, 
 std::exception_ptr timeout_error(const WireJob& job, Clock::time_point start,
                                  std::string_view error_output) noexcept {
   return make_error([&] {
-    return TaskTimeout("task " + job.task->name() + ' ' + describe_overrun(job, start) +
+    return TaskTimeout(job.task->description() + ' ' + describe_overrun(job, start) +
                        last_lines(error_output));
   });
 }
@@ -84,9 +97,9 @@ std::exception_ptr timeout_error(const WireJob& job, Clock::time_point start,
 std::exception_ptr damage_error(const WireJob& job) noexcept {
   return make_error([&] {
     const auto report = std::make_shared<const CrashReport>(CrashReport{.task_name = job.task->name()});
-    return WorkerCrashed("task " + report->task_name +
-                             " was lost when a task overwrote the pool's shared memory; it may have run",
-                         report);
+    return WorkerCrashed(
+        job.task->description() + " was lost when a task overwrote the pool's shared memory; it may have run",
+        report);
   });
 }
 
@@ -95,10 +108,26 @@ std::exception_ptr loss_error(const WorkerProcess& worker, int status) noexcept 
     const KillReason reason = worker.kill_reason;
     const std::string fate = has_timed_out(reason, status)         ? "was killed when a call timed out"
                              : reason == KillReason::start_timeout ? "did not start in time"
-                             : reason == KillReason::cancelled ? "was killed with a call that it was running"
-                                                               : describe_death(status, reason);
-    return ActorLost("the actor is lost: its worker process " + std::to_string(worker.pid) + ' ' + fate);
+                             : reason == KillReason::cancelled
+                                 ? "was killed with a call that it was running"
+                                 : describe_death(status, reason) + memory_limit_hint(worker, status);
+    return ActorLost(std::string("the actor is lost: ") +
+                     (worker.actor->is_constructed ? "" : "its constructor did not finish, since ") +
+                     "its worker process " + std::to_string(worker.pid) + ' ' + fate);
   });
+}
+
+std::optional<std::string> describe_cut_clean_up(const WorkerProcess& worker, int status) {
+  const bool is_overdue = worker.kill_reason == KillReason::exit_timeout;
+  const bool is_in_destructor =
+      worker.actor && worker.is_retiring && worker.stage == WorkerProcess::Stage::ready;
+  if (status == 0 || !(is_overdue || is_in_destructor || worker.stage == WorkerProcess::Stage::exiting))
+    return std::nullopt;
+  return std::string(is_in_destructor ? "an actor's destructor" : "a worker's clean-up") +
+         " was cut short: process " + std::to_string(worker.pid) + ' ' +
+         (!is_overdue        ? describe_death(status, worker.kill_reason) + memory_limit_hint(worker, status)
+          : is_in_destructor ? "was killed by shutdown({.kill_running = true})"
+                             : "was killed at the time limit for its static destructors and exit handlers");
 }
 
 std::exception_ptr start_error(const WorkerProcess& worker, int status, bool has_initializer,
@@ -110,7 +139,7 @@ std::exception_ptr start_error(const WorkerProcess& worker, int status, bool has
     if (worker.initializer_failure) return BrokenExecutor(what + *worker.initializer_failure);
     if (worker.kill_reason != KillReason::start_timeout) {
       return BrokenExecutor(what + "before it began any task, a worker " +
-                            describe_death(status, worker.kill_reason));
+                            describe_death(status, worker.kill_reason) + memory_limit_hint(worker, status));
     }
     return BrokenExecutor(what + (is_forking ? hung_fork
                                              : "a worker was not ready within its start_timeout of " +
@@ -127,7 +156,7 @@ std::exception_ptr fork_error(const ServerEvent& event) noexcept {
   constexpr std::array actions{
       "start a worker process",
       "make a stack of stack_size bytes for its workers",
-      "give its workers the program's user and groups, from an older ForkServer",
+      "give its workers the program's user, groups and capabilities, from an older ForkServer",
       "give its workers the program's working directory",
       "pass keep_descriptors, as a static initializer of the spawned ForkServer has "
       "a file at the same number; open them before making that server",

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <exception>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -24,6 +25,9 @@ namespace isopool::detail {
 
 /// For the calls that an actor's worker did not get to.
 [[nodiscard]] std::exception_ptr loss_error(const WorkerProcess& worker, int status) noexcept;
+
+/// Nothing unless the worker died in the middle of its clean-up, or of its actor's destructor.
+[[nodiscard]] std::optional<std::string> describe_cut_clean_up(const WorkerProcess& worker, int status);
 
 [[nodiscard]] std::exception_ptr start_error(const WorkerProcess& worker, int status, bool has_initializer,
                                              Timeout start_timeout) noexcept;

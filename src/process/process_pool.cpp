@@ -24,7 +24,7 @@ ProcessPool::Parts::Parts(ProcessPool& pool, const PoolOptions& options, const P
                           std::optional<RankPlace> rank)
     : session(options, settings, rank),
       supervisor({pool.scheduler_.max_workers(), static_cast<bool>(options.initializer),
-                  options.start_timeout, !options.idle_timeout.is_never()}),
+                  options.start_timeout, !options.idle_timeout.is_never(), options.memory_limit.value_or(0)}),
       dispatcher(pool.scheduler_, supervisor),
       collector(pool.scheduler_, supervisor, dispatcher, pool.loader_, *session.server()->heap()),
       recovery(pool.scheduler_, supervisor, dispatcher, collector, pool.loader_),

@@ -1,6 +1,9 @@
 #include "process/recovery.hpp"
 
 #include <algorithm>
+#include <cstdio>
+#include <new>
+#include <string>
 
 #include "process/blame.hpp"
 #include "process/crash_report.hpp"
@@ -28,6 +31,7 @@ std::unique_ptr<WorkerProcess> Recovery::handle_death(WorkerProcess& worker, std
       if (call.owner == worker.claim()) settle_lost(calls_, call, worker, status.value_or(0), now);
     });
   }
+  if (status) report_cut_clean_up(worker, *status);
   if (!worker.holds.empty()) loader_.free_later(std::move(worker.holds));
   dispatcher_.workers().remove(worker);
   std::unique_ptr<WorkerProcess> dead = supervisor_.remove(worker, status, now);
@@ -36,6 +40,17 @@ std::unique_ptr<WorkerProcess> Recovery::handle_death(WorkerProcess& worker, std
   check();
   dispatcher_.dispatch();
   return dead;
+}
+
+/// No future is left to tell. The callback thread prints it, since a write may block.
+void Recovery::report_cut_clean_up(const WorkerProcess& worker, int status) noexcept {
+  try {
+    const std::optional<std::string> line = describe_cut_clean_up(worker, status);
+    if (!line) return;
+    scheduler_.deferred().callbacks.push(make_callback(
+        [text = *line](CallbackQueue& /*due*/) { std::fprintf(stderr, "isopool: %s\n", text.c_str()); }));
+  } catch (const std::bad_alloc&) {  // NOLINT(*-empty-catch): there is no memory to say it
+  }
 }
 
 /// With one worker to a queue, the run word tells all that a damaged claim would have.

@@ -26,6 +26,7 @@ class Recovery {
   }
 
  private:
+  void report_cut_clean_up(const WorkerProcess& worker, int status) noexcept ISOPOOL_LOCKED;
   void lose_actor(WorkerProcess& worker, int status, Clock::time_point now) noexcept ISOPOOL_LOCKED;
   void settle_lost(CallTable& calls, PostedCall& call, WorkerProcess& worker, int status,
                    Clock::time_point now) noexcept ISOPOOL_LOCKED;

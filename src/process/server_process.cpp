@@ -11,6 +11,7 @@
 #include "isopool/errors.hpp"
 #include "isopool/timeout.hpp"
 #include "os/error.hpp"
+#include "os/exit_lock.hpp"
 #include "os/fork.hpp"
 #include "os/fresh_run.hpp"
 #include "os/proc.hpp"
@@ -71,18 +72,20 @@ void ServerProcess::fork_server() {
   auto ends = os::socket_pair();
   const pid_t host = ::getpid();
   int error = 0;
-  flush_standard_streams();  // what the host has printed comes before what workers print
+  flush_before_workers_start();
   set_up_unwinder();
   code_ = std::make_shared<const ServerCode>(os::loaded_modules());
 
   // The child is a copy of the forking thread. A fresh one has no thread-local state, such as OpenMP's belief
   // that it leads a team. Its blocked signals keep the host's handlers from running in the child.
   const os::SignalsBlocked blocked;
+  const os::HeldExitLock exit_lock;
   const auto fork = [&] {
     pid_ = ::fork();
     error = errno;
     if (pid_ != 0) return;
     ends.first = {};
+    exit_lock.release_in_child();
     become_server(std::move(ends.second), heap_->file, host);
   };
   os::Thread("isopool-fork", fork, ForkThread::main_stack_size()).join();

@@ -9,6 +9,7 @@
 
 #include "channel/record.hpp"
 #include "heap/descriptor_extent.hpp"
+#include "os/proc.hpp"
 #include "os/thread.hpp"
 
 namespace isopool::detail {
@@ -77,7 +78,7 @@ void ServerSession::list_kept(std::vector<int> numbers) {
   }
   for (const int number : numbers) {
     const int flags = ::fcntl(number, F_GETFD);
-    if (flags < 0) {
+    if (flags < 0 || os::is_stand_in(number)) {
       throw std::invalid_argument("isopool: keep_descriptors names " + std::to_string(number) +
                                   ", which is not open");
     }

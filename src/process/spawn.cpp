@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <csignal>
 #include <memory>
@@ -15,6 +16,7 @@
 
 #include "isopool/errors.hpp"
 #include "os/clock.hpp"
+#include "os/credentials.hpp"
 #include "os/error.hpp"
 #include "os/fresh_run.hpp"
 #include "os/proc.hpp"
@@ -101,7 +103,7 @@ std::vector<std::string> environment_for(const os::ModuleList& loaded, int socke
 }
 
 /// Leaves the child the standard streams and `passed`, at the numbers that they have here. The numbers of the
-/// program's other descriptors stay taken, so that using one in a task fails with EBADF. Starts it where the
+/// program's other descriptors stay taken, so that using one in a task fails. Starts it where the
 /// program started, so that relative paths mean the same to its initializers.
 class FileActions {
  public:
@@ -111,14 +113,15 @@ class FileActions {
     ::posix_spawn_file_actions_init(&actions_);
     for (const int number : open) {
       if (number <= STDERR_FILENO || number >= limit || std::ranges::count(passed, number) != 0) continue;
-      check(::posix_spawn_file_actions_adddup2(&actions_, placeholder_.get(), number));
+      check(::posix_spawn_file_actions_adddup2(&actions_, stand_in_.get(), number));
     }
     // There and back, since before glibc 2.29 a copy onto itself would still be closed by the exec.
-    for (const int number : passed) {
-      check(::posix_spawn_file_actions_adddup2(&actions_, number, placeholder_.get()));
-      check(::posix_spawn_file_actions_adddup2(&actions_, placeholder_.get(), number));
+    for (const int number : open) {
+      if (number > STDERR_FILENO && std::ranges::count(passed, number) == 0) continue;
+      check(::posix_spawn_file_actions_adddup2(&actions_, number, scratch_.get()));
+      check(::posix_spawn_file_actions_adddup2(&actions_, scratch_.get(), number));
     }
-    check(::posix_spawn_file_actions_addopen(&actions_, placeholder_.get(), "/", O_PATH, 0));
+    check(::posix_spawn_file_actions_adddup2(&actions_, stand_in_.get(), scratch_.get()));
 #if __GLIBC_PREREQ(2, 29)
     if (::access(os::first_directory(), X_OK) == 0) {
       check(::posix_spawn_file_actions_addchdir_np(&actions_, os::first_directory()));
@@ -138,9 +141,32 @@ class FileActions {
  private:
   void check(int code) noexcept { error_ = std::max(error_, code); }
 
-  os::Descriptor placeholder_ = os::Descriptor::adopt(::open("/", O_PATH | O_CLOEXEC), spawning);
+  os::Descriptor stand_in_ = os::open_stand_in();
+  os::Descriptor scratch_ = os::open_stand_in();
   posix_spawn_file_actions_t actions_{};
   int error_ = 0;
+};
+
+/// While this lasts, the thread's capabilities are ambient, so that a program which it runs has them too.
+class CapabilitiesPassedOn {
+ public:
+  CapabilitiesPassedOn() {
+    if (own_.lost_at_exec() == 0) return;
+    static_cast<void>(own_.with_ambient(own_.lost_at_exec()).adopt());
+    const std::uint64_t lost = os::Credentials::of_this_thread().lost_at_exec();
+    if (lost == 0) return;
+    static_cast<void>(own_.adopt());
+    refuse_spawn("the program has capability " + std::to_string(std::countr_zero(lost)) +
+                 ", which its bounding set or secure bits keep from a fresh run; drop that capability first");
+  }
+  CapabilitiesPassedOn(const CapabilitiesPassedOn&) = delete;
+  CapabilitiesPassedOn& operator=(const CapabilitiesPassedOn&) = delete;
+  ~CapabilitiesPassedOn() {
+    if (own_.lost_at_exec() != 0) static_cast<void>(own_.adopt());
+  }
+
+ private:
+  const os::Credentials own_ = os::Credentials::of_this_thread();
 };
 
 pid_t run_executable(const os::Descriptor& executable, std::vector<std::string> environment,
@@ -150,6 +176,7 @@ pid_t run_executable(const os::Descriptor& executable, std::vector<std::string> 
   std::array<char*, 2> arguments{::program_invocation_name, nullptr};
   const FileActions files(passed);
   const os::SignalsBlocked blocked;  // the child keeps the mask
+  const CapabilitiesPassedOn capabilities;
   pid_t pid = 0;
   // By its descriptor, since under Valgrind only opening /proc/self/exe gives the program.
   const int code = ::posix_spawn(&pid, os::descriptor_path(executable.get()).c_str(), files.actions(),
@@ -196,12 +223,14 @@ SpawnedServer spawn_server(const os::Descriptor& heap_file, Timeout start_timeou
   const os::ModuleList loaded = os::loaded_modules();
   const auto request = std::make_unique<SpawnRequest>(
       SpawnRequest{::getpid(), heap_file.get(), preload.get(), executable.get()});
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    request->stream_flags[static_cast<std::size_t>(stream)] = std::max(::fcntl(stream, F_GETFD), 0);
   const std::vector<os::Build> builds = os::builds_of(loaded);
   std::ranges::copy(builds, request->builds.begin());
   auto [control, childs_end] = os::socket_pair();
   if (os::send(control, *request, os::Blocking::no) != os::Transfer::done) throw os::system_error(spawning);
 
-  flush_standard_streams();  // what the host has printed comes before what workers print
+  flush_before_workers_start();
   const pid_t pid =
       run_executable(executable, environment_for(loaded, childs_end.get(), preload.get()),
                      std::array{childs_end.get(), heap_file.get(), preload.get(), executable.get()});

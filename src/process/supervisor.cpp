@@ -173,6 +173,7 @@ WorkerProcess& Supervisor::add(std::unique_ptr<WorkerProcess> worker, Clock::tim
   if (closing_ != Closing::no) kill(*worker, KillReason::cancelled);  // closed since take_start()
   Slot& slot = slot_of(*worker);
   worker->actor = slot.actor;
+  worker->memory_limit = policy_.memory_limit;
   slot.worker = std::move(worker);
   return *slot.worker;
 }
@@ -222,6 +223,9 @@ void Supervisor::note_exiting(WorkerProcess& worker, Clock::time_point now) noex
 }
 
 void Supervisor::limit_exit(WorkerProcess& worker, Clock::time_point now) noexcept {
+  // An actor says that it is exiting only after its destructor, which may take as long as it would on a
+  // thread.
+  if (worker.id.is_actor() && worker.stage == WorkerStage::ready && closing_ != Closing::hurriedly) return;
   const Deadline end = now + (closing_ == Closing::hurriedly ? hurried_exit_limit : exit_limit);
   set_deadline(worker, std::min(worker.deadline, end));
 }

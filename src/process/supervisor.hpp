@@ -37,6 +37,7 @@ class Supervisor {
     bool has_initializer = false;
     Timeout start_timeout{};
     bool starts_on_demand = false;  // a worker that has ended is replaced only when there is work for it
+    std::size_t memory_limit = 0;
   };
 
   explicit Supervisor(const Policy& policy);

@@ -45,7 +45,8 @@ struct WorkerProcess {
 
   // Written by the Supervisor.
   std::shared_ptr<ActorState> actor;
-  pid_t pid = 0;  // until it has started
+  std::size_t memory_limit = 0;  // zero for none
+  pid_t pid = 0;                 // until it has started
   Stage stage = Stage::forking;
   Deadline deadline = never;  // of its start, its task or its exit, by the stage
   RunState timed_state{RunState::Phase::idle};

@@ -24,6 +24,9 @@ struct ActorState : boost::intrusive::list_base_hook<>, std::enable_shared_from_
            (awaiting.empty() || next.order() < awaiting.begin()->first);
   }
 
+  static constinit inline std::atomic<std::uint64_t> actors_made = 0;
+
+  const std::uint64_t serial = ++actors_made;
   std::atomic<bool> is_alive = true;
   Backlog backlog;
   std::map<std::uint64_t, Job*> awaiting;  // by order: those with `after` arguments

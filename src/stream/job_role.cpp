@@ -2,6 +2,7 @@
 
 #include "future/job_extras.hpp"
 #include "isopool/detail/submitter.hpp"
+#include "schedule/actor_table.hpp"
 #include "stream/stream_buffer.hpp"
 
 namespace isopool::detail {
@@ -16,7 +17,10 @@ void assume_role(FutureCore& task, const JobRole& role) {
   JobExtras& extras = extras_for(job);
   extras.actor = role.actor;
   extras.constructs_actor = role.constructs_actor;
-  if (role.actor) extras.priority = 0;
+  if (role.actor) {
+    extras.priority = 0;
+    extras.actor_serial = role.actor->serial;
+  }
   if (role.constructs_actor) extras.reports.clear();
   if (role.stream) extras.flow = role.stream->bind(task);
   extras.stream = role.stream;

@@ -33,7 +33,9 @@ std::unique_ptr<const TimelineEntry::Texts> texts_of(const TaskReport& report, S
 
 int row_of(const TaskReport& report) noexcept {
   if (!report.started) return TimelineEntry::never_ran;
-  return report.worker_index >= 0 ? report.worker_index : TimelineEntry::first_actor + report.pid;
+  if (report.worker_index >= 0) return report.worker_index;
+  return TimelineEntry::first_actor +
+         static_cast<int>(report.actor_serial % (TimelineEntry::first_actor / 2));
 }
 
 void add_report(TimelineData& timeline, const TaskReport& report) {

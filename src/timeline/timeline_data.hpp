@@ -28,7 +28,7 @@ struct TimelineEntry {
     std::string error_output;
   };
   static constexpr int never_ran = -1;
-  /// An actor has no index, so its row is this plus its pid.
+  /// An actor has no index, so its row is this plus its serial.
   static constexpr int first_actor = 1 << 30;
 
   Clock::time_point submitted;

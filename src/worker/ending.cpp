@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "os/elf_destructors.hpp"
 #include "os/thread.hpp"
 #include "worker/output.hpp"
 
@@ -16,16 +17,31 @@
 // NOLINTNEXTLINE(*-reserved-identifier, *-identifier-naming, cert-dcl*)
 extern "C" int __cxa_at_quick_exit(void (*handler)(void* unused, int status), void* module);
 
+// Linked in under --coverage. The executable's own destructor would write the counts, but is the host's.
+// NOLINTBEGIN(*-reserved-identifier, *-identifier-naming, cert-dcl*)
+extern "C" [[gnu::weak]] void __gcov_reset();
+extern "C" [[gnu::weak]] void __gcov_dump();
+// NOLINTEND(*-reserved-identifier, *-identifier-naming, cert-dcl*)
+
 namespace isopool::detail {
 
 void hide_exit_handlers_of_host() {
+  if (&__gcov_reset != nullptr) __gcov_reset();  // the host writes what it has counted itself
   // Handlers run in reverse order, so exit() ends here.
-  const auto end_exit = [](int status, void* /*unused*/) {
-    flush_all_streams();
+  const auto end_exit = [](int status, void* hosts_modules) {
+    flush_at_exit();
+    try {
+      os::run_destructors_of_libraries_since(*static_cast<const os::ModuleList*>(hosts_modules));
+    } catch (const std::bad_alloc&) {
+      status = EXIT_FAILURE;  // which the parent reports
+    }
+    if (&__gcov_dump != nullptr) __gcov_dump();
+    flush_at_exit();
     ::_exit(status);
   };
   const auto end_quick_exit = [](void* /*unused*/, int status) { ::_exit(status); };
-  if (::on_exit(end_exit, nullptr) != 0 || ::__cxa_at_quick_exit(end_quick_exit, nullptr) != 0) {
+  if (::on_exit(end_exit, new os::ModuleList(os::loaded_modules())) != 0 ||
+      ::__cxa_at_quick_exit(end_quick_exit, nullptr) != 0) {
     throw std::bad_alloc();
   }
 }

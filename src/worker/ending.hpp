@@ -6,7 +6,7 @@
 namespace isopool::detail {
 
 /// In the fork server. From now on `exit` runs only the handlers and static destructors that are registered
-/// later, which are a worker's own.
+/// later, and the ELF destructors of libraries that are loaded later. Those are a worker's own.
 void hide_exit_handlers_of_host();
 
 /// The kernel forgets this whenever the process changes its user.

@@ -10,6 +10,7 @@
 #include <tuple>
 
 #include "os/error.hpp"
+#include "os/file_mappings.hpp"
 #include "os/proc.hpp"
 #include "os/shared_memory.hpp"
 
@@ -52,7 +53,10 @@ std::vector<int>& reserved_numbers() {
 
 std::vector<int> detach_from_host_files(std::span<const int> own) {
   const std::vector<int> inherited = os::open_descriptors();
-  const auto stub = os::Descriptor::adopt(::open("/", O_PATH | O_CLOEXEC), "open /");
+  const os::Descriptor stand_in = os::open_stand_in();
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(stream, F_GETFD) < 0) ::dup3(stand_in.get(), stream, O_CLOEXEC);
+  }
   std::vector<int> readers;
   // Writers that agree in all this are taken for copies of one descriptor, and go on sharing an offset.
   std::map<std::tuple<os::FileId, int, off_t>, int> locked_writers;
@@ -63,16 +67,19 @@ std::vector<int> detach_from_host_files(std::span<const int> own) {
     const int flags = ::fcntl(descriptor, F_GETFL);
     if (descriptor > STDERR_FILENO && is_foreign(descriptor, status)) {
       // Fails only for a number above a lowered limit, which no later file could take either.
-      if (::dup3(stub.get(), descriptor, O_CLOEXEC) < 0) ::close(descriptor);
+      if (::dup3(stand_in.get(), descriptor, O_CLOEXEC) < 0) ::close(descriptor);
     } else if (!is_seekable_file(status) || (flags & O_PATH) != 0) {
       continue;
     } else if ((flags & O_ACCMODE) == O_RDONLY) {
+      const bool was_locked = os::holds_file_lock(descriptor);
       reopen(descriptor);
+      if (was_locked) os::remap_file(descriptor);
       readers.push_back(descriptor);
     } else if (os::holds_file_lock(descriptor)) {
       const auto [first, is_new] = locked_writers.try_emplace(
           {os::file_id(descriptor), flags, ::lseek(descriptor, 0, SEEK_CUR)}, descriptor);
       is_new ? reopen(descriptor) : replace_descriptor(descriptor, first->second);
+      if (is_new) os::remap_file(descriptor);
     }
   }
   return readers;

@@ -10,8 +10,9 @@
 namespace isopool::detail {
 
 /// For a new fork server; the numbers in `own` are left alone. Lets go of sockets, pipes and other pools'
-/// memory. Their numbers stay taken, so that using one fails with EBADF and never reaches a file that a task
-/// has opened since. Opens afresh the files that are locked or open only for reading, and returns the latter.
+/// memory. Their numbers stay taken, as do those of closed standard streams, so that using one fails and
+/// never reaches a file that a task has opened since. Opens afresh the files that are locked or open only for
+/// reading, and returns the latter.
 [[nodiscard]] std::vector<int> detach_from_host_files(std::span<const int> own);
 
 /// For a new worker. Otherwise one worker's read would move another's position in the file.

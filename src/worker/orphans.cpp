@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <map>
 #include <vector>
@@ -31,14 +32,26 @@ void kill_if_child_of(pid_t pid, pid_t parent) {
 
 void Orphans::kill_new(const std::function<bool(pid_t)>& is_worker) {
   if (!has_child(P_ALL, 0, __WNOTHREAD)) return;
+  bool has_found_child = false;
+  const auto kill_if_orphan = [&](pid_t pid) {
+    if (!has_child(P_PID, pid, __WNOTHREAD)) return;
+    has_found_child = true;
+    if (!is_worker(pid) && !slow_.contains(pid) && ::kill(pid, SIGKILL) == 0) dying_.insert(pid);
+  };
   // Not every kernel has /proc/self/task/*/children, and asking waitid is cheaper than reading each stat.
-  for (const pid_t pid : os::all_processes()) {
-    if (is_worker(pid) || slow_.contains(pid) || !has_child(P_PID, pid)) continue;
-    if (::kill(pid, SIGKILL) == 0) dying_.insert(pid);
+  std::ranges::for_each(os::all_processes(), kill_if_orphan);
+  if (has_found_child || any()) return;
+
+  // /proc hides the child, so every pid is tried. It probably comes soon after that of its dead parent.
+  constexpr pid_t block = 4096;
+  const pid_t limit = os::pid_limit();
+  for (pid_t tried = 0; tried < limit && !(has_found_child && tried % block == 0); ++tried) {
+    kill_if_orphan((last_reaped_ + tried) % limit);
   }
 }
 
 void Orphans::note_reaped(pid_t pid) noexcept {
+  last_reaped_ = std::max(pid, 0);
   dying_.erase(pid);
   slow_.erase(pid);
 }

@@ -26,6 +26,7 @@ class Orphans {
  private:
   std::unordered_set<pid_t> dying_;
   std::unordered_set<pid_t> slow_;
+  pid_t last_reaped_ = 0;
 };
 
 }  // namespace isopool::detail

@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <iostream>
 
+#include "worker/fortran_units.hpp"
+
 // glibc's list of open streams.
 // NOLINTBEGIN(*-reserved-identifier, *-identifier-naming, cert-dcl*)
 extern "C" {
@@ -21,14 +23,32 @@ namespace isopool::detail {
 namespace {
 
 /// A C++ stream has a buffer of its own once `sync_with_stdio` is off.
-struct PendingOutput : std::streambuf {
-  static bool is_in(std::streambuf* buffer) noexcept {
+template <class Char>
+struct PendingOutput : std::basic_streambuf<Char> {
+  static bool is_in(std::basic_streambuf<Char>* buffer) noexcept {
     return buffer != nullptr && (buffer->*&PendingOutput::pptr)() != (buffer->*&PendingOutput::pbase)();
   }
-  static void flush(std::streambuf* buffer) noexcept {
-    if (is_in(buffer)) buffer->pubsync();
-  }
 };
+
+template <class Char>
+bool has_output(const std::basic_ostream<Char>& stream) noexcept {
+  return PendingOutput<Char>::is_in(stream.rdbuf());
+}
+
+template <class Char>
+void flush_if_needed(const std::basic_ostream<Char>& stream) noexcept {
+  try {
+    if (has_output(stream)) stream.rdbuf()->pubsync();
+  } catch (
+      ...) {  // NOLINT(*-empty-catch): a character that the locale cannot write, which a flush ignores too
+  }
+}
+
+/// A new stream goes to the front of the list.
+bool has_only_standard_streams() noexcept {
+  return _IO_iter_begin() == stderr && stderr->_chain == stdout && stdout->_chain == stdin &&
+         stdin->_chain == nullptr;
+}
 
 /// Not `fflush(nullptr)`: that waits for any thread that is blocked reading a stream, and from glibc 2.42 on
 /// it moves the offsets of input files.
@@ -41,28 +61,47 @@ void for_each_stream_with_output(Action act) noexcept {
   _IO_list_unlock();
 }
 
+void flush_c_and_cpp_streams() noexcept {
+  flush_standard_streams();
+  if (has_only_standard_streams() && ::__fpending(stderr) == 0) return;
+  for_each_stream_with_output([](FILE* stream) { static_cast<void>(std::fflush(stream)); });
+}
+
 }  // namespace
 
 bool has_standard_output() noexcept {
   // The fields of a FILE are part of glibc's ABI, and cheaper than __fpending(). A wide stream has others.
-  return PendingOutput::is_in(std::cout.rdbuf()) || PendingOutput::is_in(std::clog.rdbuf()) ||
+  return has_output(std::cout) || has_output(std::clog) || has_output(std::wcout) || has_output(std::wclog) ||
          stdout->_mode > 0 || stdout->_IO_write_ptr != stdout->_IO_write_base;
 }
 
 void flush_standard_streams() noexcept {
   static const std::ios_base::Init streams;  // a pool may be made before any other static object
-  PendingOutput::flush(std::cout.rdbuf());
-  PendingOutput::flush(std::clog.rdbuf());
+  flush_if_needed(std::cout);
+  flush_if_needed(std::clog);
+  flush_if_needed(std::wcout);
+  flush_if_needed(std::wclog);
   if (::__fpending(stdout) != 0) static_cast<void>(std::fflush(stdout));
 }
 
 void flush_all_streams() noexcept {
-  flush_standard_streams();
-  for_each_stream_with_output([](FILE* stream) { static_cast<void>(std::fflush(stream)); });
+  flush_c_and_cpp_streams();
+  flush_fortran_units();
 }
 
-void forget_buffered_output() noexcept {
+void flush_at_exit() noexcept {
+  flush_c_and_cpp_streams();
+  flush_fortran_units_unless_locked();
+}
+
+void flush_before_workers_start() {
+  flush_standard_streams();
+  flush_fortran_standard_output();
+}
+
+void forget_buffered_output() {
   for_each_stream_with_output([](FILE* stream) { ::__fpurge(stream); });
+  forget_fortran_output();
 }
 
 }  // namespace isopool::detail

@@ -3,15 +3,19 @@
 
 namespace isopool::detail {
 
-/// Standard output and the C++ log stream. Nearly free when they hold nothing.
+/// Standard output and the C++ log streams, narrow and wide. Nearly free when they hold nothing.
 void flush_standard_streams() noexcept;
 /// False if that would do nothing. It must have been called before.
 [[nodiscard]] bool has_standard_output() noexcept;
 
-/// Every stdio stream as well.
+/// Every stdio stream and Fortran unit as well.
 void flush_all_streams() noexcept;
+/// The same for any thread, which may be in the middle of a Fortran statement.
+void flush_at_exit() noexcept;
 
-/// Drops what the host has buffered in stdio but not written, so that it is not written twice.
-void forget_buffered_output() noexcept;
+/// In the host, so that what it has printed comes before what workers print.
+void flush_before_workers_start();
+/// In a new fork server. Drops what the host has buffered but not written, so that it is not written twice.
+void forget_buffered_output();
 
 }  // namespace isopool::detail

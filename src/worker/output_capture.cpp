@@ -12,6 +12,7 @@
 
 #include "os/error.hpp"
 #include "os/pipe.hpp"
+#include "os/proc.hpp"
 
 namespace isopool::detail {
 namespace {
@@ -19,7 +20,14 @@ namespace {
 constexpr const char* capturing = "capture a task's output";
 constexpr PerStream<int> stream_numbers{STDOUT_FILENO, STDERR_FILENO};
 
-PerStream<std::ostream*> buffered_cpp_streams() noexcept { return {&std::cout, &std::clog}; }
+std::array<std::ios_base*, 4> buffered_cpp_streams() noexcept {
+  return {&std::cout, &std::clog, &std::wcout, &std::wclog};
+}
+
+/// Like dup2(), but leaves it as it was whether `number` closes on exec.
+void point_at(int number, const os::Descriptor& file) noexcept {
+  ::dup3(file.get(), number, ::fcntl(number, F_GETFD) == FD_CLOEXEC ? O_CLOEXEC : 0);
+}
 
 /// Well above the numbers of the program's own files, which a task might be given and write to by mistake.
 os::Descriptor copy_high(int number) {
@@ -62,10 +70,19 @@ void OutputCapture::begin() {
     return ::fcntl(number, F_GETFD) < 0 ? Held() : Held(copy_high(number));
   };
   originals_ = {copy_if_open(STDOUT_FILENO), copy_if_open(STDERR_FILENO)};
+  std::ranges::transform(stream_numbers, closes_on_exec_.begin(),
+                         [](int number) { return ::fcntl(number, F_GETFD) == FD_CLOEXEC; });
   buffer_by_line();
   // These have buffers of their own once sync_with_stdio is off, and know nothing of lines.
   std::ranges::transform(buffered_cpp_streams(), unitbuf_.begin(),
-                         [](std::ostream* stream) { return stream->setf(std::ios_base::unitbuf); });
+                         [](std::ios_base* stream) { return stream->setf(std::ios_base::unitbuf); });
+
+  for (std::size_t stream = 0; stream != pipes_.size(); ++stream) {
+    for (const int copy : std::exchange(copies_[stream], {})) {
+      // A task may have closed it since, and reused the number.
+      if (os::file_id(copy) == originals_[stream].file()) point_at(copy, pipes_[stream].descriptor());
+    }
+  }
 }
 
 void OutputCapture::redirect() noexcept {
@@ -86,14 +103,34 @@ PerStream<std::uint64_t> OutputCapture::written() const noexcept {
   return counts;
 }
 
+/// A logger may have copied a stream during the capture. Left on the pipe, its later lines would be lost.
+void OutputCapture::give_back_copies() {
+  for (const int number : os::open_descriptors()) {
+    if (number <= STDERR_FILENO) continue;
+    const os::FileId file = os::file_id(number);
+    for (std::size_t stream = 0; stream != pipes_.size(); ++stream) {
+      const Held& original = originals_[stream];
+      if (file != pipes_[stream].file() || number == pipes_[stream].descriptor().get()) continue;
+      if (!original.descriptor() || !original.is_intact()) continue;
+      copies_[stream].push_back(number);
+      point_at(number, original.descriptor());
+    }
+  }
+}
+
 void OutputCapture::end() noexcept {
+  try {
+    give_back_copies();
+  } catch (const std::exception&) {  // NOLINT(*-empty-catch): they are found after the next capture
+  }
+  for (std::size_t i = 0; i != unitbuf_.size(); ++i)
+    buffered_cpp_streams()[i]->setf(unitbuf_[i], std::ios_base::unitbuf);
   for (std::size_t stream = 0; stream != pipes_.size(); ++stream) {
-    buffered_cpp_streams()[stream]->setf(unitbuf_[stream], std::ios_base::unitbuf);
     const Held original = std::exchange(originals_[stream], {});
     if (!original.descriptor()) {
       ::close(stream_numbers[stream]);
     } else if (original.is_intact()) {
-      ::dup2(original.descriptor().get(), stream_numbers[stream]);
+      ::dup3(original.descriptor().get(), stream_numbers[stream], closes_on_exec_[stream] ? O_CLOEXEC : 0);
     }
   }
 }

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <ios>
+#include <vector>
 
 #include "channel/item_mark.hpp"
 #include "channel/mailbox.hpp"
@@ -34,12 +36,15 @@ class OutputCapture {
   using Held = os::GuardedDescriptor;
 
   void make_pipes();
+  void give_back_copies();
 
   DescriptorLink& link_;
   const WorkerMailbox& mailbox_;
   PerStream<Held> pipes_;
   PerStream<Held> originals_;  // during a slice; empty for a stream that was closed
-  PerStream<std::ios_base::fmtflags> unitbuf_{};
+  PerStream<bool> closes_on_exec_{};
+  PerStream<std::vector<int>> copies_;  // between slices: the descriptors that tasks have made of a pipe
+  std::array<std::ios_base::fmtflags, 4> unitbuf_{};
 };
 
 }  // namespace isopool::detail

@@ -26,9 +26,8 @@ void set_limit(std::size_t resource, rlimit limit) noexcept {
 
 template <class Settings>
 auto members_of(Settings& settings) {
-  auto& [user, group, other_groups, capabilities, no_new_privileges] = settings.credentials;
-  return std::tie(user, group, other_groups, capabilities, no_new_privileges, settings.limits, settings.umask,
-                  settings.signals.ignored, settings.signals.handled, settings.environment);
+  return std::tie(settings.credentials, settings.limits, settings.umask, settings.signals.ignored,
+                  settings.signals.handled, settings.environment);
 }
 
 }  // namespace

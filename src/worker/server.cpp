@@ -16,7 +16,6 @@
 
 #include "isopool/timeout.hpp"
 #include "os/error.hpp"
-#include "os/modules.hpp"
 #include "os/pipe.hpp"
 #include "os/shared_memory.hpp"
 #include "worker/ending.hpp"
@@ -287,8 +286,7 @@ class Server {
 /// later. The host notices that, and forks again.
 void take_runtime_locks(const os::Descriptor& control) {
   os::send(control, ServerEvent{.kind = ServerEvent::Kind::taking_locks}, os::Blocking::yes);
-  hide_exit_handlers_of_host();
-  static_cast<void>(os::loaded_modules());
+  hide_exit_handlers_of_host();  // this takes the loader's lock too
   static_cast<void>(std::locale());
   os::send(control, ServerEvent{.kind = ServerEvent::Kind::locks_taken}, os::Blocking::yes);
 }
@@ -302,8 +300,8 @@ void become_server(os::Descriptor control, HeapFile heap_file, pid_t host) {
   try {
     os::name_this_thread("isopool-server");
     forget_signal_handlers();
-    forget_buffered_output();
     take_runtime_locks(*socket);
+    forget_buffered_output();
     Server& server = *new Server(*socket, std::move(heap_file), host);
     os::send(*socket, ServerEvent{.kind = ServerEvent::Kind::started}, os::Blocking::yes);
     server.run();

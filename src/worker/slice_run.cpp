@@ -178,7 +178,7 @@ class SliceRun final : ItemStream {
         worker_.memory_limit_.lift();
         has_lifted_limit_ = true;
         return std::make_exception_ptr(
-            MemoryLimitExceeded("task " + (entry_ != nullptr ? entry_->name() : "") +
+            MemoryLimitExceeded((entry_ != nullptr ? entry_->description() : "a task") +
                                 " passed its memory_limit of " + std::to_string(allowance) + " bytes"));
       }
     } catch (const UnregisteredTask&) {
@@ -230,6 +230,8 @@ class SliceRun final : ItemStream {
       end_slice();
       if (clock_)
         link_.publish(FrameKind::timing, worker_.ticket_, SliceCost{item_ + 1, clock_->elapsed().count()});
+    } else if (is_capturing_) {
+      flush_all_streams();  // into this item's report
     } else {
       flush_standard_streams();
     }

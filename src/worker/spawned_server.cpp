@@ -21,12 +21,10 @@ namespace isopool::detail {
 namespace {
 
 /// What was kept open across the exec must not cross another: the server's `own`, and the numbers of the
-/// host's descriptors, which are held by copies of the root directory. The rest are the initializers'.
+/// host's descriptors, which are held by stand-ins. The rest are the initializers'.
 void sort_descriptors(std::span<const int> own) {
   for (const int descriptor : os::open_descriptors()) {
-    const bool is_placeholder =
-        (::fcntl(descriptor, F_GETFL) & O_PATH) != 0 && os::descriptor_target(descriptor) == "/";
-    if (is_placeholder || std::ranges::count(own, descriptor) != 0) {
+    if (os::is_stand_in(descriptor) || std::ranges::count(own, descriptor) != 0) {
       ::fcntl(descriptor, F_SETFD, FD_CLOEXEC);
     } else if (descriptor > STDERR_FILENO) {
       reserve_descriptor(descriptor);
@@ -50,6 +48,7 @@ void serve_spawned(int socket) {
   ::close(request->executable_file);
   // The preload's number stays taken, or a dlopen() of that path by a task would find the preloaded object.
   sort_descriptors(std::array{socket, request->heap_file, request->preload_file});
+  for (int stream = 0; const int flags : request->stream_flags) ::fcntl(stream++, F_SETFD, flags);
   forbid_writes_to_global_arrays();
 
   os::SpawnReply reply{.executable_begin = os::executable_module().begin};

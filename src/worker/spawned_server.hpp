@@ -17,6 +17,7 @@ struct SpawnRequest {
   int heap_file = -1;
   int preload_file = -1;
   int executable_file = -1;
+  std::array<int, 3> stream_flags{};                // of the host's standard streams, as from F_GETFD
   std::array<os::Build, os::most_builds> builds{};  // of the host's libraries; the rest is zero
 };
 

@@ -294,7 +294,9 @@ TYPED_TEST(IsolatedActors, ACrashFailsThatCallAndNoOtherRunsOnABlankObject) {
 
   const Actor<Ledger> unborn = make_ledger(pool, "crashes");
   EXPECT_TRUE(holds<ActorLost>(unborn.call<&Ledger::entries>().exception(), "SIGABRT"));
-  EXPECT_TRUE(holds<WorkerCrashed>(unborn.ready().exception()));
+  EXPECT_TRUE(holds<WorkerCrashed>(unborn.ready().exception(), "::Ledger crashed"));
+  EXPECT_TRUE(holds<WorkerCrashed>(unborn.ready().exception(), "the constructor of "));
+  EXPECT_TRUE(holds<ActorLost>(unborn.call<&Ledger::entries>().exception(), "its constructor"));
 }
 
 TYPED_TEST(IsolatedActors, ACallThatCannotCrossIsRefusedAndHarmsNothing) {

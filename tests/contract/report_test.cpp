@@ -4,7 +4,9 @@
 #include <cstdlib>
 #include <ctime>
 #include <set>
+#include <sstream>
 #include <stdexcept>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -190,6 +192,25 @@ TYPED_TEST(IsolatedReports, CountsEveryAttempt) {
       pool.submit({.retries = 2, .report = true}, consume, 0, 0U, Finale::crash, Counter::create());
   EXPECT_EQ(future.report().attempts, 3);
   EXPECT_EQ(future.report().pid, caught_as<WorkerCrashed>(future.report().error).pid());
+}
+
+TYPED_TEST(Reports, EachActorHasATrackOfItsOwnInATimeline) {
+  Timeline timeline;
+  std::set<std::uint64_t> serials;
+  {
+    TypeParam pool({.max_workers = 1, .on_task_done = timeline.recorder()});
+    serials.insert(pool.submit({.report = true}, square, 2).report().actor_serial);
+    for (int made = 0; made != 2; ++made) {
+      const auto actor = pool.template make_actor<std::string>();
+      serials.insert(actor.call({.report = true}, [](const std::string&) {}).report().actor_serial);
+    }
+  }
+  ASSERT_EQ(serials.size(), 3U);
+  EXPECT_EQ(serials.erase(0), 1U);
+  std::ostringstream trace;
+  timeline.write_trace(trace);
+  for (const std::uint64_t serial : serials)
+    EXPECT_TRUE(contains(trace.str(), "\"actor " + std::to_string(serial) + '"'));
 }
 
 }  // namespace

@@ -47,13 +47,22 @@ target_include_directories(isopool_late_library PRIVATE $<TARGET_PROPERTY:isopoo
 target_compile_features(isopool_late_library PRIVATE cxx_std_20)
 isopool_warnings(isopool_late_library)
 
+# The second needs the first. Each prints its number from an ELF destructor.
+foreach(number 1 2)
+  add_library(isopool_with_destructor_${number} SHARED programs/with_destructor.cpp)
+  target_compile_definitions(isopool_with_destructor_${number} PRIVATE ISOPOOL_NUMBER_OF_LIBRARY=${number})
+  isopool_warnings(isopool_with_destructor_${number})
+endforeach()
+target_link_libraries(isopool_with_destructor_2 PRIVATE -Wl,--no-as-needed isopool_with_destructor_1)
+list(APPEND programs with_destructor_2)
+
 isopool_add_test(isopool_faults
   SOURCES crash_test.cpp descriptor_test.cpp failed_start_test.cpp host_resource_test.cpp host_signal_test.cpp
           host_structure_test.cpp idle_worker_test.cpp inherited_files_test.cpp no_memory_test.cpp
           reused_descriptor_test.cpp runtime_lock_test.cpp service_test.cpp slow_descendant_test.cpp
           spawn_test.cpp stack_test.cpp stale_code_test.cpp stopping_test.cpp transfer_test.cpp
           worker_exit_test.cpp worker_life_test.cpp worker_settings_test.cpp worker_signal_test.cpp
-          worker_view_test.cpp actor_life_test.cpp file_descriptor_test.cpp restricted_host_test.cpp
+          worker_view_test.cpp actor_life_test.cpp file_descriptor_test.cpp restricted_host_test.cpp output_test.cpp
   LIBRARIES isopool_fault_kit gomp)
 set_target_properties(isopool_faults PROPERTIES ENABLE_EXPORTS ON)
 target_compile_options(isopool_faults PRIVATE -O0)
@@ -64,6 +73,8 @@ target_compile_definitions(isopool_faults PRIVATE
   ISOPOOL_FIRST_THROW_PROGRAM="$<TARGET_FILE:isopool_first_throw>"
   ISOPOOL_STATIC_POOLS_PROGRAM="$<TARGET_FILE:isopool_static_pools>"
   ISOPOOL_VERSIONED_LIBRARIES="$<TARGET_FILE_DIR:isopool_version_1_none>"
+  ISOPOOL_NEEDED_LIBRARY="$<TARGET_FILE:isopool_with_destructor_1>"
+  ISOPOOL_NEEDING_LIBRARY="$<TARGET_FILE:isopool_with_destructor_2>"
   ISOPOOL_LATE_LIBRARY="$<TARGET_FILE:isopool_late_library>")
 list(TRANSFORM programs PREPEND isopool_)
 add_dependencies(isopool_faults ${programs} isopool_plugin_host isopool_late_library)
@@ -94,9 +105,11 @@ set(not_under_spawn
   HostStructure.ForkHandlerMayDropAFuture
   HostStructure.TaskFromALibraryLoadedLaterIsAClearError
   InheritedFiles.EachWorkerReadsFromTheOffsetOfTheFork
+  InheritedFiles.MappingsOfALockedFile*
   InheritedFiles.WriterSharesItsOffset
   NestedPool.Inherited*
   WorkerExit.BufferedOutputSurvivesShutdown
+  WorkerExit.LibraryOfTheHost*
   WorkerView.MemoryIsAsAtConstructionInReplacementsToo
   WorkerView.UnflushedOutputOfTheHostToAFileAppearsOnce)
 list(JOIN not_under_spawn : filter)

@@ -87,6 +87,10 @@ TEST_F(HostStructure, GlobalAndStaticPoolsWorkAndFinishTheirTasksAfterMain) {
   EXPECT_EQ(output_of_static_pools("return"), "global 4\nstatic 9\nthreads 16\nlate 25\n");
 }
 
+TEST_F(HostStructure, WorkersOfAPoolThatAStaticDestructorMakesCanExit) {
+  EXPECT_EQ(output_of_static_pools("destructor"), "global 4\nstatic 9\nthreads 16\nexited 1\ncleaned up\n");
+}
+
 TEST_F(HostStructure, ExitWithALocalPoolAliveLeavesNothing) {
   EXPECT_EQ(output_of_static_pools("exit"), "global 4\nstatic 9\nthreads 16\nlate 25\n");
 }

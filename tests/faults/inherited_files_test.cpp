@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdio>
 #include <thread>
 
@@ -90,6 +92,50 @@ TEST_F(InheritedFiles, LockEndsWhenTheHostClosesItsFile) {
     EXPECT_EQ(lock(rival), 0);
     ASSERT_EQ(dup2(STDERR_FILENO, rival), rival);
   }
+}
+
+TEST_F(InheritedFiles, MappingsOfALockedFileKeepTheirContentsButNotTheLock) {
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const int holder = open_file(O_RDWR, std::string(page, 'a') + std::string(page, 'b'));
+  const int rival = open_file(O_RDWR);
+  ASSERT_EQ(flock(holder, LOCK_EX), 0);
+  static char* shared = nullptr;
+  static char* copied = nullptr;
+  shared = static_cast<char*>(
+      mmap(nullptr, page, PROT_READ | PROT_WRITE, MAP_SHARED, holder, static_cast<off_t>(page)));
+  copied = static_cast<char*>(mmap(nullptr, 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE, holder, 0));
+  copied[0] = 'c';
+  ProcessPool pool(1);
+  munmap(shared, page);
+  munmap(copied, 3 * page);
+  ASSERT_EQ(dup2(STDERR_FILENO, holder), holder);
+  EXPECT_EQ(flock(rival, LOCK_EX | LOCK_NB), 0);
+
+  const auto use = [](std::size_t second_page) {
+    shared[1] = 'w';
+    return std::string{shared[0], copied[0], copied[1], copied[second_page]};
+  };
+  EXPECT_EQ(pool.submit(use, page).result(), "bcab");
+  EXPECT_EQ(text().substr(page, 3), "bwb");
+}
+
+TEST_F(InheritedFiles, EveryUseOfADescriptorThatAWorkerLacksFails) {
+  const auto uses_that_work = [](int number) {
+    std::string uses;
+    char byte = 0;
+    if (read(number, &byte, 1) >= 0) uses += " read";
+    if (write(number, &byte, 1) >= 0) uses += " write";
+    if (open(("/dev/fd/" + std::to_string(number)).c_str(), O_RDONLY) >= 0) uses += " open";
+    if (faccessat(number, "proc", F_OK, 0) == 0 || faccessat(number, "fd", F_OK, 0) == 0) uses += " search";
+    if (fchdir(number) == 0) uses += " fchdir";
+    if (!thrown_by([&] { static_cast<void>(isopool::FileDescriptor::duplicate(number)); }))
+      uses += " duplicate";
+    return uses;
+  };
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  EXPECT_EQ(ProcessPool(1).submit(uses_that_work, ends[0]).result(), "");
+  for (const int end : ends) close(end);
 }
 
 TEST_F(InheritedFiles, StreamThatATasksThreadHasLockedDelaysNoResult) {

@@ -1,5 +1,6 @@
 // Systems that lack something of Linux, each imitated in a process of the test's own.
 
+#include <grp.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
@@ -12,6 +13,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <cstddef>
 #include <filesystem>
 #include <optional>
@@ -142,6 +144,26 @@ TEST_F(RestrictedHost, MissingProcIsNamedAndAnEarlierServerStillServes) {
            outcome(
                isopool::ProcessPoolExecutor({.max_workers = 1, .fork_server = &server}).submit(echo, 1)) ==
                "1";
+  });
+  if (!status) GTEST_SKIP() << "this system allows no new namespace";
+  EXPECT_EQ(status, 0);
+}
+
+TEST_F(RestrictedHost, ATasksChildEndsThoughProcHidesIt) {
+  if (geteuid() != 0) GTEST_SKIP() << "needs root";
+  const std::optional status = in_namespaces(CLONE_NEWNS | CLONE_NEWPID, [] {
+    if (mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0 ||
+        mount("proc", "/proc", "proc", 0, "hidepid=2") != 0 || setgroups(0, nullptr) != 0 ||
+        setgid(nobody) != 0 || setuid(nobody) != 0) {
+      return false;
+    }
+    const auto start_child = [] {
+      const pid_t child = fork();
+      if (child == 0) _exit(pause());
+      return child;
+    };
+    const pid_t child = isopool::ProcessPoolExecutor(1).submit(start_child).result();
+    return child > 0 && kill(child, 0) != 0;
   });
   if (!status) GTEST_SKIP() << "this system allows no new namespace";
   EXPECT_EQ(status, 0);

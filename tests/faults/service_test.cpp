@@ -50,7 +50,7 @@ TEST_F(Service, CaptureWorksInADaemonWithNoStandardStreams) {
     {
       ProcessPool pool(1);
       EXPECT_EQ(pool.submit(with_output, say, "heard").report().output, "heard\n");
-      EXPECT_EQ(pool.submit([] { return fcntl(STDOUT_FILENO, F_GETFD); }).result(), -1);
+      EXPECT_EQ(pool.submit([] { return write(STDOUT_FILENO, "x", 1) < 0 ? errno : 0; }).result(), EBADF);
     }
     dup2(saved, STDOUT_FILENO);
     close(saved);

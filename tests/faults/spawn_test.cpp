@@ -150,6 +150,12 @@ TEST_F(Spawn, WorkersHaveThePreloadsThatTheProgramStartedWith) {
   EXPECT_EQ(output_of_shell(probe + "$host preload"), "main\n0\n");
 }
 
+TEST_F(Spawn, ATitleForPsIsNotTakenForTheFirstEnvironment) {
+  const std::string probe = "export PROBE=" ISOPOOL_VERSIONED_LIBRARIES "/libisopool_preloaded_1.so; ";
+  EXPECT_EQ(output_of_shell(probe + "LD_PRELOAD=$PROBE $host title"), "main\n1\n");
+  EXPECT_EQ(output_of_shell(probe + "PADDED=1 LD_PRELOAD=$PROBE $host title"), "main\n1\n");
+}
+
 TEST_F(Spawn, MainRunsOnceThoughAnInitializerClearsTheEnvironment) {
   EXPECT_EQ(output_of_shell("CLEAR_ENVIRONMENT=1 $host one"), "main\nno error\n");
   EXPECT_EQ(output_of_shell("CLEAR_IN_LIBRARY=1 LD_PRELOAD=" ISOPOOL_VERSIONED_LIBRARIES

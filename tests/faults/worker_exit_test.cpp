@@ -1,5 +1,6 @@
 // The clean-up that a worker runs when it ends in order.
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -60,6 +61,61 @@ TEST_F(WorkerExit, RunsItsOwnCleanUpAndNotTheHosts) {
   });
   EXPECT_EQ(clean_up_counts(), std::vector(4, 1));
   EXPECT_EQ(board().runs(of_host), 0);
+}
+
+bool load_library(const std::string& path) { return dlopen(path.c_str(), RTLD_NOW) != nullptr; }
+ISOPOOL_TASK(load_library);
+
+TEST_F(WorkerExit, ItsLibrariesRunTheirDestructorsBeforeThoseThatTheyNeed) {
+  EXPECT_EQ(written_to(STDOUT_FILENO,
+                       [] {
+                         ProcessPool(1).submit(load_library, ISOPOOL_NEEDING_LIBRARY).result();
+                         ProcessPool(1)
+                             .map(load_library, std::vector{ISOPOOL_NEEDED_LIBRARY, ISOPOOL_NEEDING_LIBRARY})
+                             .wait();
+                       }),
+            "2121");
+}
+
+TEST_F(WorkerExit, LibraryOfTheHostRunsNoDestructor) {
+  EXPECT_EQ(written_to(STDOUT_FILENO,
+                       [] {
+                         ASSERT_TRUE(load_library(ISOPOOL_NEEDED_LIBRARY));
+                         ProcessPool(1).submit(load_library, ISOPOOL_NEEDING_LIBRARY).result();
+                       }),
+            "2");
+}
+
+TEST_F(WorkerExit, CleanUpThatIsCutShortIsReported) {
+  const auto report_of = [](auto arrange, bool kills) {
+    return written_to(STDERR_FILENO, [&] {
+      ProcessPool pool(1);
+      arrange(pool);
+      pool.shutdown({.wait = false});
+      if (kills) board().started.wait_for(board().record_run(100));
+      pool.shutdown({.kill_running = kills});
+    });
+  };
+  struct Hangs {
+    ~Hangs() { hold(); }
+  };
+  struct Crashes {
+    ~Crashes() { std::abort(); }
+  };
+  EXPECT_EQ(
+      report_of([](ProcessPool& pool) { pool.make_actor<RecordsItsEnd>(of_static).ready().result(); }, false),
+      "");
+  EXPECT_TRUE(
+      contains(report_of([](ProcessPool& pool) { pool.submit([] { hold_at_exit(); }).result(); }, true),
+               "isopool: a worker's clean-up was cut short"));
+  EXPECT_TRUE(contains(
+      report_of([](ProcessPool& pool) { pool.submit([] { static const Crashes made; }).result(); }, false),
+      "SIGABRT"));
+  EXPECT_TRUE(contains(report_of([](ProcessPool& pool) { pool.make_actor<Hangs>().ready().result(); }, true),
+                       "was killed by shutdown({.kill_running = true})"));
+  EXPECT_TRUE(
+      contains(report_of([](ProcessPool& pool) { pool.make_actor<Crashes>().ready().result(); }, false),
+               "isopool: an actor's destructor was cut short"));
 }
 
 TEST_F(WorkerExit, EachRecycledWorkerCleansUp) {

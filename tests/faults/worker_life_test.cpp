@@ -171,6 +171,23 @@ using MemoryLimit = FaultTest;
 
 // The sanitizers' operator new ends the process where the real one throws.
 #ifndef ISOPOOL_TEST_SANITIZED
+TEST_F(MemoryLimit, IsNamedByTheCrashesThatItMayHaveCaused) {
+  const auto allocate_as_c_does = [](int signal) {
+    void* volatile memory = std::malloc(2 * allowance_mebibytes * mebibyte);
+    if (memory == nullptr && signal == 0) _exit(1);
+    static_cast<void>(std::raise(signal));
+  };
+  const auto names_limit = [&](ProcessPool& pool, int signal) {
+    return static_cast<bool>(
+        contains(message_of(pool.submit(allocate_as_c_does, signal).exception()), "memory_limit"));
+  };
+  ProcessPool limited(limited_memory());
+  for (const int signal : {0, SIGSEGV, SIGABRT}) EXPECT_TRUE(names_limit(limited, signal)) << signal;
+  for (const int signal : {SIGFPE, SIGKILL}) EXPECT_FALSE(names_limit(limited, signal)) << signal;
+  ProcessPool unlimited(1);
+  EXPECT_FALSE(names_limit(unlimited, SIGSEGV));
+}
+
 TEST_F(MemoryLimit, ALargeBroadcastIsNotTakenForALeak) {
   const auto table = isopool::broadcast(std::string(allowance_mebibytes * mebibyte / 2, 'x'));
   const auto pid_of_reader = [](const std::string& text) { return text.back() == 'x' ? getpid() : 0; };

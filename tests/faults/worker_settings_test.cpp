@@ -1,11 +1,15 @@
 // Workers have the settings that the program had when their pool was made, however old the fork server is.
 
 #include <grp.h>
+#include <linux/capability.h>
+#include <linux/securebits.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
@@ -15,14 +19,13 @@
 namespace faults {
 namespace {
 
-constexpr uid_t nobody = 65534;
-
 std::string own_rights() {
   std::string text;
-  for (const char* field : {"Uid", "Gid", "Groups", "CapEff", "CapPrm", "CapInh", "NoNewPrivs"}) {
+  for (const char* field :
+       {"Uid", "Gid", "Groups", "CapEff", "CapPrm", "CapInh", "CapBnd", "CapAmb", "NoNewPrivs"}) {
     text += status_field(getpid(), field) + '\n';
   }
-  return text;
+  return text + std::to_string(prctl(PR_GET_SECUREBITS, 0, 0, 0, 0));
 }
 ISOPOOL_TASK(own_rights);
 
@@ -55,6 +58,12 @@ void give_up_root() {
   ASSERT_EQ(setgid(nobody), 0);
   ASSERT_EQ(setuid(nobody), 0);
   prctl(PR_SET_DUMPABLE, 1);  // the leak check reads /proc
+}
+
+void keep_only_capabilities(std::uint32_t kept, std::uint32_t inheritable = 0) {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, 2> sets{{{kept, kept, inheritable}, {}}};
+  ASSERT_EQ(syscall(SYS_capset, &header, sets.data()), 0);
 }
 
 using WorkerSettings = FaultTest;
@@ -104,6 +113,40 @@ TEST_F(WorkerRights, AreThoseOfThePoolsMaker) {
     const pid_t server_pid = parent_of(pool.submit(own_pid).result());
     EXPECT_EQ(status_field(server_pid, "Uid"), status_field(getpid(), "Uid"));
     EXPECT_EQ(status_field(server_pid, "CapPrm"), status_field(getpid(), "CapPrm"));
+  });
+}
+
+TEST_F(WorkerRights, WhatATasksChildWouldGetFollowsTheProgram) {
+  in_host_process([] {
+    isopool::ForkServer server(isopool::test::tested_start_method());
+    constexpr std::uint32_t kept = 1U << CAP_NET_BIND_SERVICE;
+    for (int capability = CAP_NET_BIND_SERVICE + 1; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;)
+      ++capability;
+    ASSERT_EQ(prctl(PR_SET_SECUREBITS, SECBIT_NOROOT | SECBIT_NOROOT_LOCKED, 0, 0, 0), 0);
+    keep_only_capabilities(kept, kept);
+    ASSERT_EQ(prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_NET_BIND_SERVICE, 0, 0), 0);
+    EXPECT_EQ(ProcessPool(PoolOptions{.max_workers = 1, .fork_server = &server}).submit(own_rights).result(),
+              own_rights());
+  });
+}
+
+TEST_F(WorkerRights, ACapabilityThatWasKeptReachesTheWorkersAndNoFurther) {
+  in_host_process([] {
+    ASSERT_EQ(prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0), 0);
+    give_up_root();
+    ASSERT_EQ(prctl(PR_SET_KEEPCAPS, 0, 0, 0, 0), 0);
+    keep_only_capabilities(1U << CAP_NET_BIND_SERVICE | 1U << CAP_DAC_READ_SEARCH);
+    const std::string before = own_rights();
+    EXPECT_EQ(ProcessPool(1).submit(own_rights).result(), before);
+    EXPECT_EQ(own_rights(), before);
+  });
+}
+
+TEST_F(WorkerRights, SpawnSaysWhyACapabilityCannotBePassedOn) {
+  in_host_process([] {
+    ASSERT_EQ(prctl(PR_CAPBSET_DROP, CAP_NET_BIND_SERVICE, 0, 0, 0), 0);
+    const auto error = thrown_by([] { const isopool::ForkServer server(isopool::StartMethod::spawn); });
+    EXPECT_TRUE(contains(message_of(error), "capability 10"));
   });
 }
 

@@ -74,13 +74,68 @@ mpi_component() {
   OMPI_MCA_btl=self OMPI_MCA_ess_singleton_isolated=1 found/uses_mpi
 }
 
-pkg_config() {
+# Installs the library, and sets `flags` to what a program needs.
+use_pkg_config() {
   install_and_move "$build_dir"
   PKG_CONFIG_PATH=$(dirname "$(find "$prefix" -name isopool.pc)")
   export PKG_CONFIG_PATH
-  # shellcheck disable=SC2046 # The flags are separate words.
-  "$CXX" -std=c++20 consumer/minimal.cpp -o minimal $(pkg-config --cflags --libs isopool)
-  LD_LIBRARY_PATH=$(pkg-config --variable=libdir isopool) ./minimal
+  read -ra flags <<<"-std=c++20 $(pkg-config --cflags --libs isopool)"
+  LD_LIBRARY_PATH=$(pkg-config --variable=libdir isopool)
+  export LD_LIBRARY_PATH
+}
+
+pkg_config() {
+  use_pkg_config
+  "$CXX" consumer/minimal.cpp -o minimal "${flags[@]}"
+  ./minimal
+}
+
+missing_language_feature_is_one_error() {
+  use_pkg_config
+  local flag
+  for flag in -fno-rtti -fno-exceptions; do
+    if "$CXX" "$flag" -fsyntax-only consumer/minimal.cpp "${flags[@]}" 2>errors; then fail "it compiled with $flag"; fi
+    [[ $(grep -c 'error:' errors) == 1 ]] && grep -q "error: .*isopool: .*$flag" errors || fail "$(<errors)"
+  done
+}
+
+coverage_counts_each_line_once() {
+  use_pkg_config
+  "$CXX" --coverage consumer/covered.cpp -o covered "${flags[@]}"
+  ./covered
+  gcov --stdout covered.gcda >counts
+  grep -E '^ +3:.*// in tasks' counts && grep -E '^ +1:.*// in the program' counts || fail "$(grep '// in ' counts)"
+}
+
+# expect_rows ROWS ARGUMENT...: uses_fortran writes those rows, each once, to its file and to standard output.
+expect_rows() {
+  rm -f rows
+  timeout 60 ./uses_fortran "${@:2}" >printed || fail "status $? with: ${*:2}"
+  [[ $(sort rows | xargs) == "$1" && $(xargs <printed) == "$1" ]] || fail "$(tail rows printed), with: ${*:2}"
+}
+
+fortran_output_is_kept() {
+  use_pkg_config
+  gfortran -fPIC -c consumer/rows.f90
+  gfortran -shared rows.o -o librows.so
+  "$CXX" -c consumer/uses_fortran.cpp "${flags[@]}"
+  "$CXX" uses_fortran.o -o uses_fortran "${flags[@]}"
+  expect_rows "1 2" load ./librows.so
+  "$CXX" -rdynamic uses_fortran.o rows.o -o uses_fortran "${flags[@]}" "$(gfortran -print-file-name=libgfortran.so)"
+  expect_rows "0 1 2" linked
+  [[ $(timeout 60 ./uses_fortran inside_print >printed && xargs <printed) == 7 ]] || fail "no pool inside a statement"
+  if [[ -f $LD_LIBRARY_PATH/libisopool.a ]]; then
+    "$CXX" -rdynamic uses_fortran.o rows.o -o uses_fortran "${flags[@]}" "$(gfortran -print-file-name=libgfortran.a)" \
+      -lquadmath
+    expect_rows "0 1 2" linked
+  fi
+}
+
+static_program() {
+  LDFLAGS=-static cmake -S "$source_dir" -B static -DCMAKE_BUILD_TYPE=None -DISOPOOL_BUILD_TESTS=OFF
+  cmake --build static --target primes
+  if ldd static/examples/primes; then fail "it is not static"; fi
+  static/examples/primes
 }
 
 debian_package() {

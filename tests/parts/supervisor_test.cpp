@@ -49,6 +49,20 @@ struct Script {
   Clock::time_point now = Clock::time_point(1h);
 };
 
+TEST(Supervisor, OnlyAHurriedCloseLimitsAnActorsDestructor) {
+  Script script({.workers = 1});
+  script.serve();
+  static_cast<void>(script.supervisor.add_actor_slot(nullptr));
+  WorkerProcess& actor = script.serve();
+  script.supervisor.dismiss(actor, script.now);
+  script.supervisor.close(false, script.now);
+  script.pass(24h);
+  EXPECT_EQ(actor.kill_reason, KillReason::none);
+  script.supervisor.close(true, script.now);
+  script.pass(Supervisor::hurried_exit_limit);
+  EXPECT_EQ(actor.kill_reason, KillReason::exit_timeout);
+}
+
 TEST(Supervisor, ForksTwoAtATimeUntilEverySlotIsFilled) {
   Script script({.workers = 3});
   WorkerProcess& first = script.fork();

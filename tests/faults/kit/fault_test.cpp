@@ -11,6 +11,8 @@
 #include <system_error>
 #include <utility>
 
+#include "kit/scratch_file.hpp"
+
 namespace faults {
 namespace {
 
@@ -53,6 +55,18 @@ std::string HostProcess::wait() {
 }
 
 void in_host_process(const std::function<void()>& body) { EXPECT_EQ(HostProcess(body).wait(), "exit 0"); }
+
+std::string written_to(int descriptor, const std::function<void()>& body) {
+  const ScratchFile file;
+  in_host_process([&] {
+    const int saved = dup(descriptor);
+    dup2(file.descriptor(), descriptor);
+    body();
+    dup2(saved, descriptor);
+    close(saved);
+  });
+  return file.text();
+}
 
 bool orphans_end_within(std::chrono::seconds limit) {
   return eventually([] { return waitpid(-1, nullptr, WNOHANG | __WALL) < 0; }, limit);

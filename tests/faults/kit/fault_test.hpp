@@ -33,6 +33,7 @@ using BothPools = testing::Types<ProcessPool, ThreadPool>;
 using IntFuture = isopool::Future<int>;
 
 constexpr std::size_t mebibyte = std::size_t{1} << 20U;
+constexpr uid_t nobody = 65534;
 
 // Gives each test a clean board, and fails it if it leaves anything behind.
 class FaultTest : public testing::Test {
@@ -65,6 +66,9 @@ class HostProcess {
 };
 
 void in_host_process(const std::function<void()>& body);
+
+// What `body`, in a host process, and its workers write to that descriptor.
+std::string written_to(int descriptor, const std::function<void()>& body);
 
 // Reaps what a dead host has orphaned. False if some of it outlives `limit`.
 bool orphans_end_within(std::chrono::seconds limit);

@@ -4,9 +4,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <ctime>
 #include <filesystem>
 #include <iostream>
@@ -84,6 +86,23 @@ void change_preload() {
   std::cout << isopool::ProcessPoolExecutor(spawning).submit(has_library).result() << '\n';
 }
 
+// Writes a title for ps over the arguments and the first environment, as setproctitle() does. Then says
+// whether the workers have the library that PROBE names.
+void set_title() {
+  char* const begin = program_invocation_name;
+  program_invocation_name = strdup(begin);
+  char* end = begin;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    end = *entry + std::strlen(*entry);
+    *entry = strdup(*entry);
+  }
+  if (is_set("PADDED")) std::fill(begin, end, '\0');
+  const std::string title = std::string(static_cast<std::size_t>(end - begin) - 20, '.') + " queue=high";
+  std::memcpy(begin, title.c_str(), title.size() + 1);
+  const auto has_library = [] { return dlopen(std::getenv("PROBE"), RTLD_LAZY | RTLD_NOLOAD) != nullptr; };
+  std::cout << isopool::ProcessPoolExecutor(spawning).submit(has_library).result() << '\n';
+}
+
 void use_global_pool() {
   std::cout << use_by_initializer << '\n'
             << global_pool->submit([] { return use_by_initializer; }).result() << '\n'
@@ -132,10 +151,8 @@ void make_pools_among_busy_threads() {
 
 int main(int argc, char** argv) {
   std::cout << "main\n" << std::flush;
-  const std::map<std::string, void (*)()> programs{{"global", use_global_pool},
-                                                   {"one", make_a_pool},
-                                                   {"globals", use_globals},
-                                                   {"preload", change_preload},
-                                                   {"busy", make_pools_among_busy_threads}};
+  const std::map<std::string, void (*)()> programs{
+      {"global", use_global_pool}, {"one", make_a_pool}, {"globals", use_globals},
+      {"preload", change_preload}, {"title", set_title}, {"busy", make_pools_among_busy_threads}};
   programs.at(argc == 2 ? argv[1] : "")();
 }

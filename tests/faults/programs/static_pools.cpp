@@ -1,5 +1,5 @@
 // Uses pools with static storage, then ends with a task unfinished: by returning, or by exit() if the
-// argument is "exit".
+// argument is "exit". If it is "destructor", a static destructor makes one more pool.
 
 #include <chrono>
 #include <cstdlib>
@@ -24,6 +24,16 @@ isopool::ProcessPoolExecutor& static_pool() {
 int square(int value) { return value * value; }
 ISOPOOL_TASK(square);
 
+// From glibc 2.41 on, exit() holds a lock meanwhile, which its workers need for their own exit().
+struct MakesAPool {
+  ~MakesAPool() {
+    isopool::ProcessPoolExecutor pool(1);
+    const bool has_exited = pool.submit([] { std::exit(3); }).exception() != nullptr;
+    std::cout << "exited " << has_exited << '\n' << std::flush;
+    pool.submit([] { return std::atexit([] { std::cout << "cleaned up\n"; }); }).result();
+  }
+};
+
 }  // namespace
 
 int main(int argc, char** argv) try {
@@ -31,11 +41,16 @@ int main(int argc, char** argv) try {
   std::cout << "static " << static_pool().submit(square, 3).result() << '\n';
   std::cout << "threads " << global_threads.submit(square, 4).result() << '\n' << std::flush;
 
+  const std::string_view ending = std::span(argv, static_cast<std::size_t>(argc)).back();
+  if (ending == "destructor") {
+    static const MakesAPool at_exit;
+    return EXIT_SUCCESS;
+  }
   static_cast<void>(global_pool.submit([] {
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
     std::cout << "late " << square(5) << '\n';
   }));
-  if (std::string_view(std::span(argv, static_cast<std::size_t>(argc)).back()) == "exit") {
+  if (ending == "exit") {
     const isopool::ProcessPoolExecutor never_destroyed(1);
     std::exit(EXIT_SUCCESS);
   }

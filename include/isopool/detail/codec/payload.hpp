@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "isopool/detail/codec/stack_guard.hpp"
+#include "isopool/detail/compiler_checks.hpp"
 
 namespace boost::archive {
 class binary_iarchive;

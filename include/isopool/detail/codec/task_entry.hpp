@@ -60,6 +60,8 @@ struct TaskEntry {
   mutable std::atomic<const TaskIdentity*> identity = nullptr;
 
   [[nodiscard]] std::string name() const;
+  /// The subject of a message, such as "task parse" or "the constructor of Parser".
+  [[nodiscard]] std::string description() const;
 };
 
 template <class F>

@@ -11,6 +11,8 @@
 #include <type_traits>
 #include <variant>
 
+#include "isopool/detail/compiler_checks.hpp"
+
 namespace isopool::detail {
 
 template <class T>

@@ -1,0 +1,155 @@
+#include "worker/fortran_units.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <memory>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "os/glibc.hpp"
+#include "os/modules.hpp"
+#include "os/proc.hpp"
+#include "os/shared_memory.hpp"
+#include "os/signals.hpp"
+#include "os/thread.hpp"
+
+// A static libgfortran may lack the public function, which is linked only if the program calls it.
+// NOLINTNEXTLINE(*-reserved-identifier, *-identifier-naming, cert-dcl*)
+extern "C" [[gnu::weak]] void _gfortrani_flush_all_units();
+
+namespace isopool::detail {
+namespace {
+
+/// Flushes one unit of one runtime, or all of them if it is given null.
+using FlushUnit = void (*)(int* unit);
+
+/// What a fork server and its workers know. It is never destroyed, since it is used at exit.
+struct FortranRuntimes {
+  std::vector<FlushUnit> usable;
+  std::vector<FlushUnit> locked;
+  std::uint64_t loads_seen = 0;
+};
+constinit FortranRuntimes* known_runtimes = nullptr;
+
+std::vector<FlushUnit> find_runtimes() {
+  std::vector<FlushUnit> found;
+  if (&_gfortrani_flush_all_units != nullptr)
+    found.push_back([](int* /*unit*/) { _gfortrani_flush_all_units(); });
+  for (const os::Module& module : os::loaded_modules().modules) {
+    if (!module.file_name().starts_with("libgfortran")) continue;
+    // The handle is never closed, so the function stays loaded.
+    void* const library = ::dlopen(module.name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+    void* const flush = library != nullptr ? ::dlsym(library, "_gfortran_flush_i4") : nullptr;
+    if (flush != nullptr) found.push_back(reinterpret_cast<FlushUnit>(flush));
+  }
+  return found;
+}
+
+std::vector<FlushUnit> find_usable_runtimes() {
+  std::vector<FlushUnit> found = find_runtimes();
+  std::erase_if(found,
+                [](FlushUnit flush) { return std::ranges::count(known_runtimes->locked, flush) != 0; });
+  return found;
+}
+
+/// Flushes on a thread of its own, which is left behind if it falls asleep on a lock. Returns whether it
+/// finished.
+bool try_flush(FlushUnit flush, int* unit) {
+  struct Progress {
+    std::atomic<pid_t> thread = 0;
+    std::atomic<bool> is_done = false;
+  };
+  const auto progress = std::make_shared<Progress>();
+  const os::SignalsBlocked blocked;
+  const auto body = [=] {
+    progress->thread = os::thread_id();
+    flush(unit);
+    progress->is_done = true;
+  };
+  os::Thread thread("isopool-flush", body, std::size_t{64} << 10);
+  while (!progress->is_done && (progress->thread == 0 || os::is_making_progress(progress->thread))) {
+    std::this_thread::yield();
+  }
+  const bool is_done = progress->is_done;
+  is_done ? thread.join() : thread.detach();
+  return is_done;
+}
+
+/// While this lasts, what is written to any regular file goes nowhere. Only those are buffered.
+class WritesDiscarded {
+ public:
+  WritesDiscarded() {
+    const std::vector<int> open = os::open_descriptors();
+    const os::Descriptor sink = os::create_memory_file("discarded", 0);
+    for (const int number : open) {
+      struct stat status{};
+      if (::fstat(number, &status) != 0 || !S_ISREG(status.st_mode)) continue;
+      if ((::fcntl(number, F_GETFL) & O_ACCMODE) == O_RDONLY) continue;
+      files_.push_back(
+          {number, ::fcntl(number, F_GETFD), os::Descriptor::duplicate(number, "start its fork server")});
+      ::dup2(sink.get(), number);
+    }
+  }
+  WritesDiscarded(const WritesDiscarded&) = delete;
+  WritesDiscarded& operator=(const WritesDiscarded&) = delete;
+  ~WritesDiscarded() {
+    for (const File& file : files_) ::dup3(file.original.get(), file.number, file.flags != 0 ? O_CLOEXEC : 0);
+  }
+
+ private:
+  struct File {
+    int number;
+    int flags;
+    os::Descriptor original;
+  };
+
+  std::vector<File> files_;
+};
+
+}  // namespace
+
+void flush_fortran_units() noexcept {
+  FortranRuntimes& known = *known_runtimes;
+  try {
+    if (const std::uint64_t loads = os::count_loads(); loads != known.loads_seen) {
+      known.usable = find_usable_runtimes();
+      known.loads_seen = loads;
+    }
+  } catch (const std::bad_alloc&) {  // NOLINT(*-empty-catch): the next task looks again
+  }
+  for (const FlushUnit flush : known.usable) flush(nullptr);
+}
+
+void flush_fortran_units_unless_locked() noexcept {
+  try {
+    for (const FlushUnit flush : find_usable_runtimes()) try_flush(flush, nullptr);
+  } catch (const std::exception&) {  // NOLINT(*-empty-catch): finished tasks have been flushed already
+  }
+}
+
+void flush_fortran_standard_output() {
+  static constinit int output_unit = 6;
+  for (const FlushUnit flush : find_runtimes()) try_flush(flush, &output_unit);
+}
+
+void forget_fortran_output() {
+  // The server of a task's own pool has that worker's, which stay true.
+  if (known_runtimes == nullptr) known_runtimes = new FortranRuntimes;
+  FortranRuntimes& known = *known_runtimes;
+  known.loads_seen = os::count_loads();
+  known.usable.clear();
+  const std::vector<FlushUnit> found = find_usable_runtimes();
+  if (found.empty()) return;
+  const WritesDiscarded discarded;
+  for (const FlushUnit flush : found)
+    (try_flush(flush, nullptr) ? known.usable : known.locked).push_back(flush);
+}
+
+}  // namespace isopool::detail

@@ -1,0 +1,80 @@
+// What tasks write reaches the place that it was meant for.
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <iostream>
+
+#include "kit/fault_test.hpp"
+#include "kit/scratch_file.hpp"
+
+namespace faults {
+namespace {
+
+using Output = FaultTest;
+
+TEST_F(Output, WideStreamsAreFlushedBeforeTheNextItemCrashes) {
+  const auto print_or_crash = [](bool crashes) {
+    std::ios::sync_with_stdio(false);
+    answer_or_crash(0, crashes);
+    std::wcout << L"wide\n";
+  };
+  EXPECT_EQ(written_to(STDOUT_FILENO,
+                       [&] {
+                         ProcessPool pool(1);
+                         auto results =
+                             pool.map({.chunk_size = 3}, print_or_crash, std::vector{false, false, true});
+                         EXPECT_THROW(results.wait(), isopool::WorkerCrashed);
+                       }),
+            "wide\nwide\n");
+}
+
+TEST_F(Output, ALoggerMadeDuringACaptureFollowsTheStream) {
+  const auto log = [](int line) {
+    static const int copy = dup(STDERR_FILENO);
+    dprintf(copy, "%d\n", line);
+  };
+  EXPECT_EQ(
+      written_to(STDERR_FILENO,
+                 [&] {
+                   ProcessPool pool(1);
+                   EXPECT_EQ(pool.submit({.capture_output = true}, log, 1).report().error_output, "1\n");
+                   pool.submit(log, 2).result();
+                   EXPECT_EQ(pool.submit({.capture_output = true}, log, 3).report().error_output, "3\n");
+                   pool.submit(log, 4).result();
+                 }),
+      "2\n4\n");
+}
+
+TEST_F(Output, AStandardStreamThatClosesOnExecIsStillTheWorkers) {
+  const auto print = [] {
+    std::cout << "working\n";
+    return fcntl(STDOUT_FILENO, F_GETFD);
+  };
+  EXPECT_EQ(written_to(STDOUT_FILENO,
+                       [&] {
+                         fcntl(STDOUT_FILENO, F_SETFD, FD_CLOEXEC);
+                         EXPECT_EQ(ProcessPool(1).submit(print).result(), FD_CLOEXEC);
+                       }),
+            "working\n");
+}
+
+TEST_F(Output, NoFileOfATaskTakesThePlaceOfAClosedStandardStream) {
+  const auto print_beside_file = [] {
+    const ScratchFile data;
+    std::cout << "working" << std::flush;
+    return data.text();
+  };
+  in_host_process([&] {
+    const int saved = dup(STDOUT_FILENO);
+    close(STDOUT_FILENO);
+    const std::string text = ProcessPool(1).submit(print_beside_file).result();
+    dup2(saved, STDOUT_FILENO);
+    close(saved);
+    EXPECT_EQ(text, "");
+  });
+}
+
+}  // namespace
+}  // namespace faults

@@ -1,0 +1,41 @@
+// Calls rows.f90, which is either linked in or loaded by the tasks. The first argument says how.
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <isopool/isopool.hpp>
+#include <iterator>
+#include <string>
+
+namespace {
+
+// An empty library is the program itself.
+template <class Argument>
+void call_fortran(const std::string& library, const std::string& name, Argument argument) {
+  void* const handle = dlopen(library.empty() ? nullptr : library.c_str(), RTLD_NOW);
+  reinterpret_cast<void (*)(Argument)>(dlsym(handle, name.c_str()))(argument);
+}
+
+}  // namespace
+
+ISOPOOL_TASK(call_fortran<int>);
+
+int main(int argc, char** argv) {
+  const std::string mode = argv[1];
+  const std::string library = argc > 2 ? argv[2] : "";
+  if (mode == "inside_print") {
+    call_fortran(
+        "", "print_result",
+        +[] { return isopool::ProcessPoolExecutor(1).submit([] { return 7; }).result(); });
+    return 0;
+  }
+  if (mode == "linked") call_fortran("", "write_row", 0);
+
+  isopool::ProcessPoolExecutor pool(1);
+  pool.submit(call_fortran<int>, library, "write_row", 1).result();
+  std::ifstream rows("rows");
+  if (!std::string(std::istreambuf_iterator<char>(rows), {}).ends_with("1\n")) return 1;
+  if (!pool.submit([] { std::abort(); }).exception()) return 2;
+  pool.submit(call_fortran<int>, library, "write_row", 2).result();
+  return pool.submit(call_fortran<int>, library, "fail_in_statement", 3).exception() ? 0 : 3;
+}
