@@ -189,7 +189,7 @@ class [[nodiscard]] MapResults {
 
   detail::Stored<R>& current() {
     const detail::ItemRun& run = reader_.current_success();
-    return *static_cast<detail::ValueBatch<R>&>(*run.batch).values[run.next];
+    return *static_cast<typename detail::ValueSlots<detail::Stored<R>>::value_type*>(run.slots)[run.next];
   }
 
   detail::MapReader reader_;

@@ -10,7 +10,7 @@ namespace isopool::detail {
 os::Descriptor ParentMailbox::create_file() { return MailboxPages::create_file("results"); }
 
 ParentMailbox::ParentMailbox(const os::Descriptor& file)
-    : pages_(file), ring_(status_.ring, control_.consumed) {
+    : pages_(file), ring_(status_.ring, control_.consumed), runs_(status_.runs, control_.run_consumed) {
   control_.wakes.store(wakes_, std::memory_order_relaxed);
   status_.run.store(RunState(RunState::Phase::idle).scrambled(), std::memory_order_relaxed);
 }
@@ -51,11 +51,14 @@ void ParentMailbox::request_stop(Ticket ticket, StopRequest request) noexcept {
   const Word word = ticket << 2 | static_cast<Word>(request);
   control_.stop.store(std::max(word, control_.stop.load(std::memory_order_relaxed)),
                       std::memory_order_relaxed);
+  ++control_.requests;
 }
 
 bool ParentMailbox::mark_killed(RunState expected) noexcept {
   Word word = expected.scrambled();
-  return status_.run.compare_exchange_strong(word, RunState(RunState::Phase::killed).scrambled());
+  if (!status_.run.compare_exchange_strong(word, RunState(RunState::Phase::killed).scrambled())) return false;
+  ++control_.requests;
+  return true;
 }
 
 std::span<const CrashTrace::Frame> ParentMailbox::crash_frames() const noexcept {
@@ -65,7 +68,7 @@ std::span<const CrashTrace::Frame> ParentMailbox::crash_frames() const noexcept 
 }
 
 WorkerMailbox::WorkerMailbox(const os::Descriptor& file)
-    : pages_(file), ring_(status_.ring, control_.consumed) {
+    : pages_(file), ring_(status_.ring, control_.consumed), runs_(status_.runs, control_.run_consumed) {
   pages_.confine();
 }
 

@@ -12,6 +12,7 @@
 #include "channel/item_mark.hpp"
 #include "channel/read_count.hpp"
 #include "channel/result_ring.hpp"
+#include "channel/run_ring.hpp"
 #include "channel/run_word.hpp"
 #include "future/stream_sink.hpp"
 #include "heap/heap.hpp"
@@ -63,9 +64,12 @@ struct CrashTrace {
 /// Written by the parent, and read-only in the worker.
 struct MailboxControl {
   alignas(cache_line) SharedWord consumed;
-  alignas(cache_line) SharedWord stop;  // a ticket, and below it the StopRequest for its slice
-  os::FutexWord wakes;                  // counts the times that the worker was woken
-  os::FutexWord answered;               // counts answers
+  SharedWord run_consumed;
+  /// Counts the stops, kills and retirements that were asked for. A run of items looks only at this.
+  alignas(cache_line) std::atomic<std::uint32_t> requests;
+  SharedWord stop;         // a ticket, and below it the StopRequest for its slice
+  os::FutexWord wakes;     // counts the times that the worker was woken
+  os::FutexWord answered;  // counts answers
   Answer answer;
   std::atomic<bool> is_to_exit;
   std::atomic<bool> is_to_retire;
@@ -88,6 +92,7 @@ struct MailboxStatus {
   Request request;
   CrashTrace crash;
   ResultRingLayout ring;
+  RunRingLayout runs;
 };
 
 using MailboxPages = GuardedPages<MailboxControl, MailboxStatus>;
@@ -99,13 +104,17 @@ class ParentMailbox {
   [[nodiscard]] static os::Descriptor create_file();
 
   [[nodiscard]] ResultRingReader& ring() noexcept { return ring_; }
+  [[nodiscard]] RunReader& runs() noexcept { return runs_; }
 
   [[nodiscard]] bool is_asleep() const noexcept { return status_.sleeping_on.load() == scramble(wakes_); }
   void wake() noexcept;
   /// The worker then ends in order, once it finds the queue empty.
   void ask_to_exit() noexcept;
   /// The worker then takes no call that is posted later, and ends in order once it is awake and idle.
-  void ask_to_retire() noexcept { control_.is_to_retire.store(true); }
+  void ask_to_retire() noexcept {
+    control_.is_to_retire.store(true);
+    ++control_.requests;
+  }
   /// A worker that is not asleep after this sees it before it sleeps.
   void set_has_releases(bool has_any) noexcept { control_.has_releases.store(has_any); }
 
@@ -127,7 +136,7 @@ class ParentMailbox {
   [[nodiscard]] std::optional<RunState> run_state() const noexcept {
     return RunState::read(status_.run.load());
   }
-  /// True if the worker was still in that state. It then finishes no item that runs past this moment.
+  /// True if the worker was still in that state. It then starts no other call.
   [[nodiscard]] bool mark_killed(RunState expected) noexcept;
 
   [[nodiscard]] ReadCount& output_count(std::size_t stream) noexcept {
@@ -148,6 +157,7 @@ class ParentMailbox {
   MailboxControl& control_ = pages_.parent_part();
   MailboxStatus& status_ = pages_.worker_part();
   ResultRingReader ring_;
+  RunReader runs_;
   std::uint32_t wakes_ = 1;
   std::uint32_t requests_taken_ = 0;
 };
@@ -158,6 +168,7 @@ class WorkerMailbox {
   explicit WorkerMailbox(const os::Descriptor& file);
 
   [[nodiscard]] ResultRingWriter& ring() noexcept { return ring_; }
+  [[nodiscard]] RunWriter& runs() noexcept { return runs_; }
   [[nodiscard]] CrashTrace& crash_trace() noexcept { return status_.crash; }
 
   /// False if the worker has been marked as killed, or its run word is damaged.
@@ -169,10 +180,7 @@ class WorkerMailbox {
     const std::optional<RunState> state = RunState::read(status_.run.load());
     return state && state->phase() == RunState::Phase::killed;
   }
-  /// Whether `try_enter` would succeed, and the parent has asked neither the slice nor the worker to end.
-  [[nodiscard]] bool is_undisturbed(Ticket ticket) const noexcept {
-    return status_.run.load() == run_ && stop_request_for(ticket) == StopRequest::none && !is_to_retire();
-  }
+  [[nodiscard]] const std::atomic<std::uint32_t>& requests() const noexcept { return control_.requests; }
 
   [[nodiscard]] StopRequest stop_request_for(Ticket ticket) const noexcept {
     const Word word = control_.stop.load(std::memory_order_relaxed);
@@ -225,6 +233,7 @@ class WorkerMailbox {
   MailboxControl& control_ = pages_.parent_part();
   MailboxStatus& status_ = pages_.worker_part();
   ResultRingWriter ring_;
+  RunWriter runs_;
   Word run_ = RunState(RunState::Phase::idle).scrambled();
   std::uint32_t asked_ = 0;
 };

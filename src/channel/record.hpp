@@ -9,6 +9,7 @@
 
 #include "channel/word.hpp"
 #include "heap/heap.hpp"
+#include "isopool/detail/codec/argument_counter.hpp"
 #include "isopool/detail/codec/payload.hpp"
 #include "isopool/detail/codec/task_ref.hpp"
 #include "isopool/timeout.hpp"
@@ -59,7 +60,8 @@ class ArrayNames {
 
 struct CallFlags {
   bool announces = false;  // the parent is to hear when each item starts
-  bool is_timed = false;   // its size was fitted to a cost, so the real cost is reported
+  bool has_timeout = false;
+  bool is_timed = false;  // its size was fitted to a cost, so the real cost is reported
   bool is_stopped = false;
   bool is_reported = false;
   bool captures_output = false;
@@ -73,6 +75,7 @@ struct CallTerms {
   Range task;                 // the function object
   Range items;                // their arguments
   Deadline deadline = never;  // none of them may start after it
+  ArgumentCounter counter{};  // if it is set, `items` has the arguments of one item only
 };
 
 void encode_call(const CallTerms& call, const Payload& payload, std::vector<Word>& record);
@@ -84,6 +87,8 @@ struct DecodedCall : CallTerms {
   Bytes bytes;     // what they refer to otherwise
 };
 
+/// Writes out the arguments of a counted call, for which the record must have the capacity of any other.
+void expand_call(std::vector<Word>& record);
 [[nodiscard]] DecodedCall decode_call(std::span<const Word> record);
 
 /// A result or an exception that needs more than its bytes to be told.

@@ -47,7 +47,7 @@ bool ResultRingReader::refresh(FrameBuffer& buffer) noexcept {
   if (count > ring_capacity) return false;
   const std::size_t place = position_ % ring_capacity;
   const std::size_t before_wrap = std::min(count, ring_capacity - place);
-  RingCheck check = check_;
+  Checksum check = check_;
   check.copy_and_add(buffer.data(), &ring_.words[place], before_wrap);
   if (before_wrap != count) check.copy_and_add(&buffer[before_wrap], ring_.words.data(), count - before_wrap);
   if (check.head_at(position_ + count) != head) return false;
@@ -70,16 +70,6 @@ ResultRingReader::Outcome ResultRingReader::next(Frame& frame) noexcept {
            std::as_bytes(unread_.subspan(header_words)).first(size)};
   unread_ = unread_.subspan(header_words + words_for(size));
   return Outcome::frame;
-}
-
-ValueRow ResultRingReader::row_from(const Frame& frame, std::uint32_t most) const noexcept {
-  if (most == 1) return {frame.bytes};
-  const Word header = frame_header(frame.kind, frame.bytes.size());
-  const std::size_t words = 1 + words_for(frame.bytes.size());
-  const std::size_t end = std::min<std::size_t>(most - 1, unread_.size() / words) * words;
-  std::size_t at = 0;
-  while (at != end && unread_[at] == header) at += words;
-  return {frame.bytes, words * sizeof(Word), static_cast<std::uint32_t>(1 + at / words)};
 }
 
 }  // namespace isopool::detail

@@ -11,7 +11,6 @@
 #include <cstring>
 #include <span>
 
-#include "channel/ring_check.hpp"
 #include "channel/word.hpp"
 #include "isopool/detail/codec/payload.hpp"
 
@@ -28,6 +27,9 @@ enum class FrameKind : std::uint8_t {
   emitted,         // a value's bytes
   emitted_record,  // a PayloadRecord of a value
   cut_short,       // emit() was refused
+
+  run_begins,  // a RunStart: the next items' results are in the worker's run ring
+  run_ends,    // the last mark of that run
 
   started,   // the ItemMark of the next item's start
   ended,     // that of its end, if it is reported; comes before its outcome
@@ -75,17 +77,6 @@ class ResultRingWriter {
   /// False if the parent must read first. An empty ring has room for any frame.
   [[nodiscard]] bool try_publish(const Frame& frame) noexcept;
 
-  /// The same for a small value with the ticket of the frame before. It ends in an ordinary store, which the
-  /// parent may miss if it is asking for a wake-up just then.
-  [[nodiscard]] bool try_publish_unfenced(Ticket ticket, Bytes value) noexcept {
-    return value.size() <= small_value &&
-           try_publish_unfenced(ticket, value.size(), words_for(small_value), value);
-  }
-  /// The same for the first `size` bytes of a word whose others are zero.
-  [[nodiscard]] bool try_publish_unfenced(Ticket ticket, Word value, std::size_t size) noexcept {
-    return try_publish_unfenced(ticket, size, 1, value);
-  }
-
   [[nodiscard]] std::uint64_t unread_words() const noexcept {
     return cursor_.position - consumed_.load(std::memory_order_relaxed);
   }
@@ -96,19 +87,9 @@ class ResultRingWriter {
   /// Frames are written through a copy of this, which stores to the ring cannot change.
   struct Cursor {
     std::uint64_t position = 0;
-    RingCheck check;
+    Checksum check;
   };
 
-  template <class Value>
-  [[nodiscard]] bool try_publish_unfenced(Ticket ticket, std::size_t size, std::size_t most_words,
-                                          Value value) noexcept {
-    if (ticket != ticket_ || !has_room_for(1 + most_words)) return false;
-    Cursor cursor = cursor_;
-    append(cursor, frame_header(FrameKind::value, size));
-    append(cursor, value);
-    ring_.head.store(advance_to(cursor), std::memory_order_release);  // releases the frame to refresh()
-    return true;
-  }
   [[nodiscard]] bool has_room_for(std::size_t words) noexcept {
     if (cursor_.position + words <= limit_) [[likely]]
       return true;
@@ -150,7 +131,7 @@ class ResultRingReader {
 
   ResultRingReader(ResultRingLayout& ring, SharedWord& consumed) noexcept;
 
-  /// Sequentially consistent, as is a fenced store of the head: of a publication and the parent's request for
+  /// Sequentially consistent, as is the store of the head: of a publication and the parent's request for
   /// a wake-up, at least one is seen by the other side.
   [[nodiscard]] bool has_news() const noexcept {
     __builtin_prefetch(
@@ -164,18 +145,11 @@ class ResultRingReader {
   /// The frame points into that buffer.
   [[nodiscard]] Outcome next(Frame& frame) noexcept;
 
-  /// That frame, which `next` has just given, and those behind it that differ only in their bytes.
-  [[nodiscard]] ValueRow row_from(const Frame& frame, std::uint32_t most) const noexcept;
-  /// Moves past the rest of that row.
-  void skip(const ValueRow& row) noexcept {
-    unread_ = unread_.subspan((row.count - 1) * row.stride / sizeof(Word));
-  }
-
  private:
   const ResultRingLayout& ring_;
   SharedWord& consumed_;
   std::uint64_t position_ = 0;
-  RingCheck check_;
+  Checksum check_;
   Word head_ = check_.head_at(0);
   Ticket ticket_ = 0;
   std::span<const Word> unread_;

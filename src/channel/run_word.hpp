@@ -1,12 +1,13 @@
 // What a worker is doing, in one word, so that a kill cannot hit the next task.
 //
-//   idle ──► claiming(ticket) ──► running(ticket, item) ──► finished(ticket, item) ──► running | claiming
-//                 └────────────────────────┴───────────────────────┴──► killed
+//   idle ──► claiming(ticket) ──► running(ticket, item) ◄──► finished(ticket, item)
+//                ▲                         │
+//                └─────────────────── completed(ticket)       any of these ──► killed
 //
 // The worker makes each move by compare-and-swap and dies if that fails. The parent kills only after its
 // own swap to `killed` has succeeded. A worker names a ticket here from before it tries to take it until
-// after it has published the last frame for it. Through items that have no time limit it may stay `running`
-// with the first one's number, and then only reads the word before each outcome.
+// after it has published the last frame for it. Through a run of items that have no time limit it stays
+// `running` with the first one's number. A call's last item ends in `completed`.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +19,7 @@ namespace isopool::detail {
 
 class RunState {
  public:
-  enum class Phase : std::uint8_t { idle, claiming, running, finished, killed };
+  enum class Phase : std::uint8_t { idle, claiming, running, finished, completed, killed };
 
   constexpr explicit RunState(Phase phase, Ticket ticket = 0, std::uint32_t item = 0) noexcept
       : bits_((ticket & ticket_mask) << ticket_shift | (item & item_mask) << item_shift |
@@ -42,7 +43,7 @@ class RunState {
   friend constexpr bool operator==(RunState, RunState) = default;
 
  private:
-  // Low bits suffice: a worker is never more than one ring of frames ahead of what the parent has read.
+  // Low bits suffice, since the parent compares an item or a ticket only with those that it has just read of.
   static constexpr Word phase_mask = 7;
   static constexpr unsigned item_shift = 3;
   static constexpr Word item_mask = (Word{1} << 16) - 1;

@@ -6,17 +6,14 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "isopool/detail/codec/checksum.hpp"
+
 namespace isopool::detail {
 
-using Word = std::uint64_t;
 using SharedWord = std::atomic<Word>;
 static_assert(SharedWord::is_always_lock_free, "a lock inside an atomic would not cross processes");
 
 inline constexpr std::size_t cache_line = 64;
-
-[[nodiscard]] constexpr std::size_t words_for(std::size_t bytes) noexcept {
-  return (bytes + sizeof(Word) - 1) / sizeof(Word);
-}
 
 [[nodiscard]] constexpr Word scramble(Word plain) noexcept {
   return (plain * 0x9e3779b97f4a7c15) ^ 0x5bd1e9955bd1e995;

@@ -57,4 +57,7 @@ struct TaskIdentity {
 /// rather than give another build of it.
 [[nodiscard]] const TaskEntry& load_task(Reader& reader);
 
+/// Runs an encoded task that takes no arguments, and drops its result.
+void call_without_arguments(const TaskEntry& entry, Bytes task, std::span<const Attachment> arrays);
+
 }  // namespace isopool::detail

@@ -85,4 +85,17 @@ void assign(Job& job, const std::shared_ptr<Backend>& backend, const TaskOptions
   job.backend = backend;
 }
 
+void call_without_arguments(const TaskEntry& entry, Bytes task, std::span<const Attachment> arrays) {
+  struct OneCall final : ItemStream {
+    OneCall(Bytes encoded, Reader& reader, Writer& writer, ResultRun& results) noexcept
+        : ItemStream(encoded, reader, writer, results) {}
+    bool next() override { return false; }
+  };
+  Reader no_arguments({}, arrays);
+  Writer ignored;
+  ResultRun no_run;
+  OneCall call(task, no_arguments, ignored, no_run);
+  entry.serve(call);
+}
+
 }  // namespace isopool::detail

@@ -1,8 +1,8 @@
 #include "isopool/detail/map/batch.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <new>
-#include <span>
 
 #include "future/job_extras.hpp"
 #include "future/out_of_memory.hpp"
@@ -10,9 +10,15 @@
 #include "map/map_state.hpp"
 
 namespace isopool::detail {
+namespace {
+
+constexpr ItemIndex items_per_word = 64;
+
+}  // namespace
 
 void Batch::open(std::shared_ptr<Batch> self, std::shared_ptr<MapState> map, std::size_t first_index) {
-  statuses_ = std::vector<std::atomic<Status>>(job().size);
+  size_ = job().size;
+  statuses_ = std::vector<StatusBits>((size_ + items_per_word - 1) / items_per_word);
   if (keeps_reports(job())) {
     reports_ = job().extras->reports.data();
     needs_discarding_ = true;
@@ -31,16 +37,15 @@ void Batch::record(ItemIndex first, ItemIndex count, Status ending, const std::e
   if (ending == Status::failed) {
     const os::LockGuard lock(map.mutex);
     try {
-      errors_.resize(statuses_.size());
-      std::fill(errors_.begin() + first, errors_.begin() + end, error);
+      failures_.insert(std::ranges::upper_bound(failures_, first, {}, &Failure::end), {first, end, error});
     } catch (const std::bad_alloc&) {  // NOLINT(*-empty-catch): error() reports that instead
     }
   }
-  if (ending != Status::succeeded) has_errors_.store(true, std::memory_order_relaxed);
-  // Releases that and the values; pairs with the acquire in status().
-  for (std::atomic<Status>& status : std::span(statuses_).subspan(first, count))
-    status.store(ending, std::memory_order_release);
-  settled_.fetch_add(count, std::memory_order_release);
+  if (ending != Status::succeeded) {
+    has_errors_.store(true, std::memory_order_relaxed);
+    set_bits(ending == Status::failed ? &StatusBits::failed : &StatusBits::cancelled, first, end);
+  }
+  set_bits(&StatusBits::settled, first, end);
   if (!map.ordered) {
     const os::LockGuard lock(map.mutex);
     if (!map.completed.empty() && map.completed.back().batch == this && map.completed.back().end == first) {
@@ -56,11 +61,45 @@ void Batch::record(ItemIndex first, ItemIndex count, Status ending, const std::e
   map.changed.notify();
 }
 
+// Releases the items' values and other bits; pairs with the acquires in the next two.
+void Batch::set_bits(std::atomic<std::uint64_t> StatusBits::* kind, ItemIndex first, ItemIndex end) noexcept {
+  constexpr std::uint64_t all = ~std::uint64_t{0};
+  while (first != end) {
+    std::atomic<std::uint64_t>& word = statuses_[first / items_per_word].*kind;
+    const ItemIndex count = std::min(end - first, items_per_word - first % items_per_word);
+    if (count == items_per_word) {
+      word.store(all, std::memory_order_release);  // no other thread has an item here
+    } else {
+      word.fetch_or(~(all << count) << first % items_per_word, std::memory_order_release);
+    }
+    first += count;
+  }
+}
+
+Status Batch::status(ItemIndex item) const noexcept {
+  const StatusBits& bits = statuses_[item / items_per_word];
+  const std::uint64_t bit = std::uint64_t{1} << item % items_per_word;
+  if ((bits.settled.load(std::memory_order_acquire) & bit) == 0) return Status::pending;
+  if ((bits.failed.load(std::memory_order_relaxed) & bit) != 0) return Status::failed;
+  return (bits.cancelled.load(std::memory_order_relaxed) & bit) != 0 ? Status::cancelled : Status::succeeded;
+}
+
+ItemIndex Batch::first_pending(ItemIndex from) const noexcept {
+  while (from < size_) {
+    const std::uint64_t word = statuses_[from / items_per_word].settled.load(std::memory_order_acquire);
+    const auto settled = static_cast<ItemIndex>(std::countr_one(word >> from % items_per_word));
+    from += settled;
+    if (settled == 0 || from % items_per_word != 0) break;
+  }
+  return from;
+}
+
 std::exception_ptr Batch::error(ItemIndex item) const {
   switch (status(item)) {
     case Status::failed: {
       const os::LockGuard lock(map_->mutex);
-      return !errors_.empty() && errors_[item] ? errors_[item] : out_of_memory();
+      const auto failure = std::ranges::upper_bound(failures_, item, {}, &Failure::end);
+      return failure != failures_.end() && failure->first <= item ? failure->error : out_of_memory();
     }
     case Status::cancelled:
       return std::make_exception_ptr(

@@ -153,7 +153,7 @@ void MapDriver::submit(const std::shared_ptr<Batch>& batch, const std::exception
 }
 
 void MapDriver::retire_last_run() {
-  const auto [batch, first, end, plain_end] = std::exchange(last_run_, {});
+  const auto [batch, first, end, plain_end, slots] = std::exchange(last_run_, {});
   if (batch == nullptr) return;
   read_ += end - first;
   batch->items_read += end - first;
@@ -187,10 +187,8 @@ std::optional<ItemRun> MapDriver::find_settled() {
       static_cast<ItemIndex>(std::min(is_windowed_ ? refill_step() : submitted_, ChunkSizer::largest_fixed));
   if (state_->ordered) {
     Batch& batch = *unread_.begin()->second;
-    ItemRun run{&batch, batch.items_read, batch.items_read};
-    const ItemIndex limit = std::min(batch.job().size, run.next + longest);
-    if (batch.is_all_settled()) run.end = limit;
-    while (run.end < limit && batch.status(run.end) != Status::pending) ++run.end;
+    const ItemIndex next = batch.items_read;
+    const ItemRun run{&batch, next, std::min(batch.first_pending(next), next + longest)};
     return run.end != run.next ? std::optional(run) : std::nullopt;
   }
   const os::LockGuard lock(state_->mutex);

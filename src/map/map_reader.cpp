@@ -36,6 +36,7 @@ bool MapReader::has_more() { return driver().has_more(); }
 
 void MapReader::fetch() {
   run_ = driver().fetch();
+  run_.slots = run_.batch->slots();
   if (!run_.batch->needs_discarding() && !run_.batch->has_errors()) run_.plain_end = run_.end;
 }
 

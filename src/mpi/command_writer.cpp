@@ -20,6 +20,7 @@ void CommandWriter::add_run(SliceId id, const Slice& slice, const ClockOffset& c
   const std::span<const Attachment> arrays = job.payload.attachments();
   for (const Attachment& array : arrays) define(array.extent);
   const Deadline deadline = deadline_of(job);
+  const auto [begin, end, counter] = job.arguments_of(slice.first, slice.count);
   add(command::Run{
       .slice = id,
       .task = define(job.task),
@@ -36,12 +37,12 @@ void CommandWriter::add_run(SliceId id, const Slice& slice, const ClockOffset& c
       .adapts = adapts(job),
       .actor = actor_of(job) != nullptr ? actor_of(job)->place : 0,
       .constructs_actor = job.extras && job.extras->constructs_actor,
+      .counter = counter,
       .stream = flow});
   for (const Attachment& array : arrays) message_.put(arrays_.find(array.extent)->second);
 
-  const std::size_t begin = job.offset_of(slice.first);
-  const std::size_t new_begin =
-      message_.put_excerpt(job.payload, job.task_size, begin, job.offset_of(slice.end()));
+  const std::size_t new_begin = message_.put_excerpt(job.payload, job.task_size, begin, end);
+  if (counter) return message_.put(new_begin);
   for (ItemIndex item = slice.first; item != slice.end(); ++item)
     message_.put(job.offset_of(item) - begin + new_begin);
 }
@@ -56,7 +57,8 @@ void CommandWriter::free_unused_arrays() {
 
 std::size_t CommandWriter::bytes_to_send(const Slice& slice) const {
   const auto& job = static_cast<const WireJob&>(*slice.job);
-  std::size_t bytes = job.task_size + job.offset_of(slice.end()) - job.offset_of(slice.first);
+  const WireJob::Arguments arguments = job.arguments_of(slice.first, slice.count);
+  std::size_t bytes = job.task_size + arguments.end - arguments.begin;
   for (const Attachment& array : job.payload.attachments()) {
     if (arrays_.find(array.extent) == arrays_.end()) bytes += array.extent->region.size;
   }

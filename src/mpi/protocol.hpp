@@ -7,6 +7,7 @@
 #include <optional>
 #include <variant>
 
+#include "isopool/detail/codec/argument_counter.hpp"
 #include "isopool/detail/future/job.hpp"
 #include "isopool/timeout.hpp"
 #include "schedule/scheduler.hpp"
@@ -64,6 +65,7 @@ struct Run {
   bool adapts = false;
   ActorId actor = 0;  // zero for none
   bool constructs_actor = false;
+  ArgumentCounter counter{};  // if it is set, one offset follows
   std::optional<StreamFlow> stream{};
 };
 

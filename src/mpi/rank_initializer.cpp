@@ -11,16 +11,8 @@ namespace isopool::detail {
 void mpi::RankInitializer::operator()() const {
   TaskContext::current().worker_index += first_index;
   if (task.empty()) return;
-
-  struct OneCall final : ItemStream {
-    OneCall(Bytes encoded, Reader& reader, Writer& writer) noexcept : ItemStream(encoded, reader, writer) {}
-    bool next() override { return false; }
-  };
-  Reader no_arguments({}, payload->attachments());
-  Writer no_result;
-  OneCall call(payload->bytes(), no_arguments, no_result);
   Reader identity(task);
-  load_task(identity).serve(call);
+  call_without_arguments(load_task(identity), payload->bytes(), payload->attachments());
 }
 
 void Codec<mpi::RankInitializer>::save(Writer& writer, const mpi::RankInitializer& initializer) {

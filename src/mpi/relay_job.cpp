@@ -92,7 +92,7 @@ std::shared_ptr<RelayJob> RelayJob::create(const command::Run& run, OutcomeQueue
 }
 
 RelayJob::RelayJob(const command::Run& run, OutcomeQueue& outcomes)
-    : offsets(run.items),
+    : offsets(run.counter ? 1 : run.items),
       slice_(run.slice),
       outcomes_(outcomes),
       results_(run.items),
@@ -101,6 +101,7 @@ RelayJob::RelayJob(const command::Run& run, OutcomeQueue& outcomes)
     extras_for(*this).chunk_sizer = &own_chunk_sizer_.emplace(run.chunk_size, run.adapts);
   size = run.items;
   task_size = run.task_size;
+  counter = run.counter;
   apply_options(*this, run.options, false);
   has_plain_result = true;
   if (!run.stream) return;

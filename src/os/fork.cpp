@@ -33,6 +33,8 @@ void unlock_after_fork() noexcept {
 
 std::uint32_t process_epoch() noexcept { return epoch; }
 
+const std::uint32_t* process_epoch_address() noexcept { return &epoch; }
+
 Mutex& global_mutex() noexcept { return guards_globals; }
 
 Mutex& runtime_mutex() noexcept { return guards_runtime; }

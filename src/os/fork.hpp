@@ -9,6 +9,7 @@ namespace isopool::os {
 /// Differs between a process and every child forked from it, at no cost in system calls. An object that
 /// remembers it can tell that it is a child's copy.
 [[nodiscard]] std::uint32_t process_epoch() noexcept;
+[[nodiscard]] const std::uint32_t* process_epoch_address() noexcept;
 
 /// Guards the library's global state. It is taken around every fork, so no child finds it held.
 [[nodiscard]] Mutex& global_mutex() noexcept;

@@ -18,14 +18,10 @@ bool CallTable::try_post(const Slice& slice, CallFlags flags) noexcept {
   if (is_blocked_ && !make_room()) return false;  // saves encoding a large record over and over
 
   auto& job = static_cast<WireJob&>(*slice.job);
-  const std::size_t begin = job.offset_of(slice.first);
-  encode_call({job.task_ref,
-               slice.count,
-               flags,
-               {0, job.task_size},
-               {begin, job.offset_of(slice.end()) - begin},
-               deadline_of(job)},
-              job.payload, record_);
+  const auto [begin, end, counter] = job.arguments_of(slice.first, slice.count);
+  encode_call(
+      {job.task_ref, slice.count, flags, {0, job.task_size}, {begin, end - begin}, deadline_of(job), counter},
+      job.payload, record_);
   is_blocked_ = !make_room();
   if (is_blocked_) return false;
 

@@ -98,7 +98,7 @@ bool Collector::collect(Waiter* waiter) noexcept {
     if (worker->has_damaged_ring) continue;
     // Read before the ring, so that the frames published before a request are dealt with before it.
     const bool has_request = worker->mailbox.has_request();
-    if (has_request || worker->mailbox.ring().has_news()) {
+    if (has_request || worker->mailbox.ring().has_news() || worker->mailbox.runs().has_news()) {
       has_news = true;
       read_ring(*worker, waiter);
       if (has_request && !worker->has_damaged_ring) answer(*worker);
@@ -118,6 +118,11 @@ void Collector::read_ring(WorkerProcess& worker, Waiter* waiter) noexcept {
   Frame frame;
   Outcome outcome = ring.refresh(*frame_buffer_) ? ring.next(frame) : Outcome::damaged;
   while (outcome == Outcome::frame && accept(frame, worker, waiter)) outcome = ring.next(frame);
+  if (outcome == Outcome::empty && worker.mailbox.runs().is_open()) {
+    // Behind a newer frame, the mark may belong to a later run.
+    const Word mark = worker.mailbox.runs().mark();
+    if (!ring.has_news() && !read_run(worker, mark, waiter)) outcome = Outcome::damaged;
+  }
   loader_.flush();
   flush_stream();
   if (worker.actor) scheduler_.actors().note_change(*worker.actor);
@@ -140,17 +145,44 @@ inline bool Collector::accept(const Frame& frame, WorkerProcess& worker, Waiter*
 
   supervisor_.clear_task_deadline(worker);
   if (worker.item.start) close_attempt(call->slice, worker);
-  if (frame.kind == FrameKind::value && ResultLoader::may_load_now(*call->slice.job, frame.bytes)) {
-    ResultRingReader& ring = worker.mailbox.ring();
-    if (const ValueRow row = ring.row_from(frame, call->slice.count);
-        loader_.try_load_now(call->slice, row)) {
-      ring.skip(row);
-      calls.take_items(*call, row.count);
-      return true;
-    }
+  if (frame.kind == FrameKind::value) {
+    accept_values(*call, {frame.bytes}, worker, waiter);
+  } else {
+    load_later(frame, calls.take_items(*call, 1), worker, waiter);
   }
-  load_later(frame, calls.take_items(*call, 1), worker, waiter);
   return true;
+}
+
+inline void Collector::accept_values(PostedCall& call, const ValueRow& values, const WorkerProcess& worker,
+                                     Waiter* waiter) noexcept {
+  CallTable& calls = calls_of(worker);
+  if (loader_.try_load_now(call.slice, values)) {
+    calls.take_items(call, values.count);
+    return;
+  }
+  for (std::uint32_t i = 0; i != values.count; ++i)
+    load_later({FrameKind::value, call.ticket, values[i]}, calls.take_items(call, 1), worker, waiter);
+}
+
+bool Collector::read_run(WorkerProcess& worker, Word mark, Waiter* waiter) noexcept {
+  RunReader& runs = worker.mailbox.runs();
+  PostedCall* const call = calls_of(worker).find(runs.ticket());
+  if (call == nullptr || !runs.refresh(mark, *run_buffer_)) return false;
+  while (const std::optional<RunReader::Results> results = runs.next()) {
+    if (results->row.count >= call->slice.count) return false;  // the last item is never in a run
+    accept_values(*call, results->row, worker, waiter);
+    if (!results->next_start) continue;
+    const Clock::time_point start{Clock::duration(*results->next_start)};
+    if (start < at_once) return false;
+    note_start(*call, {start}, worker);
+  }
+  return runs.is_exhausted();
+}
+
+void Collector::note_start(const PostedCall& call, const ItemMark& start, WorkerProcess& worker) noexcept {
+  worker.item.start = start;
+  supervisor_.set_task_deadline(worker, RunState(RunState::Phase::running, call.ticket, call.done),
+                                time_limit(*call.slice.job, start.time));
 }
 
 bool Collector::accept_emitted(const Frame& frame, const Job& job, const WorkerProcess& worker) noexcept {
@@ -204,12 +236,20 @@ bool Collector::accept_notice(const Frame& frame, WorkerProcess& worker) noexcep
 bool Collector::accept_progress(const Frame& frame, PostedCall& call, WorkerProcess& worker) noexcept {
   const Job& job = *call.slice.job;
   switch (frame.kind) {
+    case FrameKind::run_begins: {
+      const std::optional start = content_of<RunStart>(frame);
+      return start && worker.mailbox.runs().begin(call.ticket, *start);
+    }
+    case FrameKind::run_ends: {
+      const std::optional mark = content_of<Word>(frame);
+      const bool is_sound = mark && worker.mailbox.runs().is_open() && read_run(worker, *mark, nullptr);
+      worker.mailbox.runs().end();
+      return is_sound;
+    }
     case FrameKind::started: {
       const std::optional start = content_of<ItemMark>(frame);
       if (!start || start->time < at_once) return false;
-      worker.item.start = start;
-      supervisor_.set_task_deadline(worker, RunState(RunState::Phase::running, call.ticket, call.done),
-                                    time_limit(job, start->time));
+      note_start(call, *start, worker);
       if (stream_of(job) != nullptr) worker.mailbox.set_flow(call.ticket, scheduler_.flow_of(job));
       scheduler_.note_start();
       return true;

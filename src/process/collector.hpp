@@ -85,6 +85,12 @@ class Collector {
   [[nodiscard]] bool accept_notice(const Frame& frame, WorkerProcess& worker) noexcept ISOPOOL_LOCKED;
   [[nodiscard]] bool accept_progress(const Frame& frame, PostedCall& call,
                                      WorkerProcess& worker) noexcept ISOPOOL_LOCKED;
+  /// Passes on the results of the worker's open run up to that mark. False if they make no sense.
+  [[nodiscard]] bool read_run(WorkerProcess& worker, Word mark, Waiter* waiter) noexcept ISOPOOL_LOCKED;
+  inline void accept_values(PostedCall& call, const ValueRow& values, const WorkerProcess& worker,
+                            Waiter* waiter) noexcept ISOPOOL_LOCKED;
+  void note_start(const PostedCall& call, const ItemMark& start,
+                  WorkerProcess& worker) noexcept ISOPOOL_LOCKED;
   void load_later(const Frame& frame, const Slice& item, const WorkerProcess& worker,
                   Waiter* waiter) noexcept ISOPOOL_LOCKED;
   [[nodiscard]] Payload unpack(const PayloadRecord& record, const WorkerProcess& worker) const;
@@ -101,6 +107,7 @@ class Collector {
   ResultLoader& loader_;
   Heap& heap_;
   const std::unique_ptr<FrameBuffer> frame_buffer_ = std::make_unique_for_overwrite<FrameBuffer>();
+  const std::unique_ptr<RunReader::Buffer> run_buffer_ = std::make_unique_for_overwrite<RunReader::Buffer>();
   std::vector<Allocation> allocations_ ISOPOOL_GUARDED_BY(pool_lock);
   std::weak_ptr<ReleaseListener> release_listener_ ISOPOOL_GUARDED_BY(pool_lock);
   StreamSink* unflushed_ ISOPOOL_GUARDED_BY(pool_lock) = nullptr;

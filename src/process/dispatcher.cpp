@@ -51,8 +51,9 @@ CallFlags Dispatcher::flags_for(const Job& job) const noexcept {
       scheduler_.interruption_of(job) < Interruption::stop)
     return {};
   if (is_reported(job)) supervisor_.sample_memory_at_kills();
-  return {.announces = scheduler_.is_bounded() || !job.timeout.is_never() || deadline_of(job) != never ||
-                       is_reported(job) || stream_of(job) != nullptr,
+  return {.announces = scheduler_.is_bounded() || deadline_of(job) != never || is_reported(job) ||
+                       stream_of(job) != nullptr,
+          .has_timeout = !job.timeout.is_never(),
           .is_timed = adapts(job),
           .is_stopped = scheduler_.interruption_of(job) >= Interruption::stop,
           .is_reported = is_reported(job),
@@ -206,14 +207,13 @@ bool Dispatcher::try_take_back(PostedCall& call) noexcept {
 }
 
 bool Dispatcher::kill_task(const PostedCall& call, WorkerProcess& worker) noexcept {
-  const RunState all_done(RunState::Phase::finished, call.ticket, call.done + call.slice.count - 1);
   for (;;) {
     const std::optional<RunState> state = worker.run_state();
     if (!state) {
       supervisor_.kill(worker, KillReason::damaged);
       return false;
     }
-    if (state == all_done || !state->names(call.ticket)) return false;
+    if (state->phase() == RunState::Phase::completed || !state->names(call.ticket)) return false;
     if (supervisor_.kill_in(*state, worker, KillReason::cancelled)) return true;
   }
 }

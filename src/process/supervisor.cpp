@@ -259,7 +259,9 @@ void Supervisor::enforce_deadlines(Clock::time_point now) noexcept {
       kill(worker, KillReason::exit_timeout);
     } else {
       set_deadline(worker, never);
-      kill_in(worker.timed_state, worker, KillReason::task_timeout);  // fails if the item has just finished
+      // This fails if the item has just finished. A run tells of the next one's start without waking anybody.
+      if (!kill_in(worker.timed_state, worker, KillReason::task_timeout) && worker.mailbox.runs().is_open())
+        set_deadline(worker, now + std::chrono::milliseconds(1));
       if (!worker.run_state()) kill(worker, KillReason::damaged);
     }
   }

@@ -4,7 +4,12 @@
 
 #include <cstdio>
 #include <iostream>
+#include <typeinfo>
+#ifdef __GLIBCXX__
+#include <ext/stdio_sync_filebuf.h>
+#endif
 
+#include "isopool/detail/codec/result_run.hpp"
 #include "worker/fortran_units.hpp"
 
 // glibc's list of open streams.
@@ -33,6 +38,17 @@ struct PendingOutput : std::basic_streambuf<Char> {
 template <class Char>
 bool has_output(const std::basic_ostream<Char>& stream) noexcept {
   return PendingOutput<Char>::is_in(stream.rdbuf());
+}
+
+/// A file buffer has no put area until it is first written to, so its type is all that tells.
+template <class Char>
+bool is_unbuffered([[maybe_unused]] const std::basic_ostream<Char>& stream) noexcept {
+#ifdef __GLIBCXX__
+  const std::basic_streambuf<Char>* const buffer = stream.rdbuf();
+  return buffer == nullptr || &typeid(*buffer) == &typeid(__gnu_cxx::stdio_sync_filebuf<Char>);
+#else
+  return true;
+#endif
 }
 
 template <class Char>
@@ -73,6 +89,25 @@ bool has_standard_output() noexcept {
   // The fields of a FILE are part of glibc's ABI, and cheaper than __fpending(). A wide stream has others.
   return has_output(std::cout) || has_output(std::clog) || has_output(std::wcout) || has_output(std::wclog) ||
          stdout->_mode > 0 || stdout->_IO_write_ptr != stdout->_IO_write_base;
+}
+
+OutputWords output_words() noexcept {
+#ifdef __GLIBCXX__
+  struct Stream : std::ios {
+    static const void* buffer_of(const std::ios& stream) {
+      return Attention::low_half_of(&(stream.*&Stream::_M_streambuf));
+    }
+  };
+  const void* const cpp_buffer = Stream::buffer_of(std::cout);
+#else
+  const void* const cpp_buffer = &stdout->_fileno;  // libc++ always writes through stdout
+#endif
+  return {cpp_buffer, Attention::low_half_of(&stdout->_IO_write_ptr), &stdout->_mode};
+}
+
+bool has_buffered_cpp_streams() noexcept {
+  return !is_unbuffered(std::cout) || !is_unbuffered(std::clog) || !is_unbuffered(std::wcout) ||
+         !is_unbuffered(std::wclog) || stdout->_mode > 0;
 }
 
 void flush_standard_streams() noexcept {

@@ -1,12 +1,21 @@
 // The next task may crash its worker, so a worker writes out what tasks have printed as it goes.
 #pragma once
 
+#include <array>
+
 namespace isopool::detail {
 
 /// Standard output and the C++ log streams, narrow and wide. Nearly free when they hold nothing.
 void flush_standard_streams() noexcept;
 /// False if that would do nothing. It must have been called before.
 [[nodiscard]] bool has_standard_output() noexcept;
+
+/// Words of which one changes when something is written to standard output, or the C++ streams get buffers of
+/// their own. They do not tell of a write to such a buffer.
+using OutputWords = std::array<const void*, 3>;
+[[nodiscard]] OutputWords output_words() noexcept;
+/// Whether `output_words()` could miss output.
+[[nodiscard]] bool has_buffered_cpp_streams() noexcept;
 
 /// Every stdio stream and Fortran unit as well.
 void flush_all_streams() noexcept;

@@ -9,13 +9,17 @@
 
 namespace isopool::detail {
 
-[[gnu::noinline]] void ParentLink::note_unfenced_frame() noexcept {
-  const Word spell = wakeup_wanted_.load();
-  has_news_ = true;
-  wake_parent_unless_deferred();
-  // News stays if the parent is looking, has been woken, or has promised to look soon. In each case the word
-  // soon changes.
-  if (has_news_) short_spell_ = spell;
+void ParentLink::begin_run(Ticket ticket, std::uint32_t result_size, bool is_timed, std::size_t items) {
+  std::optional<RunStart> start;
+  while (!(start = mailbox.runs().try_begin(result_size, is_timed, items)))
+    ask({.kind = Request::Kind::read_ring});
+  publish(FrameKind::run_begins, ticket, *start);
+  if (!calls.are_wakeups_deferred()) wake_parent();
+}
+
+std::uint32_t ParentLink::end_run(Ticket ticket) {
+  publish(FrameKind::run_ends, ticket, mailbox.runs().mark());
+  return mailbox.runs().end();
 }
 
 void ParentLink::wake_parent() noexcept {

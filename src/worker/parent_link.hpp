@@ -39,20 +39,20 @@ class ParentLink {
     publish({kind, ticket, std::as_bytes(std::span(&value, 1))});
   }
 
-  /// Due with each call that is taken, since that may end a deferral of wake-ups.
-  void forget_parents_state() noexcept { short_spell_ = no_spell; }
+  /// Waits for room. The parent is woken unless it is sure to look soon, since the run's results do not wake
+  /// it.
+  void begin_run(Ticket ticket, std::uint32_t result_size, bool is_timed, std::size_t items);
+  /// Returns how many results the run has.
+  [[nodiscard]] std::uint32_t end_run(Ticket ticket);
+  /// A word that changes whenever the parent begins to sleep or to look for results.
+  [[nodiscard]] const void* parents_state() const noexcept { return Attention::low_half_of(&wakeup_wanted_); }
+
   /// Due before going on with more work.
   void wake_parent_unless_deferred() noexcept {
     if (has_news_ && is_wakeup_wanted() && !calls.are_wakeups_deferred()) wake_parent_for_results();
   }
-  /// Whether the parent is still in the sleep or look in which `note_unfenced_frame()` had no need to wake
-  /// it. That is a short one, so little time has passed since.
-  [[nodiscard]] bool is_parent_unchanged() const noexcept { return wakeup_wanted_.load() == short_spell_; }
-  /// Due after such a frame, unless the parent is unchanged.
-  void note_unfenced_frame() noexcept;
   /// Due before going idle.
   void wake_parent_for_results() noexcept {
-    forget_parents_state();
     if (std::exchange(has_news_, false) && is_wakeup_wanted() && mailbox.ring().unread_words() != 0)
       wake_parent();
   }
@@ -72,8 +72,6 @@ class ParentLink {
   CallQueueReader calls;
 
  private:
-  static constexpr Word no_spell = ~Word{0};
-
   [[noreturn]] void die_as_marked() const noexcept;
   [[nodiscard]] CallQueueReader& pool() noexcept { return pools_queue_ ? *pools_queue_ : calls; }
   [[nodiscard]] bool is_wakeup_wanted() noexcept {
@@ -84,7 +82,6 @@ class ParentLink {
   std::optional<CallQueueReader> pools_queue_;
   const SharedWord& wakeup_wanted_ = pool().wakeup_wanted();
   bool has_news_ = false;
-  Word short_spell_ = no_spell;
   std::atomic<Word> woken_for_ = 0;
   std::mutex asking_;
   std::mutex waking_;  // guards the next two

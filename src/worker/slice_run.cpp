@@ -20,23 +20,24 @@ namespace isopool::detail {
 class SliceRun final : ItemStream {
  public:
   static void run_taken_call(Worker& worker) {
+    expand_call(worker.record_);
     OpenCall open(worker.record_, *worker.heap_, worker.descriptors_);
     worker.was_stopped_ = open.call.flags.is_stopped;
     Reader arguments(open.items, open.arrays);
-    SliceRun(worker, open, arguments).run();
+    SliceRun(worker, open, arguments).run_call();
   }
 
  private:
   SliceRun(Worker& worker, OpenCall& open, Reader& reader)
-      : ItemStream(open.task, reader, worker.result_), worker_(worker), link_(worker.link_), open_(open) {
+      : ItemStream(open.task, reader, worker.result_, worker.link_.mailbox.runs().run()),
+        worker_(worker),
+        link_(worker.link_),
+        open_(open) {
     cache = &worker.values_;
     if (open.call.flags.is_timed) clock_.emplace();
-    link_.forget_parents_state();
-    if (!open.call.flags.announces && worker.memory_limit_.allowance() == 0)
-      straight_end_ = static_cast<ItemIndex>(std::min<std::size_t>(open.call.count, worker.tasks_left_) - 1);
   }
 
-  void run() {
+  void run_call() {
     if (is_worker_spoiled() && worker_.retire()) return give_back();
     if (open_.call.flags.captures_output) begin_capture();
     while (begin_item()) {
@@ -67,48 +68,69 @@ class SliceRun final : ItemStream {
     });
   }
 
-  /// Most items of a map end here, with no call and no locked instruction. With no time limit nobody kills
-  /// one item alone, so the run word stays as it is: the store that publishes this outcome also moves the
-  /// blame for a death to the next item.
-  [[gnu::flatten]] bool next() override {
-    Writer& saved = result;
-    if (saved.holds_shared_memory() || !try_go_straight_on(saved.bytes())) return go_on();
-    saved.rewind();
-    return true;
-  }
-
-  [[gnu::flatten]] bool next_after(Word word, std::size_t size) override {
-    return try_go_straight_on(word, size) || save_and_go_on(word, size);
-  }
-
-  bool try_go_straight_on(auto... value) {
-    // Read once: a load that follows a store may have to wait for that one's address.
-    Worker& worker = worker_;
-    ParentLink& link = link_;
-    const bool is_usual = item_ < straight_end_ && os::process_epoch() == worker.epoch_ &&
-                          link.mailbox.is_undisturbed(worker.ticket_) && !has_standard_output() &&
-                          (link.is_parent_unchanged() || !note_overrun());
-    if (!is_usual || !link.mailbox.ring().try_publish_unfenced(worker.ticket_, value...)) return false;
-    ++item_;
-    --worker.tasks_left_;
-    step = Step::loading;
-    if (!link.is_parent_unchanged()) link.note_unfenced_frame();
-    return true;
-  }
-
-  [[gnu::noinline, gnu::cold]] bool note_overrun() { return is_last_ |= clock_ && clock_->has_overrun(); }
-
-  [[gnu::noinline]] bool save_and_go_on(Word word, std::size_t size) {
-    result.write(&word, size);
-    return go_on();
-  }
-
-  /// The last item is left to `run()`: destroying the task object is still part of it.
-  [[gnu::noinline]] bool go_on() {
+  /// The last item is left to `run_call()`: destroying the task object is still part of it.
+  bool next() override {
+    if (is_in_run_) {
+      if (try_add_to_run()) return true;
+      end_run();
+    }
+    // A change from here on ends the next run, and an earlier one is seen by `decide()`.
+    if (item_ + 2 < open_.call.count) watch();
     decide();
     if (is_last_) return false;
     finish_item();
-    return begin_item();
+    if (!begin_item()) return false;
+    begin_run();
+    return true;
+  }
+
+  void wake_parent() noexcept override { link_.wake_parent(); }
+
+  void watch() noexcept {
+    worker_.exit_if_forked();
+    flush_standard_streams();
+    const OutputWords output = output_words();
+    run.attention.watch({link_.parents_state(), &link_.mailbox.requests(), os::process_epoch_address(),
+                         output[0], output[1], output[2]});
+  }
+
+  /// Items that need nothing but their result published go into a run. It leaves out the call's last item.
+  void begin_run() {
+    const CallFlags flags = open_.call.flags;
+    const std::size_t items = std::min<std::size_t>(open_.call.count - item_ - 1, worker_.tasks_left_);
+    if (items == 0 || flags.announces || worker_.memory_limit_.allowance() != 0) return;
+    has_cpp_buffers_ = has_buffered_cpp_streams();
+    const std::uint32_t size =
+        has_cpp_buffers_ ? RunStart::any_size : fixed_result_size.value_or(RunStart::any_size);
+    link_.begin_run(worker_.ticket_, size, flags.has_timeout, items);
+    is_in_run_ = true;
+  }
+
+  /// For what the task's own loop cannot add.
+  bool try_add_to_run() {
+    RunWriter& runs = link_.mailbox.runs();
+    if (result.holds_shared_memory() || !runs.has_room_for(result.bytes()) || run.attention.is_wanted() ||
+        (has_cpp_buffers_ && has_standard_output())) {
+      return false;
+    }
+    Word next_start = 0;
+    if (open_.call.flags.has_timeout) {
+      // A kill for this item's timeout must not hit the next.
+      next_start = static_cast<Word>(Clock::now().time_since_epoch().count());
+      link_.enter(RunState(RunState::Phase::running, worker_.ticket_, item_ + runs.added() + 1));
+    }
+    runs.add(result.bytes(), next_start);
+    result.rewind();
+    if (run.attention.has_first_changed()) wake_parent();
+    return true;
+  }
+
+  void end_run() {
+    worker_.exit_if_forked();
+    is_in_run_ = false;
+    const ItemIndex items = link_.end_run(worker_.ticket_);
+    item_ += items;
+    worker_.tasks_left_ -= items;
   }
 
   /// Whether an earlier task has closed descriptors that this call needs. Where no other worker would do
@@ -130,7 +152,7 @@ class SliceRun final : ItemStream {
 
   /// False if the deadline has passed.
   bool begin_item() {
-    if (open_.call.flags.announces) return announce_item();
+    if (open_.call.flags.announces || open_.call.flags.has_timeout) return announce_item();
     enter_item();
     link_.wake_parent_unless_deferred();
     return true;
@@ -161,6 +183,7 @@ class SliceRun final : ItemStream {
   /// Call while handling the exception.
   void save_failure() {
     worker_.exit_if_forked();
+    if (is_in_run_) end_run();
     close_emitter();
     result.clear();
     save_exception(result, failure());
@@ -236,7 +259,9 @@ class SliceRun final : ItemStream {
       flush_standard_streams();
     }
     if (open_.call.flags.is_reported) publish_end_mark();
-    link_.enter(RunState(RunState::Phase::finished, worker_.ticket_, item_++));
+    const ItemIndex item = item_++;
+    link_.enter(item_ == open_.call.count ? RunState(RunState::Phase::completed, worker_.ticket_)
+                                          : RunState(RunState::Phase::finished, worker_.ticket_, item));
     link_.publish({kind, worker_.ticket_, outcome});
   }
 
@@ -267,8 +292,9 @@ class SliceRun final : ItemStream {
   std::optional<SliceClock> clock_;
   ItemMeter meter_;
   std::exception_ptr capture_failure_;
-  ItemIndex item_ = 0;
-  ItemIndex straight_end_ = 0;  // the items before it may end without `decide()`
+  ItemIndex item_ = 0;  // in a run, that of its first item
+  bool is_in_run_ = false;
+  bool has_cpp_buffers_ = false;
   bool is_capturing_ = false;
   bool is_late_ = false;
   bool has_lifted_limit_ = false;

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <string>
 
+#include "codec/code_id.hpp"
 #include "future/describe.hpp"
 #include "isopool/detail/codec/initializer.hpp"
 #include "os/fork.hpp"
@@ -31,12 +32,6 @@ void unblock_signals() noexcept {
   ::sigemptyset(&none);
   ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
 }
-
-struct InitializerCall final : ItemStream {
-  InitializerCall(Bytes encoded, Reader& reader, Writer& writer) noexcept
-      : ItemStream(encoded, reader, writer) {}
-  bool next() override { return false; }
-};
 
 }  // namespace
 
@@ -129,10 +124,7 @@ void Worker::call_initializer() {
   const OpenCall open({reinterpret_cast<const Word*>(record->map(false)), words_for(record->region.size)},
                       *heap_, descriptors_);
   if (open.failure) std::rethrow_exception(open.failure);
-  Reader no_arguments({}, open.arrays);
-  Writer ignored;
-  InitializerCall call(open.task, no_arguments, ignored);
-  tasks_.resolve(open.call.entry).serve(call);
+  call_without_arguments(tasks_.resolve(open.call.entry), open.task, open.arrays);
 }
 
 bool Worker::take_call() {

@@ -94,28 +94,9 @@ TEST_P(ResultRing, AFrameOfAnEarlierLapIsDamage) {
   EXPECT_EQ(read(frame), Outcome::damaged);
 }
 
-TEST_P(ResultRing, ARowEndsAtAnotherSizeOrTicketOrItsLimit) {
-  const std::vector<std::byte> bytes(20, std::byte{7});
-  const Bytes value = Bytes(bytes).first(std::size_t{5} * GetParam());
-  ASSERT_FALSE(writer.try_publish_unfenced(1, value)) << "its ticket must have been named";
-  ASSERT_TRUE(writer.try_publish({FrameKind::value, 1, value}));
-  for (int i = 0; i != 4; ++i) ASSERT_TRUE(writer.try_publish_unfenced(1, value));
-  for (int i = 0; i != 2; ++i) ASSERT_TRUE(writer.try_publish_unfenced(1, bytes));
-  ASSERT_TRUE(writer.try_publish({FrameKind::value, 2, bytes}));
-
-  std::vector<std::uint32_t> counts;
-  for (Frame frame; read(frame) == Outcome::frame;) {
-    const ValueRow row = reader.row_from(frame, 3);
-    EXPECT_TRUE(std::ranges::equal(row[row.count - 1], frame.bytes));
-    counts.push_back(row.count);
-    reader.skip(row);
-  }
-  EXPECT_EQ(counts, (std::vector<std::uint32_t>{3, 2, 2, 1}));
-}
-
 TEST_P(ResultRing, CopyingWordsChecksAsAddingEachDoes) {
-  RingCheck copying;
-  RingCheck adding;
+  Checksum copying;
+  Checksum adding;
   for (std::size_t count = 0; count != 40; ++count) {
     std::vector<Word> words(count);
     std::vector<Word> copy(count);

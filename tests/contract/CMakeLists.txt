@@ -20,6 +20,7 @@ function(isopool_add_contract_tests target executors_header)
       idle_timeout_test.cpp
       isolation_test.cpp
       large_values_test.cpp
+      map_chunks_test.cpp
       map_control_test.cpp
       map_progress_test.cpp
       map_test.cpp

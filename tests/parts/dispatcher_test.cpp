@@ -31,9 +31,21 @@ TEST(Dispatcher, AKillMissesACallThatHasFinished) {
   FakeJob job;
   pool.submit(job);
   pool.workers[0].take();
-  pool.workers[0].finish(0, 5);
+  pool.workers[0].enter(RunState::Phase::completed);
   EXPECT_FALSE(pool.scheduler.interrupt(job, Interruption::kill));
   EXPECT_FALSE(pool.supervisor.has_command());
+}
+
+TEST(Dispatcher, AKillReachesALongChunkBetweenAnyTwoItems) {
+  constexpr ItemIndex items = 65536 + 10;
+  ChunkSizer whole(items);
+  ChannelPool pool;
+  FakeJob map(items, &whole);
+  pool.submit(map);
+  pool.workers[0].take();
+  pool.workers[0].enter(RunState::Phase::finished, 9);  // the low bits of the last item's number
+  static_cast<void>(pool.scheduler.interrupt(map, Interruption::kill));
+  EXPECT_TRUE(pool.supervisor.has_command());
 }
 
 TEST(Dispatcher, ADeathBeforeTheClaimLeavesTheCallToAnotherWorker) {

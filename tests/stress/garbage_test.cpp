@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstdint>
 #include <iostream>
+#include <ranges>
 
 #include "settings.hpp"
 
@@ -98,6 +99,24 @@ TEST_F(SharedGarbage, FromTheOnlyWorkerWhichThenDies) { run(1, true); }
 TEST_F(SharedGarbage, FromTheOnlyWorkerWhichThenReturns) { run(1, false); }
 TEST_F(SharedGarbage, FromOneOfThreeWorkersWhichThenDies) { run(3, true); }
 TEST_F(SharedGarbage, FromOneOfThreeWorkersWhichThenReturns) { run(3, false); }
+
+TEST_F(SharedGarbage, FromAnItemOfAChunkGivesNoWrongValue) {
+  constexpr int items = 150;
+  const auto item = [](int id, int scribbler, unsigned seed) {
+    return id == scribbler ? scribble(id, static_cast<Garbage>(seed % kinds_of_garbage), seed, seed % 3 == 0)
+                           : answer(id);
+  };
+  ProcessPool pool(2);
+  for (int round = brief_or_long(20, 500); round != 0 && !HasFailure(); --round) {
+    board().reset();
+    auto results = pool.map(MapOptions{.chunk_size = 50}, item, std::views::iota(0, items),
+                            isopool::broadcast(dice().below(items)), isopool::broadcast(dice().next()));
+    for (int id = 0; const auto& result : results.outcomes()) {
+      EXPECT_TRUE(result.ok() ? result.value() == answer_for(id) : is_crash(describe(result.exception())));
+      EXPECT_LE(board().runs(id++), 1);
+    }
+  }
+}
 
 TEST_F(SharedGarbage, OverItsOwnClaimDoesNotSaveATaskFromAKill) {
   ProcessPool pool(1);

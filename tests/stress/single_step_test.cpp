@@ -11,6 +11,8 @@
 #include <csignal>
 #include <iostream>
 #include <optional>
+#include <ranges>
+#include <sstream>
 #include <system_error>
 
 #include "settings.hpp"
@@ -79,16 +81,27 @@ std::vector<std::string> run_one_task(ProcessPool& pool, const std::function<voi
   return {outcome(future)};
 }
 
-// The items of a chunk end in three ways: the first, the last, and those between.
-std::vector<std::string> run_chunk_of_three(ProcessPool& pool, const std::function<void()>& strike) {
-  const std::vector<int> ids = first_ids(3);
-  auto items = pool.map(MapOptions{.chunk_size = 3}, answer, ids).outcomes();
+// The first and last items of a chunk have frames of their own, and those between go into a run.
+constexpr int chunk_items = 4;
+
+std::vector<std::string> outcomes_of(auto results, const std::function<void()>& strike) {
   strike();
   std::vector<std::string> outcomes;
-  for (const auto& item : items) {
-    outcomes.push_back(item.ok() ? std::to_string(item.value()) : describe(item.exception()));
+  for (const auto& item : results.outcomes()) {
+    outcomes.push_back(item.ok() ? (std::ostringstream() << item.value()).str() : describe(item.exception()));
   }
   return outcomes;
+}
+
+std::vector<std::string> run_chunk(ProcessPool& pool, const std::function<void()>& strike) {
+  return outcomes_of(
+      pool.map(MapOptions{.chunk_size = chunk_items}, answer, std::views::iota(0, chunk_items)), strike);
+}
+
+std::vector<std::string> run_timed_chunk_of_strings(ProcessPool& pool, const std::function<void()>& strike) {
+  const MapOptions options{.task = {.timeout = std::chrono::hours(1)}, .chunk_size = chunk_items};
+  return outcomes_of(
+      pool.map(options, [](int id) { return std::to_string(answer(id)); }, first_ids(chunk_items)), strike);
 }
 
 class SingleStep : public StressTest {
@@ -151,7 +164,11 @@ class SingleStep : public StressTest {
 TEST_F(SingleStep, KillAfterAnyInstructionCostsAtMostThatTask) { run({.items = 1, .run = run_one_task}); }
 
 TEST_F(SingleStep, KillAfterAnyInstructionOfAChunkCostsAtMostOneItem) {
-  run({.items = 3, .run = run_chunk_of_three});
+  run({.items = chunk_items, .run = run_chunk});
+}
+
+TEST_F(SingleStep, KillAfterAnyInstructionOfATimedChunkCostsAtMostOneItem) {
+  run({.items = chunk_items, .run = run_timed_chunk_of_strings});
 }
 
 // The state is the number of calls so far.

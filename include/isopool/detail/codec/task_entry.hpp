@@ -14,6 +14,7 @@
 #include "isopool/detail/codec/boost_statics.hpp"
 #include "isopool/detail/codec/payload.hpp"
 #include "isopool/detail/codec/refusal.hpp"
+#include "isopool/detail/codec/result_run.hpp"
 #include "isopool/detail/codec/shared_value.hpp"
 #include "isopool/detail/codec/signature.hpp"
 #include "isopool/detail/codec/standard_codecs.hpp"
@@ -28,23 +29,22 @@ class ItemStream {
   ItemStream(const ItemStream&) = delete;
   ItemStream& operator=(const ItemStream&) = delete;
 
-  /// Goes on to the next item, if this call of the entry is to run another.
+  /// Publishes the saved result, and goes on to the next item if this call of the entry is to run another.
   virtual bool next() = 0;
-  /// The same after an item whose result was not saved, and is the first `size` bytes of that word.
-  virtual bool next_after(std::uint64_t word, std::size_t size) {
-    result.write(&word, size);
-    return next();
-  }
+  /// For a parent that may have fallen asleep just before the latest result was added to the run.
+  virtual void wake_parent() noexcept {}
 
   Bytes task;  // the list of shared values, if there is one, then the function object
   ValueCache* cache = nullptr;
   Reader& arguments;
   Writer& result;
-  Step step = Step::loading;  // tells whose fault an exception is
+  ResultRun& run;
+  std::optional<std::uint32_t> fixed_result_size;  // set by an entry that tries `run` before `next()`
+  Step step = Step::loading;                       // tells whose fault an exception is
 
  protected:
-  ItemStream(Bytes encoded_task, Reader& reader, Writer& writer) noexcept
-      : task(encoded_task), arguments(reader), result(writer) {}
+  ItemStream(Bytes encoded_task, Reader& reader, Writer& writer, ResultRun& results) noexcept
+      : task(encoded_task), arguments(reader), result(writer), run(results) {}
   ~ItemStream() = default;
 };
 
@@ -146,25 +146,33 @@ struct Arguments<Param, Rest...> {
   }
 };
 
+/// A result that is saved as its bytes alone, or as nothing.
 template <class T>
-concept FitsAWord = !std::is_void_v<T> && Verbatim<T> && sizeof(T) <= sizeof(std::uint64_t);
+concept FixedResult =
+    std::is_void_v<T> || (Verbatim<T> && !MayBeDeep<T> && sizeof(T) <= ResultRun::largest_fixed_size);
 
+/// Runs a call's items. Nearly all of a chunk's go round this loop with no call but the task's.
 template <class... Params, class F>
 void serve_with(F&& task, ItemStream& items, const ValueList& shared) {
   using Returned = std::invoke_result_t<F, Passed<Params>...>;
   using Result = std::remove_cvref_t<Returned>;
   // An object that a call may change is loaded afresh for each item, as it would be for each submit.
   constexpr bool is_reusable = std::is_empty_v<std::remove_reference_t<F>> || SharedCallee<F>;
-  constexpr bool returns_word = is_reusable && FitsAWord<Result>;
-  [[maybe_unused]] std::uint64_t word = 0;
+  constexpr bool is_fixed = is_reusable && FixedResult<Result>;
+  constexpr std::size_t size = is_fixed && !std::is_void_v<Result>
+                                   ? sizeof(std::conditional_t<std::is_void_v<Result>, char, Result>)
+                                   : 0;
+  // The result waits here until the arguments have been destroyed, which is part of the item.
+  [[maybe_unused]] std::array<std::byte, size> fixed;
+
   auto call = [&](Passed<Params>... arguments) {
     items.step = ItemStream::Step::running;
     if constexpr (std::is_void_v<Result>) {
       static_cast<F&&>(task)(std::forward<Passed<Params>>(arguments)...);
     } else {
       const auto save = [&](const Result& result) {
-        if constexpr (returns_word) {
-          std::memcpy(&word, std::addressof(result), sizeof result);
+        if constexpr (is_fixed) {
+          std::memcpy(fixed.data(), std::addressof(result), size);
         } else {
           items.step = ItemStream::Step::saving;
           detail::save_result(items.result, result);
@@ -179,13 +187,20 @@ void serve_with(F&& task, ItemStream& items, const ValueList& shared) {
       }
     }
   };
-  for (bool goes_on = true; goes_on;) {
+  if constexpr (is_fixed) items.fixed_result_size = size;
+  ResultRun& run = items.run;
+  for (;;) {
+    items.step = ItemStream::Step::loading;
     Arguments<Params...>::load_and(items.arguments, shared, call);
-    if constexpr (returns_word) {
-      goes_on = items.next_after(word, sizeof(Result));
-    } else {
-      goes_on = is_reusable && items.next();
+    if constexpr (is_fixed) {
+      if (run.try_add<size>(fixed.data())) [[likely]] {
+        if (run.attention.has_first_changed()) [[unlikely]]
+          items.wake_parent();
+        continue;
+      }
+      if constexpr (size != 0) items.result.write(fixed.data(), size);
     }
+    if (!is_reusable || !items.next()) return;
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <memory>
 #include <optional>
@@ -30,12 +31,9 @@ class Batch {
   void open(std::shared_ptr<Batch> self, std::shared_ptr<MapState> map, std::size_t first_index);
 
   [[nodiscard]] std::size_t first_index() const noexcept { return first_index_; }
-  [[nodiscard]] Status status(ItemIndex item) const noexcept {
-    return statuses_[item].load(std::memory_order_acquire);
-  }
-  [[nodiscard]] bool is_all_settled() const noexcept {
-    return settled_.load(std::memory_order_acquire) == statuses_.size();
-  }
+  [[nodiscard]] Status status(ItemIndex item) const noexcept;
+  /// The first item from that one on which is not settled, or else the batch's size.
+  [[nodiscard]] ItemIndex first_pending(ItemIndex from) const noexcept;
   /// False if each item that this thread has seen settled has succeeded.
   [[nodiscard]] bool has_errors() const noexcept { return has_errors_.load(std::memory_order_relaxed); }
   /// Of a settled item: null if it succeeded.
@@ -46,6 +44,8 @@ class Batch {
     return reports_ != nullptr ? std::move(reports_[item]) : nullptr;
   }
 
+  /// The array of all its items' slots, once one of them has succeeded.
+  [[nodiscard]] virtual void* slots() noexcept = 0;
   /// Destroys what a settled item holds, once the reader is past it.
   virtual void discard(ItemIndex item) noexcept = 0;
   [[nodiscard]] bool needs_discarding() const noexcept { return needs_discarding_; }
@@ -67,15 +67,29 @@ class Batch {
   }
 
  private:
+  /// Has a bit for each of 64 items.
+  struct StatusBits {
+    std::atomic<std::uint64_t> settled;
+    std::atomic<std::uint64_t> failed;
+    std::atomic<std::uint64_t> cancelled;
+  };
+  struct Failure {
+    ItemIndex first;
+    ItemIndex end;
+    std::exception_ptr error;
+  };
+
+  void set_bits(std::atomic<std::uint64_t> StatusBits::* kind, ItemIndex first, ItemIndex end) noexcept;
+
   std::shared_ptr<Batch> self_;
   std::shared_ptr<MapState> map_;
   std::size_t first_index_ = 0;
   bool needs_discarding_;
   std::atomic<bool> has_errors_ = false;
   std::shared_ptr<TaskReport>* reports_ = nullptr;  // the job's, one for each item
-  std::vector<std::atomic<Status>> statuses_;
-  std::atomic<ItemIndex> settled_ = 0;
-  std::vector<std::exception_ptr> errors_;  // empty until an item fails; guarded by the map's lock
+  ItemIndex size_ = 0;
+  std::vector<StatusBits> statuses_;
+  std::vector<Failure> failures_;  // in order; guarded by the map's lock
 };
 
 /// A copy of each item's element.
@@ -89,6 +103,8 @@ class ValueBatch : public Batch {
     if (status(item) == Status::succeeded) values[item].reset();
     static_cast<void>(take_report(item));
   }
+
+  void* slots() noexcept final { return values.data(); }
 
   ValueSlots<Stored<R>> values;
 

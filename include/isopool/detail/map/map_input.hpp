@@ -62,6 +62,7 @@ template <class Range>
 class InputCursor {
   using Reference = std::ranges::range_reference_t<Range>;
   using Value = std::ranges::range_value_t<Range>;
+  using Difference = std::ranges::range_difference_t<Range>;
   // Nobody else can see the elements of a container that was handed over.
   static constexpr bool may_move = !std::is_reference_v<Range> && !std::ranges::view<Range> &&
                                    !std::ranges::borrowed_range<Range> && !Copyable<Value>;
@@ -73,6 +74,8 @@ class InputCursor {
       std::conditional_t<may_move, std::ranges::range_rvalue_reference_t<Range>, Reference>, Value>;
 
   static constexpr bool is_sized = std::ranges::sized_range<Range>;
+  static constexpr bool counts_up = is_instance_of<std::remove_cvref_t<Range>, std::ranges::iota_view> &&
+                                    std::is_integral_v<Value> && is_sized;
   static constexpr bool is_endless =
       std::is_same_v<std::ranges::sentinel_t<Range>, std::unreachable_sentinel_t>;
 
@@ -98,6 +101,20 @@ class InputCursor {
 
   [[nodiscard]] Argument get() { return static_cast<Argument>(**position_); }
 
+  /// Reading ahead has no effect, and cannot throw.
+  static constexpr bool can_read_ahead = counts_up || (std::ranges::contiguous_range<Range> && is_sized);
+  /// How many elements follow the current one.
+  [[nodiscard]] std::size_t ahead() {
+    return size_or_most() - static_cast<std::size_t>(*position_ - std::ranges::begin(range_)) - 1;
+  }
+  /// Returns a function that gives the element so many steps ahead.
+  [[nodiscard]] auto reader() {
+    return [from = *position_](std::size_t steps) -> Argument {
+      return static_cast<Argument>(from[static_cast<Difference>(steps)]);
+    };
+  }
+  void skip(std::size_t steps) { *position_ += static_cast<Difference>(steps); }
+
  private:
   Range range_;
   std::optional<std::ranges::iterator_t<Range>> position_;
@@ -110,12 +127,19 @@ class InputCursor<Handle> {
   using Argument = const std::remove_cvref_t<Handle>&;
   static constexpr bool is_sized = false;
   static constexpr bool is_endless = true;
+  static constexpr bool counts_up = false;
+  static constexpr bool can_read_ahead = true;
 
   explicit InputCursor(Argument handle) : handle_(handle) {}
 
   [[nodiscard]] std::size_t size_or_most() const { return std::numeric_limits<std::size_t>::max(); }
   [[nodiscard]] bool step() const { return true; }
   [[nodiscard]] Argument get() const { return handle_; }
+  [[nodiscard]] std::size_t ahead() const { return size_or_most(); }
+  [[nodiscard]] auto reader() const {
+    return [this](std::size_t /*steps*/) -> Argument { return handle_; };
+  }
+  void skip(std::size_t /*steps*/) const {}
 
  private:
   std::remove_cvref_t<Handle> handle_;
@@ -162,15 +186,37 @@ class ZippedInput final : public MapInput {
     const auto is_reached = [&] {
       return limit != nullptr && limit->is_reached(granule == 1 || count % granule == 0);
     };
+    // Adds the items that need none of the checks below. Returns whether more may be read.
     const auto fill_row = [&] {
+      if constexpr (is_counted) {
+        const std::size_t most = builder_.most_counted_items();
+        if (count == 1 && granule <= most) {
+          const std::size_t more = std::min(std::min(wanted, most / granule * granule) - 1, ahead());
+          builder_.count_up(first_range<Ranges...>, more);
+          skip(more);
+          count += more;
+          return false;
+        }
+      }
       if constexpr (!keeps_inputs && requires { builder_.room_in_row(); }) {
         std::size_t end = std::min(wanted, count + builder_.room_in_row());
         if (builder_.is_heavy()) end = std::min(end, count / granule * granule + granule - 1);
-        for (typename Call::BatchBuilder::Row row(builder_); count != end;) {
-          if (!step()) return false;
-          std::apply([&](auto&... cursor) { row.add(cursor.get()...); }, cursors_);
-          ++count;
-          if (is_reached()) return false;
+        typename Call::BatchBuilder::Row row(builder_);
+        if constexpr ((InputCursor<Ranges>::can_read_ahead && ...)) {
+          const std::size_t more = std::min(end - count, ahead());
+          const auto copy = [&](auto... element) {
+            for (std::size_t steps = 1; steps <= more; ++steps) row.add(element(steps)...);
+          };
+          std::apply([&](auto&... cursor) { copy(cursor.reader()...); }, cursors_);
+          skip(more);
+          count += more;
+        } else {
+          while (count != end) {
+            if (!step()) return false;
+            std::apply([&](auto&... cursor) { row.add(cursor.get()...); }, cursors_);
+            ++count;
+            if (is_reached()) return false;
+          }
         }
       }
       return true;
@@ -197,7 +243,18 @@ class ZippedInput final : public MapInput {
       Call::BatchBuilder::lists_broadcasts &&
       ((!BroadcastArgument<Ranges> && BroadcastArgument<typename InputCursor<Ranges>::Argument>) || ...);
   static constexpr bool keeps_inputs = !std::is_void_v<KeptInput>;
+  /// One range of integers, beside any broadcasts, travels as its first integer and its count.
+  static constexpr bool is_counted = !keeps_inputs && OneRange<Ranges...> &&
+                                     (InputCursor<Ranges>::counts_up || ...) &&
+                                     Call::BatchBuilder::can_count(first_range<Ranges...>);
   using Inputs = std::conditional_t<keeps_inputs, KeptInputs<Stored<KeptInput>>, std::tuple<>>;
+
+  [[nodiscard]] std::size_t ahead() {
+    return std::apply([](auto&... cursor) { return std::min({cursor.ahead()...}); }, cursors_);
+  }
+  void skip(std::size_t steps) {
+    std::apply([&](auto&... cursor) { (cursor.skip(steps), ...); }, cursors_);
+  }
 
   template <class... Args>
   std::exception_ptr add(Args&&... args) {

@@ -24,6 +24,7 @@ struct ItemRun {
   ItemIndex end = 0;
   /// The items before this one have succeeded, and need no discarding.
   ItemIndex plain_end = 0;
+  void* slots = nullptr;  // those of the batch
 };
 
 /// A position in a map's results. Stepping within a run of settled items costs no call.

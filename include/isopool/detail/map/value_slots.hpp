@@ -31,27 +31,40 @@ class BareSlot {
   };
 };
 
-/// Takes its memory at the first use, so that a long map refills what its reader has just freed. Fresh pages
-/// would cost more than a cheap item does.
+/// Memory for a batch's values. A few freed blocks are kept, since fresh pages would cost more than a cheap
+/// item does. Any thread may call these.
+[[nodiscard]] void* allocate_slots(std::size_t bytes, std::size_t alignment);
+void free_slots(void* memory, std::size_t bytes, std::size_t alignment) noexcept;
+
+/// Takes its memory at the first use, so that a long map refills what its reader has just freed.
 template <class T>
 class BareSlots {
  public:
+  using value_type = BareSlot<T>;
+
   explicit BareSlots(std::size_t size) noexcept : size_(size) {}
   BareSlots(const BareSlots&) = delete;
   BareSlots& operator=(const BareSlots&) = delete;
-  ~BareSlots() { delete[] slots_.load(std::memory_order_relaxed); }
+  ~BareSlots() { free_slots(data(), size_ * sizeof(T), alignof(T)); }
+
+  /// Null while no slot has been used.
+  [[nodiscard]] BareSlot<T>* data() noexcept {
+    return slots_.load(std::memory_order_acquire);  // pairs with the swap in allocate()
+  }
 
   /// Throws std::bad_alloc only while no slot has been used.
   [[nodiscard]] BareSlot<T>& operator[](std::size_t item) {
-    BareSlot<T>* const slots = slots_.load(std::memory_order_acquire);  // pairs with the swap in allocate()
+    BareSlot<T>* const slots = data();
     return (slots != nullptr ? slots : allocate())[item];
   }
 
  private:
   [[gnu::noinline]] BareSlot<T>* allocate() {
-    auto fresh = std::make_unique_for_overwrite<BareSlot<T>[]>(size_);
+    auto* const fresh = static_cast<BareSlot<T>*>(allocate_slots(size_ * sizeof(T), alignof(T)));
     BareSlot<T>* first = nullptr;
-    return slots_.compare_exchange_strong(first, fresh.get()) ? fresh.release() : first;
+    if (slots_.compare_exchange_strong(first, fresh)) return fresh;
+    free_slots(fresh, size_ * sizeof(T), alignof(T));
+    return first;
   }
 
   std::atomic<BareSlot<T>*> slots_ = nullptr;

@@ -1,9 +1,11 @@
 // Calls that are encoded, to run in another process.
 #pragma once
 
+#include <array>
 #include <cstring>
 #include <exception>
 #include <memory>
+#include <numeric>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -42,6 +44,8 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
     }
   }();
   static constexpr bool shares_arguments = (is_shared<Params, Args> || ...);
+  /// In place of an argument that is in the list of shared values.
+  struct Listed {};
 
  public:
   using Result =
@@ -114,13 +118,17 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
       }
     }();
 
-    /// Of an item whose arguments are all copied as they are. Otherwise 0.
+    /// The bytes that each argument takes, if all are copied as they are.
+    static constexpr std::array<std::size_t, sizeof...(Params)> verbatim_sizes{
+        (is_shared<Params, Args> ? 0 : sizeof(std::remove_cvref_t<Params>))...};
+    /// Their sum, or 0 if some argument needs more than that.
     static constexpr std::size_t verbatim_size = [] {
-      if constexpr (((Verbatim<std::remove_cvref_t<Params>> && !is_shared<Params, Args> &&
-                      std::is_nothrow_convertible_v<typename StandsFor<Args>::Argument,
-                                                    const std::remove_cvref_t<Params>&>) &&
+      if constexpr (((is_shared<Params, Args> ||
+                      (Verbatim<std::remove_cvref_t<Params>> &&
+                       std::is_nothrow_convertible_v<typename StandsFor<Args>::Argument,
+                                                     const std::remove_cvref_t<Params>&>)) &&
                      ...)) {
-        return (std::size_t{0} + ... + sizeof(std::remove_cvref_t<Params>));
+        return std::accumulate(verbatim_sizes.begin(), verbatim_sizes.end(), std::size_t{0});
       } else {
         return std::size_t{0};
       }
@@ -175,6 +183,26 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
       ItemIndex added_ = 0;
     };
 
+    /// Whether a worker can count that parameter up by itself, and get what converting each integer would
+    /// give.
+    static consteval bool can_count(std::size_t parameter) {
+      constexpr std::array<bool, sizeof...(Params)> is_integer{
+          (std::is_integral_v<std::remove_cvref_t<Params>> && sizeof(std::remove_cvref_t<Params>) >= 4 &&
+           sizeof(std::remove_cvref_t<Params>) <= 8)...};
+      return verbatim_size != 0 && verbatim_size <= heavy_size && is_integer[parameter];
+    }
+    /// Zero if the task object leaves no room.
+    [[nodiscard]] std::size_t most_counted_items() const noexcept {
+      return writer_.size() <= inline_limit / 2 ? (inline_limit - task_size_) / verbatim_size : 0;
+    }
+    /// Ends a batch of one item with so many more, in each of which that parameter is one higher.
+    void count_up(std::size_t parameter, std::size_t items) noexcept {
+      const std::size_t offset =
+          std::accumulate(verbatim_sizes.begin(), verbatim_sizes.begin() + parameter, std::size_t{0});
+      counter_ = {static_cast<std::uint16_t>(offset), static_cast<std::uint16_t>(verbatim_sizes[parameter])};
+      offsets_.add_alike(static_cast<ItemIndex>(items));
+    }
+
     /// How many items a Row can take. They do not make a light batch heavy.
     [[nodiscard]] std::size_t room_in_row() const noexcept
       requires(verbatim_size != 0)
@@ -199,6 +227,7 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
       last_size_ = std::min(writer_.size(), inline_limit);
       writer_.finish_into(batch->payload);
       batch->task_size = task_size_;
+      batch->counter = std::exchange(counter_, {});
       batch->offsets = std::exchange(offsets_, {});
       return batch;
     }
@@ -213,6 +242,7 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
       return failure;
     }
 
+    static void put_verbatim(std::byte*& /*place*/, Listed /*value*/) noexcept {}
     template <class P>
     static void put_verbatim(std::byte*& place, const P& value) noexcept {
       std::memcpy(place, std::addressof(value), sizeof value);
@@ -224,6 +254,7 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
     const TaskEntry* entry_;
     Writer writer_;
     ItemOffsets offsets_;
+    ArgumentCounter counter_;
     std::size_t last_size_ = 0;  // the next batch is likely to be alike
     std::size_t task_size_ = 0;
     std::size_t task_attachments_ = 0;
@@ -294,9 +325,6 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
       [[maybe_unused]] const OffStack<Plain> taken([&] { return Plain(std::move(argument)); });
     }
   }
-
-  /// In place of an argument that is in the list of shared values.
-  struct Listed {};
 
   template <class Param, class Arg>
   static decltype(auto) convert_for([[maybe_unused]] Arg&& argument) {

@@ -16,6 +16,10 @@ namespace isopool::detail {
 
 template <Verbatim R>
 void copy_row(ValueRow row, BareSlot<R>* slots) noexcept {
+  if (row.stride == sizeof(R)) {
+    std::memcpy(static_cast<void*>(slots), row.first.data(), row.count * sizeof(R));
+    return;
+  }
   for (ItemIndex i = 0; i != row.count; ++i) {
     std::array<std::byte, sizeof(R)> bytes;
     std::memcpy(bytes.data(), row[i].data(), sizeof(R));
@@ -47,6 +51,10 @@ struct WireBatch final : BatchJob<R, WireJob> {
   void load_row(ItemIndex first, const ValueRow& row) override {
     if constexpr (Verbatim<R> && !Large<R>) {
       if (row.first.size() == sizeof(R)) return copy_row(row, &this->values[first]);
+    }
+    if constexpr (std::is_void_v<R>) {
+      static_cast<void>(this->values[first]);  // the reader is handed a reference into that memory
+      return;
     }
     this->load_each(*this, first, row);
   }

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <exception>
 
+#include "isopool/detail/codec/argument_counter.hpp"
 #include "isopool/detail/codec/task_entry.hpp"
 #include "isopool/detail/codec/task_ref.hpp"
 #include "isopool/detail/future/job.hpp"
@@ -22,12 +23,24 @@ class WireJob : public Job {
   /// Where an item's arguments begin in the payload. That of `size` is the payload's end.
   [[nodiscard]] virtual std::size_t offset_of(ItemIndex item) const noexcept = 0;
 
+  /// The part of the payload that some consecutive items need besides the task.
+  struct Arguments {
+    std::size_t begin;
+    std::size_t end;
+    ArgumentCounter counter;
+  };
+  [[nodiscard]] Arguments arguments_of(ItemIndex first, ItemIndex count) const noexcept {
+    if (counter) return {offset_of(0), payload.size(), counter.from(first)};
+    return {offset_of(first), offset_of(first + count), {}};
+  }
+
   /// Any thread may load or destroy a plain result: it runs no user code.
   bool has_plain_result = false;
   /// It still has arguments that are not encoded, whose destructors are user code.
   bool holds_arguments = false;
   const TaskEntry* task = nullptr;
   TaskRef task_ref;  // set by a process pool as it admits the job
+  ArgumentCounter counter;
   Payload payload;
   /// Bytes of the function object. The first item may begin later, in a job that is a part of another.
   std::size_t task_size = 0;

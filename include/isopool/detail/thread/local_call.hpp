@@ -116,6 +116,7 @@ class LocalCall<Use, F, TypeList<Params...>, Args...> {
   class BatchBuilder {
    public:
     static constexpr bool lists_broadcasts = false;
+    static consteval bool can_count(std::size_t /*parameter*/) { return false; }
 
     explicit BatchBuilder(std::shared_ptr<const F> task) : task_(std::move(task)) {}
 

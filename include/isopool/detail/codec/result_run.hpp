@@ -1,0 +1,94 @@
+// The loop over a chunk's items is compiled with the task. This is all that it does between two items.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "isopool/detail/codec/checksum.hpp"
+
+namespace isopool::detail {
+
+/// Notices a change in any of a few words. They stand for all the rare events that interrupt a run of items.
+class Attention {
+ public:
+  using Words = std::array<const void*, 6>;
+
+  /// The part of a counter or pointer that changes first.
+  template <class T>
+  [[nodiscard]] static const void* low_half_of(const T* word) noexcept {
+    return reinterpret_cast<const std::byte*>(word) +
+           (std::endian::native == std::endian::big ? sizeof(T) - sizeof(AnyWord) : 0);
+  }
+
+  void watch(const Words& words) noexcept {
+    words_ = words;
+    first_seen_ = load(words.front());
+    seen_ = sum();
+  }
+  [[nodiscard]] bool has_first_changed() const noexcept { return load(words_.front()) != first_seen_; }
+  [[nodiscard]] bool is_wanted() const noexcept { return sum() != seen_; }
+
+ private:
+  using AnyWord [[gnu::may_alias]] = std::uint32_t;
+
+  [[nodiscard]] static std::uint32_t load(const void* word) noexcept {
+    return __atomic_load_n(static_cast<const AnyWord*>(word), __ATOMIC_RELAXED);
+  }
+  /// Only the last word may fall, and only by one. Its weight is the only odd one, so no rise can hide that.
+  [[nodiscard]] std::uint32_t sum() const noexcept {
+    std::uint32_t total = 0;
+#pragma GCC unroll 6
+    for (const void* const word : words_) total = 2 * total + load(word);
+    return total;
+  }
+
+  Words words_{};
+  std::uint32_t seen_ = 0;
+  std::uint32_t first_seen_ = 0;
+};
+
+/// Where a worker writes the results of consecutive items, in memory that it shares with its parent.
+struct ResultRun {
+  /// Results up to this size are written without a call.
+  static constexpr std::size_t largest_fixed_size = 256;
+
+  /// Even an item that returns nothing takes a word, so that the checksum counts it.
+  [[nodiscard]] static constexpr std::size_t words_of(std::size_t result_size) noexcept {
+    return result_size == 0 ? 1 : words_for(result_size);
+  }
+
+  /// False if the run is over, or the worker has something else to see to.
+  template <std::size_t Size>
+  [[nodiscard]] bool try_add([[maybe_unused]] const void* result) noexcept {
+    if (position >= fixed_end || attention.is_wanted()) [[unlikely]]
+      return false;
+    std::array<Word, words_of(Size)> padded{};
+    if constexpr (Size != 0) std::memcpy(padded.data(), result, Size);
+    Checksum sum = checksum;
+    std::uint64_t next = position;
+    Word* const place = ring + next % capacity;
+    for (std::size_t i = 0; i != padded.size(); ++i) sum.add(place[i] = padded[i]);
+    checksum = sum;
+    position = next += padded.size();
+    mark->store(sum.head_at(next), std::memory_order_release);
+    return true;
+  }
+
+  /// The ring's size in words. No run wraps around its end.
+  static constexpr std::size_t capacity = (std::size_t{1} << 20) / sizeof(Word);
+
+  Word* ring = nullptr;
+  /// A store here publishes the results so far, and moves the blame for a death to the next item. It pairs
+  /// with the acquire in RunReader::mark().
+  std::atomic<Word>* mark = nullptr;
+  std::uint64_t position = 0;
+  std::uint64_t fixed_end = 0;  // `try_add` writes no result that begins here or later
+  Checksum checksum;
+  Attention attention;  // its first word changes when the parent begins to sleep or to look
+};
+
+}  // namespace isopool::detail
