@@ -95,7 +95,7 @@ struct ExceptionCodec {
   }
 
   static std::exception_ptr load([[maybe_unused]] Reader& reader, const ExceptionParts& parts) {
-    Exception exception = [&]() -> Exception {
+    OffStack<Exception> exception([&]() -> Exception {
       if constexpr (from_message) {
         // NOLINTNEXTLINE(readability-redundant-string-cstr): some types take only a const char*
         return Exception(parts.message.c_str());
@@ -104,9 +104,9 @@ struct ExceptionCodec {
       } else {
         return Exception();
       }
-    }();
-    if constexpr (has_members) detail::fill(reader, exception);
-    return detail::complete_exception<Exception>(exception, parts);
+    });
+    if constexpr (has_members) detail::fill(reader, *exception);
+    return detail::complete_exception<Exception>(*exception, parts);
   }
 };
 

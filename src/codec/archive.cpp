@@ -30,13 +30,13 @@ void refuse_inherited_serialize(const void* archive, const std::type_info& type)
   if (OpenArchive<Writer>::find(archive) == nullptr) return;
   throw SerializationError(
       os::demangle(type.name()) +
-      " inherits its serialize() and adds members, which would be lost; give it a "
+      " inherits its serialize() and adds members or bases, which would be lost; give it a "
       "serialize() that names boost::serialization::base_object<Base>(*this) and those members");
 }
 
 void throw_sliced(const std::type_info& object, const std::type_info& parameter) {
   throw SerializationError(
-      "std::ref refers to a " + os::demangle(object.name()) + ", of which only the " +
+      "std::ref or std::cref refers to a " + os::demangle(object.name()) + ", of which only the " +
       os::demangle(parameter.name()) +
       " would reach the worker; pass a std::unique_ptr to the base, and export the derived "
       "class with BOOST_CLASS_EXPORT");

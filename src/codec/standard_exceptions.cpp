@@ -142,7 +142,8 @@ constexpr KnownKind known_kind{
       save_members(writer, dynamic_cast<const Exception&>(thrown));
     },
     [](Reader& reader, const ExceptionParts& parts) {
-      return complete_exception(rebuild<Exception>(reader, parts.message), parts);
+      auto rebuilt = rebuild<Exception>(reader, parts.message);
+      return complete_exception(rebuilt, parts);
     }};
 
 template <class... Exceptions>

@@ -66,8 +66,10 @@ void run_destructors_of_libraries_since(const ModuleList& earlier) {
     if (handle != nullptr && ::dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&library)) == 0)
       left.emplace_back(*library);
   }
+  std::ranges::reverse(left);
   while (!left.empty()) {
-    // A library goes before those that it needs. In a cycle, any order is as good as another.
+    // A library goes before those that it needs, and otherwise the latest goes first. In a cycle, any order
+    // is as good as another.
     auto next = std::ranges::find_if(left, [&](const DynamicSection& one) {
       return std::ranges::none_of(left, [&](const DynamicSection& other) { return other.needs(one); });
     });

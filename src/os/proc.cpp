@@ -136,6 +136,11 @@ bool is_making_progress(pid_t thread) {
   return !fields.empty() && fields.front() != 'S';
 }
 
+bool has_other_threads() noexcept {
+  struct stat threads{};  // a folder has two links, and one for each folder in it
+  return ::stat("/proc/self/task", &threads) != 0 || threads.st_nlink != 3;
+}
+
 ResidentMemory memory_of(pid_t process) noexcept {
   try {
     const std::string text = read_text("/proc/" + std::to_string(process) + "/status");

@@ -41,6 +41,8 @@ void require_own_proc();
 [[nodiscard]] pid_t parent_of(pid_t process);
 /// False if the process or thread waits for an event, as on a lock, or if that cannot be found out.
 [[nodiscard]] bool is_making_progress(pid_t thread);
+/// True if that cannot be found out.
+[[nodiscard]] bool has_other_threads() noexcept;
 
 /// In bytes. Zeros if it cannot be read.
 struct ResidentMemory {

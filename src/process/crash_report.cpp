@@ -106,7 +106,9 @@ std::exception_ptr damage_error(const WireJob& job) noexcept {
 std::exception_ptr loss_error(const WorkerProcess& worker, int status) noexcept {
   return make_error([&] {
     const KillReason reason = worker.kill_reason;
-    const std::string fate = has_timed_out(reason, status)         ? "was killed when a call timed out"
+    const char* const overrun = worker.actor->is_constructed ? "was killed when a call timed out"
+                                                             : "was killed at the pool's start_timeout";
+    const std::string fate = has_timed_out(reason, status)         ? overrun
                              : reason == KillReason::start_timeout ? "did not start in time"
                              : reason == KillReason::cancelled
                                  ? "was killed with a call that it was running"

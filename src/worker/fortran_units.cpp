@@ -7,12 +7,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdio>
 #include <exception>
 #include <memory>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include "os/clock.hpp"
 #include "os/glibc.hpp"
 #include "os/modules.hpp"
 #include "os/proc.hpp"
@@ -35,6 +37,7 @@ struct FortranRuntimes {
   std::vector<FlushUnit> usable;
   std::vector<FlushUnit> locked;
   std::uint64_t loads_seen = 0;
+  bool may_have_left_a_statement = false;
 };
 constinit FortranRuntimes* known_runtimes = nullptr;
 
@@ -59,9 +62,10 @@ std::vector<FlushUnit> find_usable_runtimes() {
   return found;
 }
 
-/// Flushes on a thread of its own, which is left behind if it falls asleep on a lock. Returns whether it
+/// Flushes on a thread of its own, which is left behind if it stays asleep on a lock. Returns whether it
 /// finished.
 bool try_flush(FlushUnit flush, int* unit) {
+  constexpr std::chrono::milliseconds longest_statement{50};
   struct Progress {
     std::atomic<pid_t> thread = 0;
     std::atomic<bool> is_done = false;
@@ -74,12 +78,36 @@ bool try_flush(FlushUnit flush, int* unit) {
     progress->is_done = true;
   };
   os::Thread thread("isopool-flush", body, std::size_t{64} << 10);
-  while (!progress->is_done && (progress->thread == 0 || os::is_making_progress(progress->thread))) {
+  for (Clock::time_point awake = Clock::now();
+       !progress->is_done && Clock::now() - awake < longest_statement;) {
     std::this_thread::yield();
+    if (progress->thread == 0 || os::is_making_progress(progress->thread)) awake = Clock::now();
   }
   const bool is_done = progress->is_done;
   is_done ? thread.join() : thread.detach();
   return is_done;
+}
+
+/// Flushing a unit that is being read moves its file's offset back, and on a pipe that is an error.
+bool may_be_reading_a_pipe() {
+  return std::ranges::any_of(os::open_descriptors(), [](int number) {
+    struct stat status{};
+    const int flags = ::fcntl(number, F_GETFL);
+    return number != STDIN_FILENO && ::fstat(number, &status) == 0 && S_ISFIFO(status.st_mode) &&
+           (flags & O_ACCMODE) != O_WRONLY && (flags & O_NONBLOCK) == 0;
+  });
+}
+
+void report_locked_unit() noexcept {
+  static_cast<void>(std::fputs(
+      "isopool: a Fortran statement has left its unit locked, so a worker cannot flush Fortran output; call "
+      "flush in the task\n",
+      stderr));
+}
+
+void flush_or_give_up(FortranRuntimes& known) {
+  for (const FlushUnit flush : std::exchange(known.usable, {}))
+    (try_flush(flush, nullptr) ? known.usable : known.locked).push_back(flush);
 }
 
 /// While this lasts, what is written to any regular file goes nowhere. Only those are buffered.
@@ -122,10 +150,20 @@ void flush_fortran_units() noexcept {
       known.usable = find_usable_runtimes();
       known.loads_seen = loads;
     }
-  } catch (const std::bad_alloc&) {  // NOLINT(*-empty-catch): the next task looks again
+    if (known.usable.empty()) return;
+    if (!std::exchange(known.may_have_left_a_statement, false) && !os::has_other_threads()) {
+      for (const FlushUnit flush : known.usable) flush(nullptr);
+      return;
+    }
+    const std::size_t locked_before = known.locked.size();
+    flush_or_give_up(known);
+    if (known.locked.size() != locked_before) report_locked_unit();
+  } catch (const std::exception&) {
+    known.loads_seen = 0;  // the next task looks again
   }
-  for (const FlushUnit flush : known.usable) flush(nullptr);
 }
+
+void note_fortran_may_be_locked() noexcept { known_runtimes->may_have_left_a_statement = true; }
 
 void flush_fortran_units_unless_locked() noexcept {
   try {
@@ -134,9 +172,10 @@ void flush_fortran_units_unless_locked() noexcept {
   }
 }
 
-void flush_fortran_standard_output() {
+void flush_fortran_units_of_host() {
   static constinit int output_unit = 6;
-  for (const FlushUnit flush : find_runtimes()) try_flush(flush, &output_unit);
+  for (const FlushUnit flush : find_runtimes())
+    try_flush(flush, may_be_reading_a_pipe() ? &output_unit : nullptr);
 }
 
 void forget_fortran_output() {
@@ -144,12 +183,13 @@ void forget_fortran_output() {
   if (known_runtimes == nullptr) known_runtimes = new FortranRuntimes;
   FortranRuntimes& known = *known_runtimes;
   known.loads_seen = os::count_loads();
-  known.usable.clear();
-  const std::vector<FlushUnit> found = find_usable_runtimes();
-  if (found.empty()) return;
-  const WritesDiscarded discarded;
-  for (const FlushUnit flush : found)
-    (try_flush(flush, nullptr) ? known.usable : known.locked).push_back(flush);
+  known.usable = find_usable_runtimes();
+  if (known.usable.empty()) return;
+  {
+    const WritesDiscarded discarded;
+    flush_or_give_up(known);
+  }
+  if (!known.locked.empty()) report_locked_unit();
 }
 
 }  // namespace isopool::detail

@@ -131,7 +131,7 @@ void flush_at_exit() noexcept {
 
 void flush_before_workers_start() {
   flush_standard_streams();
-  flush_fortran_standard_output();
+  flush_fortran_units_of_host();
 }
 
 void forget_buffered_output() {

@@ -10,6 +10,7 @@
 #include "isopool/errors.hpp"
 #include "os/fork.hpp"
 #include "schedule/chunk_sizer.hpp"
+#include "worker/fortran_units.hpp"
 #include "worker/item_meter.hpp"
 #include "worker/open_call.hpp"
 #include "worker/output.hpp"
@@ -184,6 +185,7 @@ class SliceRun final : ItemStream {
   void save_failure() {
     worker_.exit_if_forked();
     if (is_in_run_) end_run();
+    note_fortran_may_be_locked();
     close_emitter();
     result.clear();
     save_exception(result, failure());

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <tuple>
 #include <variant>
@@ -39,6 +40,17 @@ struct Reel {
   std::variant<int, Frame> either;
   std::unique_ptr<RawFrame> raw;
 };
+
+struct FrameMaker {
+  operator Frame() const { return {"made", {7}}; }  // NOLINT(*-explicit-*)
+};
+
+struct BadFrame : std::runtime_error {
+  using std::runtime_error::runtime_error;
+  void serialize(auto& archive, unsigned /*version*/) { archive & pixels; }
+  unsigned char pixels[frame_bytes]{7};
+};
+ISOPOOL_EXCEPTION(BadFrame);
 
 CONTRACT_SUITE(LargeValues, Executors);
 
@@ -90,6 +102,13 @@ TYPED_TEST(LargeValues, AreItemsOfMapsAndStreams) {
   };
   for (const Frame& frame : pool.stream(play, frames)) seen.push_back(frame.pixels[0]);
   EXPECT_EQ(seen, (std::vector{2, 4, 1, 2}));
+}
+
+TYPED_TEST(LargeValues, AreConvertedArgumentsAndExceptions) {
+  TypeParam pool(1);
+  EXPECT_EQ(pool.submit(first_pixel, FrameMaker()).result(), 7);
+  EXPECT_EQ(pool.map(first_pixel, std::vector<FrameMaker>(2)).to_vector(), (std::vector{7, 7}));
+  EXPECT_TRUE(holds<BadFrame>(pool.submit([] { throw BadFrame("torn"); }).exception(), "torn"));
 }
 
 TYPED_TEST(LargeValues, AreTaskObjectsAndActors) {

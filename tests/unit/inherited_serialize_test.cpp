@@ -71,7 +71,12 @@ static_assert(crosses<Final> && crosses<Polymorphic> && crosses<Virtual>);
 struct ErrorWithMesh : std::runtime_error, Mesh {
   using std::runtime_error::runtime_error;
 };
-static_assert(crosses<ErrorWithMesh>);
+struct VirtualErrorWithMesh : Mesh, virtual std::exception {};
+static_assert(crosses<ErrorWithMesh> && crosses<VirtualErrorWithMesh> &&
+              !crosses<Adding<ErrorWithMesh, int>>);
+
+struct alignas(64) Aligned : Mesh {};
+static_assert(crosses<Aligned> && !crosses<Adding<Aligned, char>>);
 
 struct Mended : Mesh {
   void serialize(auto& archive, unsigned /*version*/) {
@@ -93,6 +98,15 @@ struct Serializable {
 struct Recurring : Serializable<Recurring> {
   int own = 0;
 };
+template <class Derived, int Version>
+struct Versioned {
+  void serialize(auto& archive, unsigned /*version*/) { archive& static_cast<Derived*>(this)->own; }
+};
+struct RecurringWithVersion : Versioned<RecurringWithVersion, 2> {
+  int own = 0;
+};
+static_assert(crosses<RecurringWithVersion> && crosses<AddingNothing<Recurring>> &&
+              !crosses<Adding<Recurring, int>>);
 
 TEST(InheritedSerialize, AClassThatNamesItsOwnMembersArrivesWhole) {
   EXPECT_EQ(encoded_and_loaded(Mended{{1, 2}, 3})->value.own, 3);

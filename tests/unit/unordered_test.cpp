@@ -72,6 +72,16 @@ TEST(Unordered, MapsKeepTheirOrder) {
   expect_order_is_kept<std::unordered_multimap<std::string, int>>(make);
 }
 
+TEST(Unordered, TinyTableKeepsItsBuckets) {
+  for (std::size_t buckets = 1; buckets != 12; ++buckets) {
+    std::unordered_map<int, const int> sent{{1, 2}, {14, 3}, {6, 4}};
+    sent.rehash(buckets);
+    const auto copy = encoded_and_loaded(sent);
+    EXPECT_EQ(copy->value.bucket_count(), sent.bucket_count());
+    EXPECT_TRUE(std::ranges::equal(copy->value, sent));
+  }
+}
+
 TEST(Unordered, GoesOnGrowingAsTheOriginalWould) {
   std::unordered_set<int> sent;
   for (int i = 0; i != 100; ++i) sent.insert(i * 7919);

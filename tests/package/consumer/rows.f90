@@ -9,6 +9,13 @@ subroutine write_row(number) bind(C)
   print '(i0)', number
 end subroutine
 
+subroutine write_record(number) bind(C)
+  use iso_c_binding
+  integer(c_int), value :: number
+  if (number == 1) open (21, file='records', access='stream', status='replace')
+  write (21) achar(iachar('0') + number)
+end subroutine
+
 ! The runtime calls exit() in the middle of the statement.
 subroutine fail_in_statement(number) bind(C)
   use iso_c_binding

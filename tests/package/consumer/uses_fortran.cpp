@@ -6,6 +6,7 @@
 #include <isopool/isopool.hpp>
 #include <iterator>
 #include <string>
+#include <typeinfo>
 
 namespace {
 
@@ -27,6 +28,15 @@ int main(int argc, char** argv) {
     call_fortran(
         "", "print_result",
         +[] { return isopool::ProcessPoolExecutor(1).submit([] { return 7; }).result(); });
+    return 0;
+  }
+  if (mode == "throw_in_print") {
+    const auto task = [] { call_fortran("", "print_result", +[]() -> int { throw std::bad_cast(); }); };
+    return isopool::ProcessPoolExecutor(1).submit(task).exception() ? 0 : 1;
+  }
+  if (mode == "records") {
+    call_fortran("", "write_record", 1);
+    isopool::ProcessPoolExecutor(1).submit(call_fortran<int>, "", "write_record", 2).result();
     return 0;
   }
   if (mode == "linked") call_fortran("", "write_row", 0);

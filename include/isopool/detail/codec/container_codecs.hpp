@@ -122,8 +122,8 @@ struct Codec<T> {
   static auto load_node(Reader& reader, Maker& maker) {
     Blank<typename T::key_type> key(reader);
     if constexpr (Map<T>) {
-      auto node = maker.extract(
-          maker.emplace_hint(maker.end(), std::move(*key), *Blank<typename T::mapped_type>(reader)));
+      using Mapped = std::remove_const_t<typename T::mapped_type>;
+      auto node = maker.extract(maker.emplace_hint(maker.end(), std::move(*key), *Blank<Mapped>(reader)));
       detail::fill(reader, node.key());
       detail::fill(reader, node.mapped());
       return node;

@@ -1,6 +1,7 @@
 // Fills sets and maps from nodes that were loaded apart, in the order in which they were sent.
 #pragma once
 
+#include <algorithm>
 #include <boost/archive/binary_iarchive.hpp>
 #include <boost/serialization/collection_size_type.hpp>
 #include <boost/serialization/detail/stack_constructor.hpp>
@@ -101,8 +102,9 @@ template <Unordered T>
 void link_in_order(T& container, std::vector<typename T::node_type>& nodes, std::size_t bucket_count) {
   // Growing would shuffle the nodes, and the sender may have lowered its limit after it was filled.
   const float limit = container.max_load_factor();
-  const float load =
-      static_cast<float>(nodes.size()) / static_cast<float>(bucket_count != 0 ? bucket_count : 1);
+  constexpr std::size_t fewest_planned = 11;  // libstdc++ makes room for so many at the first insertion
+  const float load = static_cast<float>(std::max(nodes.size(), fewest_planned)) /
+                     static_cast<float>(bucket_count != 0 ? bucket_count : 1);
   if (load > limit) container.max_load_factor(2 * load);
   if (container.bucket_count() != bucket_count) container.rehash(bucket_count);
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <exception>
+#include <stdexcept>
+#include <system_error>
 #include <type_traits>
 #include <typeinfo>
 
@@ -11,38 +13,63 @@
 namespace isopool::detail {
 namespace probe {
 
-/// As large as a class that derives from `Base` as T does, and has no data of its own.
-template <class T, class Base>
-struct WithoutMembers : Base {};
 template <class T, class Base>
 concept VirtualBase = std::is_convertible_v<T*, Base*> && !requires(Base* base) { static_cast<T*>(base); };
+
+/// Derives from `Base` in the way that T does.
+template <class T, class Base>
+struct Deriving : Base {};
 template <class T, class Base>
   requires VirtualBase<T, Base>
-struct WithoutMembers<T, Base> : virtual Base {};
-template <class T, class Base>
-  requires(!VirtualBase<T, Base> && std::is_polymorphic_v<T> && !std::is_polymorphic_v<Base>)
-struct WithoutMembers<T, Base> : Base {
-  virtual ~WithoutMembers() = default;
+struct Deriving<T, Base> : virtual Base {};
+
+struct NoData {};
+struct OnlyVirtualFunctions {
+  virtual ~OnlyVirtualFunctions() = default;
 };
 
+/// Returns what T may have beside `Base` and lose nothing. An exception's message and code travel by
+/// themselves, so the standard base that holds them is no added member.
 template <class T, class Base>
-concept AddsData =
-    sizeof(T) > sizeof(WithoutMembers<T, Base>) || data_size<T> > data_size<WithoutMembers<T, Base>>;
+auto harmless_part() {
+  if constexpr (std::is_base_of_v<std::exception, T> && !std::is_base_of_v<std::exception, Base>) {
+    using Standard =
+        std::conditional_t<std::is_base_of_v<std::system_error, T>, std::system_error,
+                           std::conditional_t<std::is_base_of_v<std::runtime_error, T>, std::runtime_error,
+                                              std::conditional_t<std::is_base_of_v<std::logic_error, T>,
+                                                                 std::logic_error, std::exception>>>;
+    return std::type_identity<Deriving<T, Standard>>();
+  } else if constexpr (std::is_polymorphic_v<T> && !std::is_polymorphic_v<Base> && !VirtualBase<T, Base>) {
+    return std::type_identity<OnlyVirtualFunctions>();
+  } else {
+    return std::type_identity<NoData>();
+  }
+}
 
-/// A base such as `Serializable<T>` is written to reach the members of T.
+/// As large as T would be if it added no data to `Base`.
+template <class T, class Base>
+struct alignas(T) WithoutMembers : decltype(harmless_part<T, Base>())::type, Deriving<T, Base> {};
+
+template <class T, class Base>
+concept AddsData = !std::is_same_v<T, Base> && (sizeof(T) > sizeof(WithoutMembers<T, Base>) ||
+                                                data_size<T> > data_size<WithoutMembers<T, Base>>);
+
+template <class T, class Base, class Argument>
+concept ReachesAllThrough =
+    std::is_base_of_v<Argument, T> && std::is_base_of_v<Base, Argument> && !AddsData<T, Argument>;
+
+/// A base such as `Serializable<Point>` is written to reach the members of Point.
 template <class T, class Base>
 inline constexpr bool is_made_for = false;
 template <class T, template <class...> class Base, class... Arguments>
-inline constexpr bool is_made_for<T, Base<Arguments...>> = OneOf<T, Arguments...>;
-
-/// An exception's message travels by itself, so the standard base that holds it is no added member.
-template <class T, class Base>
-concept AddsStandardException =
-    std::is_base_of_v<std::exception, T> && !std::is_base_of_v<std::exception, Base>;
+inline constexpr bool is_made_for<T, Base<Arguments...>> =
+    (ReachesAllThrough<T, Base<Arguments...>, Arguments> || ...);
+template <class T, template <class, auto, auto...> class Base, class Argument, auto... Values>
+inline constexpr bool is_made_for<T, Base<Argument, Values...>> =
+    ReachesAllThrough<T, Base<Argument, Values...>, Argument>;
 
 template <class T, class Base = SerializeOwner<T>>
-concept InheritsTooLittle =
-    !OneOf<Base, void, T> && !is_made_for<T, Base> && !AddsStandardException<T, Base> && AddsData<T, Base>;
+concept InheritsTooLittle = !OneOf<Base, void, T> && !is_made_for<T, Base> && AddsData<T, Base>;
 
 }  // namespace probe
 

@@ -8,6 +8,7 @@
 #include <system_error>
 #include <type_traits>
 
+#include "isopool/detail/types/off_stack.hpp"
 #include "isopool/errors.hpp"
 
 namespace isopool::detail {
@@ -88,17 +89,31 @@ class RemoteWithCause final : public Remote<Exception>, public std::nested_excep
       : Remote<Exception>(base, parts), std::nested_exception(nested_in(parts.cause)) {}
 };
 
+/// As std::make_exception_ptr, which would copy a large exception to the stack.
+template <class Thrown, class... Arguments>
+std::exception_ptr make_thrown(const Arguments&... arguments) {
+  if constexpr (Large<Thrown>) {
+    try {
+      throw Thrown(arguments...);
+    } catch (...) {
+      return std::current_exception();
+    }
+  } else {
+    return std::make_exception_ptr(Thrown(arguments...));
+  }
+}
+
 template <class StandIn, class Exception>
 std::exception_ptr make_remote(const Exception& base, const ExceptionParts& parts) {
-  StandIn remote(base, parts);
-  detail::copy_virtual_bases<Exception>(remote, base);
-  static_cast<RemoteException&>(remote) = RemoteException(*parts.remote_type, parts.message);
-  return std::make_exception_ptr(remote);
+  OffStack<StandIn> remote([&] { return StandIn(base, parts); });
+  detail::copy_virtual_bases<Exception>(*remote, base);
+  static_cast<RemoteException&>(*remote) = RemoteException(*parts.remote_type, parts.message);
+  return detail::make_thrown<StandIn>(*remote);
 }
 
 /// Gives a rebuilt exception its parts.
 template <class Exception>
-std::exception_ptr complete_exception(Exception exception, const ExceptionParts& parts) {
+std::exception_ptr complete_exception(Exception& exception, const ExceptionParts& parts) {
   if constexpr (std::derived_from<Exception, std::system_error>) {
     std::system_error& base = exception;
     if (parts.system_error != nullptr && parts.system_error->code() != base.code())
@@ -116,11 +131,11 @@ std::exception_ptr complete_exception(Exception exception, const ExceptionParts&
     }
     if constexpr (std::derived_from<Exception, std::exception>) {
       if (parts.message != exception.what()) {
-        return std::make_exception_ptr(Reworded<Exception>(exception, parts.message));
+        return detail::make_thrown<Reworded<Exception>>(exception, parts.message);
       }
     }
   }
-  return std::make_exception_ptr(exception);
+  return detail::make_thrown<Exception>(exception);
 }
 
 }  // namespace isopool::detail

@@ -81,9 +81,10 @@ consteval void refuse_type() {
                   "isopool: a view or reference crosses to a process only as a whole parameter of type "
                   "string_view or span<const T>; pass an owning type or a SharedArray");
   } else if constexpr (LosesOwnMembers<T>) {
-    static_assert(can_cross<T>,
-                  "isopool: a class that inherits serialize() and adds members would lose them; give it a "
-                  "serialize() that names boost::serialization::base_object<Base>(*this) and those members");
+    static_assert(
+        can_cross<T>,
+        "isopool: a class that inherits serialize() and adds members or bases would lose them; give it a "
+        "serialize() that names boost::serialization::base_object<Base>(*this) and those members");
   } else if constexpr (own.lacks_serialize && As == Role::argument) {
     static_assert(can_cross<T>,
                   "isopool: an argument type has no serialize(); add template <class Archive> void "

@@ -13,6 +13,7 @@
 
 #include "isopool/detail/codec/actor_self.hpp"
 #include "isopool/detail/future/copyable.hpp"
+#include "isopool/detail/types/off_stack.hpp"
 #include "isopool/detail/types/type_kinds.hpp"
 #include "isopool/detail/types/type_list.hpp"
 
@@ -109,6 +110,13 @@ const To& unwrap_whole(const To& object) {
   return object;
 }
 
+/// The result of converting an argument to a large type. It initializes a T as that value itself would.
+template <class T>
+struct Converted : OffStack<T> {
+  using OffStack<T>::OffStack;
+  operator T&&() && noexcept { return std::move(**this); }  // NOLINT(*-explicit-*)
+};
+
 /// An implicit conversion, without the warnings about narrowing that would point into this library.
 template <class To, class From>
 decltype(auto) convert(From&& from) {
@@ -118,6 +126,8 @@ decltype(auto) convert(From&& from) {
     return detail::unwrap_whole<To>(from.get());
   } else if constexpr (std::is_scalar_v<To>) {
     return static_cast<To>(std::forward<From>(from));
+  } else if constexpr (Large<To>) {
+    return Converted<To>([&]() -> To { return std::forward<From>(from); });
   } else {
     return [&]() -> To { return std::forward<From>(from); }();
   }

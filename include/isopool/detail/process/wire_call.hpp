@@ -124,7 +124,7 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
     /// Their sum, or 0 if some argument needs more than that.
     static constexpr std::size_t verbatim_size = [] {
       if constexpr (((is_shared<Params, Args> ||
-                      (Verbatim<std::remove_cvref_t<Params>> &&
+                      (Verbatim<std::remove_cvref_t<Params>> && !Large<std::remove_cvref_t<Params>> &&
                        std::is_nothrow_convertible_v<typename StandsFor<Args>::Argument,
                                                      const std::remove_cvref_t<Params>&>)) &&
                      ...)) {
@@ -349,6 +349,11 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
   }
 
   template <class P>
+  static void save_value(Writer& writer, const Converted<P>& argument) {
+    save_value(writer, *argument);
+  }
+
+  template <class P>
   static void save_value(Writer& writer, const P& value) {
     if constexpr (std::is_same_v<P, const char*>) {
       writer.write(value != nullptr);
@@ -415,8 +420,8 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
     return nullptr;
   }
 
-  template <class... Converted>
-  static std::exception_ptr save_arguments([[maybe_unused]] Writer& writer, const Converted&... arguments) {
+  template <class... Values>
+  static std::exception_ptr save_arguments([[maybe_unused]] Writer& writer, const Values&... arguments) {
     try {
       (save_value(writer, arguments), ...);
       return nullptr;
