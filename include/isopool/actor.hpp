@@ -109,7 +109,7 @@ class Actor {
         detail::takes_actor<std::decay_t<F>, T>,
         "isopool: a task that is called on an actor must take the actor's own type first, as T& or const T&");
     const detail::ActorHandle& own = handle();
-    const detail::JobRole role{.actor = own.state};
+    const detail::JobRole role{.lane = own.lane};
     const detail::Submitter<detail::LocalCalls> local(own.backend, own.is_static, &role);
     const detail::Submitter<detail::IfItCrosses<detail::WireCalls<true>>> remote(own.backend, own.is_static,
                                                                                  &role);

@@ -155,7 +155,9 @@ class Future {
   auto then(F&& function) const {
     using Result = std::remove_cvref_t<typename detail::ContinuationResult<std::decay_t<F>, T>::type>;
     detail::FutureState<T>& source = state();
-    detail::Producer<Result> producer(new detail::FutureState<Result>);
+    auto* const step = new detail::TracedState<Result>;
+    step->trace = source.unset_promise();
+    detail::Producer<Result> producer(step);
     auto future = detail::FutureAccess::adopt(producer.get());
     source.add_callback(
         detail::make_callback([self = *this, next = std::move(producer),
@@ -185,11 +187,11 @@ class Future {
         "to be given the future itself, use add_done_callback()");
   }
 
-  /// A future of `task(value)`, submitted to `pool` when this succeeds, whatever its `max_pending`.
-  /// It fails with ShutdownError if the pool is shut down or gone by then.
+  /// As `pool.submit(task, after(*this))`, but a shutdown does not wait for a Promise that this depends on.
+  /// The step then fails with ShutdownError, as it does if the pool is already shut down.
   template <class Pool, class F>
   auto then(Pool& pool, F&& task) const {
-    return pool.submit_after(*this, std::forward<F>(task));
+    return pool.continue_after(*this, std::forward<F>(task));
   }
 
   /// Resumes the coroutine where a callback would run.

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <concepts>
 #include <exception>
+#include <memory>
 #include <type_traits>
 #include <utility>
 
@@ -20,10 +21,12 @@ class PromiseRules {
   void begin_outcome(FutureCore& core);
   void set_exception(FutureCore& core, const std::exception_ptr& error);
   void drop(FutureCore& core) noexcept;
-  static void finish(FutureCore& core, const std::exception_ptr& error) noexcept;
+  void finish(FutureCore& core, const std::exception_ptr& error) noexcept;
+  [[nodiscard]] PromiseTrace trace() const noexcept { return unset_; }
 
  private:
   std::atomic<bool> has_outcome_ = false;
+  std::shared_ptr<const void> unset_ = std::make_shared<char>();
 };
 
 }  // namespace detail
@@ -33,7 +36,7 @@ class PromiseRules {
 template <class T>
 class Promise {
  public:
-  Promise() : state_(new State) {}
+  Promise() : state_(new State) { state_->trace = state_->rules.trace(); }
 
   [[nodiscard]] Future<T> future() const { return detail::FutureAccess::share<T>(&state()); }
 
@@ -58,7 +61,7 @@ class Promise {
   }
 
  private:
-  struct State final : detail::FutureState<T> {
+  struct State final : detail::TracedState<T> {
     detail::PromiseRules rules;
   };
   struct Drop {
@@ -85,7 +88,7 @@ class Promise {
     } catch (...) {
       error = detail::current_error();
     }
-    detail::PromiseRules::finish(shared, error);
+    shared.rules.finish(shared, error);
   }
 
   std::unique_ptr<State, Drop> state_;

@@ -131,7 +131,7 @@ class [[nodiscard]] Stream {
 template <class T>
 struct detail::Codec<Emitter<T>> {
   using Parts = TypeList<T>;
-  static constexpr Traits traits{.is_elaborate = true};
+  static constexpr Traits traits{.may_run_user_code = true};
 
   static void save_construction(Writer& /*writer*/, const Emitter<T>& emitter) {
     if (emitter.target_) throw_emitter_sent();

@@ -2,17 +2,20 @@
 // heap.
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <vector>
 
 #include "channel/word.hpp"
+#include "future/task_terms.hpp"
 #include "heap/heap.hpp"
 #include "isopool/detail/codec/argument_counter.hpp"
 #include "isopool/detail/codec/payload.hpp"
 #include "isopool/detail/codec/task_ref.hpp"
-#include "isopool/timeout.hpp"
 
 namespace isopool::detail {
 
@@ -58,38 +61,71 @@ class ArrayNames {
   Bytes bytes_;
 };
 
-struct CallFlags {
-  bool announces = false;  // the parent is to hear when each item starts
-  bool has_timeout = false;
-  bool is_timed = false;  // its size was fitted to a cost, so the real cost is reported
-  bool is_stopped = false;
-  bool is_reported = false;
-  bool captures_output = false;
+/// A call record begins with three words: its TaskRef, this, and the sizes of its task object and its items.
+/// They are whole words, since a load that spans several fresh stores waits for all of them to reach the
+/// cache.
+struct CallHeader {
+  enum Flag : std::uint16_t {
+    announces = 1,     // the parent is to hear when each item starts
+    reports_cost = 2,  // its size was fitted to a cost, so the parent is to hear the real one
+    is_stopped = 4,    // its stop was requested before it was posted
+    has_terms = 8,     // TaskTerms follow
+    has_counter = 16,  // an ArgumentCounter follows
+    is_in_heap = 32,
+  };
+  static constexpr std::size_t words = 3;
+
+  [[nodiscard]] bool has(Flag flag) const noexcept { return (flags & flag) != 0; }
+
+  std::uint32_t count = 1;
+  std::uint16_t arrays = 0;
+  std::uint16_t flags = 0;
 };
 
 /// Some consecutive items of one job.
-struct CallTerms {
+struct CallRecord {
   TaskRef entry;
-  std::uint32_t count = 0;
-  CallFlags flags;
-  Range task;                 // the function object
-  Range items;                // their arguments
-  Deadline deadline = never;  // none of them may start after it
+  CallHeader header{};
+  Range task{};   // the function object
+  Range items{};  // their arguments
+  TaskTerms terms{};
   ArgumentCounter counter{};  // if it is set, `items` has the arguments of one item only
 };
 
-void encode_call(const CallTerms& call, const Payload& payload, std::vector<Word>& record);
+/// Sets the header's count of arrays, and the flags that say what follows.
+void encode_call(const CallRecord& call, const Payload& payload, std::vector<Word>& record);
+
+/// The record of a single task with no options and a small payload. It fills one slot of the queue.
+using ShortRecord = std::array<Word, CallHeader::words + words_for(Payload::small_size)>;
+[[nodiscard]] inline ShortRecord encode_short_call(TaskRef entry, std::size_t task_size,
+                                                   const Payload& payload) noexcept {
+  ShortRecord record{std::bit_cast<Word>(entry), std::bit_cast<Word>(CallHeader()),
+                     task_size | (payload.size() - task_size) << 32};
+  std::memcpy(&record[CallHeader::words], payload.small(), Payload::small_size);
+  return record;
+}
 
 /// Points into the record that it was decoded from.
-struct DecodedCall : CallTerms {
+struct DecodedCall : CallRecord {
+  explicit DecodedCall(std::span<const Word> record)
+      : CallRecord{std::bit_cast<TaskRef>(record[0]),
+                   std::bit_cast<CallHeader>(record[1]),
+                   {0, static_cast<std::uint32_t>(record[2])},
+                   {static_cast<std::uint32_t>(record[2]), record[2] >> 32}},
+        bytes(std::as_bytes(record.subspan(CallHeader::words))) {
+    if (header.arrays != 0 || header.flags >= CallHeader::has_terms) decode_optional_parts();
+  }
+
   ArrayNames arrays;
   Region scratch;  // what the ranges refer to, unless it is empty
   Bytes bytes;     // what they refer to otherwise
+
+ private:
+  void decode_optional_parts();
 };
 
-/// Writes out the arguments of a counted call, for which the record must have the capacity of any other.
-void expand_call(std::vector<Word>& record);
-[[nodiscard]] DecodedCall decode_call(std::span<const Word> record);
+/// Writes out the arguments of a counted call. The record must have the capacity for any call.
+void expand_counted_call(std::vector<Word>& record);
 
 /// A result or an exception that needs more than its bytes to be told.
 struct PayloadRecord {

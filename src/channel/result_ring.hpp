@@ -16,7 +16,6 @@
 
 namespace isopool::detail {
 
-/// The Collector tells the groups apart by their order.
 enum class FrameKind : std::uint8_t {
   // Each of these settles the next item of the ticket's slice.
   value,         // the result's bytes

@@ -79,10 +79,14 @@ std::string TaskName::text() const {
   return symbol.empty() ? os::demangle(type->name()) : symbol;
 }
 
-void assign(Job& job, const std::shared_ptr<Backend>& backend, const TaskOptions& options, TaskName name) {
-  apply_options(job, options, backend->wants_reports());
-  if (is_reported(job)) job.extras->task_name = name.text();
-  job.backend = backend;
+void apply_options(Job& job, const TaskOptions& options, TaskName name) {
+  TaskTerms terms = terms_from(options);
+  const bool keeps_reports = terms.is_reported;
+  terms.is_reported |= job.backend->wants_reports();
+  set_terms(job, terms);
+  if (!terms.is_reported) return;
+  job.extras->keeps_reports = keeps_reports;
+  job.extras->task_name = name.text();
 }
 
 void call_without_arguments(const TaskEntry& entry, Bytes task, std::span<const Attachment> arrays) {

@@ -1,7 +1,5 @@
 #include "isopool/detail/future/backend.hpp"
 
-#include <algorithm>
-
 #include "isopool/detail/basic_executor.hpp"
 #include "isopool/detail/future/exit_delay.hpp"
 #include "isopool/errors.hpp"
@@ -24,24 +22,18 @@ Backend::Backend(int max_workers, const PoolOptions& options)
 bool Backend::is_inherited() const noexcept { return epoch_ != os::process_epoch(); }
 
 void Backend::check_process() const {
+  if (is_inherited()) throw_inherited();
+}
+
+[[gnu::noinline]] void Backend::throw_inherited() const {
   if (epoch_ == epoch_of_no_process) {
     throw InvalidStateError(
         "this pool starts nothing, because a static initializer made it in the fresh run of the program that "
         "StartMethod::spawn begins; use it only from main on, and in a task make a pool of its own");
   }
-  if (is_inherited()) {
-    throw InvalidStateError(
-        "this pool belongs to the parent process, and a forked copy of it cannot work; make the pool after "
-        "daemon() or fork(), and in a task make one of its own");
-  }
-}
-
-void Reservation::enqueue(Job& job, const std::exception_ptr& failure) {
-  std::unique_ptr<Job, ReleaseJob> refused(&job);
-  const std::size_t used = std::min<std::size_t>(count_, job.size);
-  backend_.enqueue(job, backend_.is_bounded() ? used : 0, failure);
-  [[maybe_unused]] const Job* accepted = refused.release();
-  count_ -= used;
+  throw InvalidStateError(
+      "this pool belongs to the parent process, and a forked copy of it cannot work; make the pool after "
+      "daemon() or fork(), and in a task make one of its own");
 }
 
 ExecutorBase::ExecutorBase(std::shared_ptr<Backend> backend) noexcept
@@ -52,7 +44,6 @@ ExecutorBase::~ExecutorBase() {
   if (backend_->is_inherited()) return;
   backend_->cut_streams_short();
   backend_->shutdown({});
-  backend_->disown();
 }
 
 }  // namespace isopool::detail

@@ -6,7 +6,6 @@
 #include "future/describe.hpp"
 
 namespace isopool::detail {
-namespace {
 
 void report_callback_error() noexcept {
   try {
@@ -15,8 +14,6 @@ void report_callback_error() noexcept {
     std::fputs("isopool: a callback threw, and there is no memory to say what\n", stderr);
   }
 }
-
-}  // namespace
 
 void CallbackQueue::push(std::unique_ptr<Callback> callback) noexcept {
   CallbackQueue single;

@@ -22,11 +22,20 @@ void throw_invalid_future() {
 FutureCore::FutureCore() noexcept : state_(os::process_epoch() << epoch_shift) {}
 
 void FutureCore::drop(std::uint32_t reference) noexcept {
-  if (references_.fetch_sub(reference, std::memory_order_acq_rel) == reference) delete this;
+  // The only holder needs no locked instruction, since nobody can make another reference.
+  if (references_.load(std::memory_order_acquire) == reference ||
+      references_.fetch_sub(reference, std::memory_order_acq_rel) == reference) {
+    delete this;
+  }
+}
+
+bool FutureCore::is_inherited() const noexcept {
+  return ((state_.load(std::memory_order_relaxed) ^ (os::process_epoch() << epoch_shift)) >> epoch_shift) !=
+         0;
 }
 
 void FutureCore::check_process() const {
-  if (((state_.load(std::memory_order_relaxed) ^ (os::process_epoch() << epoch_shift)) >> epoch_shift) != 0) {
+  if (is_inherited()) {
     throw InvalidStateError(
         "this future was unfinished when this process was forked, and completes only in the parent; "
         "pass its result to the task as an argument");
@@ -35,7 +44,7 @@ void FutureCore::check_process() const {
 
 Status FutureCore::lock() noexcept {
   for (os::Spinner spinner;; static_cast<void>(spinner.spin() || ::sched_yield())) {
-    const std::uint32_t before = state_.fetch_or(locked, std::memory_order_acquire);
+    const std::uint32_t before = state_.fetch_or(locked | was_locked, std::memory_order_acquire);
     if ((before & locked) == 0) return status_in(before);
   }
 }
@@ -53,6 +62,10 @@ void FutureCore::unlock(Status status) noexcept {
 
 void FutureCore::settle(Status ending, const std::exception_ptr& error, CallbackQueue& due) noexcept {
   if (ending == Status::failed) error_ = error;
+  // Most futures are settled before anybody waits for them.
+  std::uint32_t untouched = state_.load(std::memory_order_relaxed) & ~(was_locked | Wait::sleeper);
+  const std::uint32_t settled = untouched | static_cast<std::uint32_t>(ending) << status_shift;
+  if (state_.compare_exchange_strong(untouched, settled, std::memory_order_acq_rel)) return;
   lock();
   settle_and_unlock(ending, due);
 }
@@ -71,15 +84,37 @@ bool FutureCore::try_start() noexcept {
   return before == Status::pending;
 }
 
+std::shared_ptr<Backend> FutureCore::pool() noexcept {
+  const Job* const task = job();
+  if (task == nullptr || is_settled()) return nullptr;
+  // The pool cannot settle the task while this lock is held, and so cannot have gone.
+  const Status status = lock();
+  std::shared_ptr<Backend> backend = status > Status::running ? nullptr : task->backend->share();
+  unlock(status);
+  return backend;
+}
+
+PromiseTrace FutureCore::unset_promise() noexcept {
+  const Job* const task = job();
+  return task != nullptr && task->extras ? task->extras->unset_promise : PromiseTrace();
+}
+
+void trace_input(FutureCore& input, PromiseTrace& trace, std::shared_ptr<const void>& kept) {
+  const PromiseTrace found = input.unset_promise();
+  if (kept || found.expired() || input.is_settled()) return;
+  // One trace cannot follow two promises, so then it lasts for as long as the inputs are unfinished.
+  trace = trace.expired() ? found : PromiseTrace(kept = std::make_shared<char>());
+}
+
 bool FutureCore::running() {
   if (done()) return false;
-  Job* const task = job();
-  return task != nullptr ? task->backend->is_running(*task) : status() == Status::running;
+  const std::shared_ptr<Backend> backend = pool();
+  return backend ? backend->is_running(*job()) : status() == Status::running;
 }
 
 bool FutureCore::interrupt(Interruption how) {
   if (done()) return status() == Status::cancelled;
-  if (Job* const task = job()) return task->backend->interrupt(*task, how);
+  if (const std::shared_ptr<Backend> backend = pool()) return backend->interrupt(*job(), how);
 
   CallbackQueue due;
   const bool is_cancelled = try_cancel(due);
@@ -99,11 +134,11 @@ bool FutureCore::try_cancel(CallbackQueue& due) noexcept {
 void FutureCore::await_settled(Timeout timeout) {
   if (done()) return;
   const Deadline deadline = deadline_after(timeout);
-  Job* const task = job();
+  const std::shared_ptr<Backend> backend = pool();
   for (;;) {
     const std::uint32_t seen = state_.load(std::memory_order_acquire);
     if (status_in(seen) > Status::running) return;
-    if (!assist_then_sleep({state_, seen, deadline, task}, task != nullptr ? task->backend.get() : nullptr)) {
+    if (!assist_then_sleep({state_, seen, deadline, job()}, backend.get())) {
       throw TimeoutError("the future was not done after " + describe(timeout.duration()));
     }
   }

@@ -16,35 +16,39 @@ JobExtras& extras_for(Job& job) {
   return *job.extras;
 }
 
-void apply_options(Job& job, const TaskOptions& options, bool pool_wants_reports) {
+TaskTerms terms_from(const TaskOptions& options) {
   if (options.retries < 0) {
     throw std::invalid_argument("isopool: retries cannot be negative, as " + std::to_string(options.retries) +
                                 " is");
   }
-  job.timeout = options.timeout;
-  job.retries = options.retries;
+  return {.timeout = options.timeout,
+          .deadline = std::max(options.deadline.value_or(never), at_once),
+          .retries = options.retries,
+          .priority = options.priority,
+          .is_reported = options.report || options.capture_output,
+          .captures_output = options.capture_output};
+}
 
-  const bool task_wants_reports = options.report || options.capture_output;
-  if (options.priority == 0 && !options.deadline && !task_wants_reports && !pool_wants_reports) return;
+void set_terms(Job& job, const TaskTerms& terms) {
+  if (terms == default_terms) return;
   JobExtras& extras = extras_for(job);
-  extras.priority = options.priority;
-  extras.deadline = std::max(options.deadline.value_or(never), at_once);
-  if (!task_wants_reports && !pool_wants_reports) return;
-  extras.keeps_reports = task_wants_reports;
-  extras.captures_output = options.capture_output;
+  extras.terms = terms;
+  if (!terms.is_reported) return;
+  extras.keeps_reports = true;
   extras.submitted = Clock::now();
   extras.reports.resize(job.size);
 }
 
 std::string describe_overrun(const Job& job, Clock::time_point start) {
-  if (deadline_of(job) < deadline_after(start, job.timeout)) return "was still running at its deadline";
-  const bool is_start = job.extras && job.extras->constructs_actor;
+  const TaskTerms& terms = terms_of(job);
+  if (terms.deadline < deadline_after(start, terms.timeout)) return "was still running at its deadline";
+  const bool is_start = job.extras && job.extras->sets_up_lane;
   return (is_start ? "ran for longer than its start_timeout of " : "ran for longer than its timeout of ") +
-         describe(job.timeout.duration());
+         describe(terms.timeout.duration());
 }
 
 TaskReport* open_report(Job& job, ItemIndex item) noexcept {
-  if (!is_reported(job)) return nullptr;
+  if (!terms_of(job).is_reported) return nullptr;
   std::shared_ptr<TaskReport>& report = job.extras->reports[item];
   try {
     if (!report) {

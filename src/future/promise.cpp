@@ -33,6 +33,7 @@ void PromiseRules::drop(FutureCore& core) noexcept {
 void PromiseRules::finish(FutureCore& core, const std::exception_ptr& error) noexcept {
   // Whoever sees the outcome may destroy the promise, and the future, before this returns.
   const boost::intrusive_ptr<FutureCore> keep_alive(&core);
+  unset_.reset();
   CallbackQueue due;
   core.settle(error ? Status::failed : Status::succeeded, error, due);
   due.run();

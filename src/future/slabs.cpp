@@ -33,13 +33,10 @@ void* map_aligned_to_its_size(std::size_t size) {
 /// It heads its own memory, which is aligned to its size, so a block's address leads to it. Blocks lie in
 /// runs, and the lowest run with room is filled first.
 struct alignas(64) Slabs::Slab {
-  struct FreeBlock {
-    FreeBlock* next;
-  };
   struct Run {
     FreeBlock* freed = nullptr;
-    std::uint32_t used = 0;  // bytes beyond this have not been handed out since it was last empty
-    std::uint32_t live = 0;
+    std::size_t live = 0;      // blocks that are in use or in a cache
+    std::size_t capacity = 0;  // zero while it is empty
   };
   using RunSet = std::uint64_t;
 
@@ -51,29 +48,30 @@ struct alignas(64) Slabs::Slab {
   [[nodiscard]] std::byte* memory() noexcept { return reinterpret_cast<std::byte*>(this); }
   [[nodiscard]] bool is_full() const noexcept { return full == ~RunSet{0}; }
 
-  void* take(std::size_t block_size, std::size_t& idle_runs) noexcept {
+  void refill(Cache& cache, std::size_t block_size, std::size_t& idle_runs) noexcept {
     const auto index = static_cast<std::size_t>(std::countr_one(full));
     const RunSet bit = RunSet{1} << index;
     Run& run = runs[index];
-    ++live;
-    ++run.live;
+    if (run.capacity == 0) {
+      run.capacity = ((index + 1) * run_size - begin_of(index)) / block_size;
+      cache.fresh_ = memory() + begin_of(index);
+      cache.fresh_end_ = cache.fresh_ + run.capacity * block_size;
+    }
+    cache.reused_ = std::exchange(run.freed, nullptr);
+    live += run.capacity - run.live;
+    run.live = run.capacity;
     if ((idle & bit) != 0) --idle_runs;
     idle &= ~bit;
-    void* const block = run.freed != nullptr
-                            ? static_cast<void*>(std::exchange(run.freed, run.freed->next))
-                            : memory() + begin_of(index) +
-                                  std::exchange(run.used, static_cast<std::uint32_t>(run.used + block_size));
-    if (run.freed == nullptr && begin_of(index) + run.used + block_size > (index + 1) * run_size) full |= bit;
-    return block;
+    full |= bit;
   }
 
-  void put(void* block, std::size_t& idle_runs) noexcept {
-    const std::size_t index = reinterpret_cast<std::uintptr_t>(block) % slab_size / run_size;
+  void take_back(FreeBlock* newest, FreeBlock* oldest, std::size_t count, std::size_t& idle_runs) noexcept {
+    const std::size_t index = reinterpret_cast<std::uintptr_t>(newest) % slab_size / run_size;
     Run& run = runs[index];
-    --live;
+    live -= count;
     full &= ~(RunSet{1} << index);
-    run.freed = new (block) FreeBlock{run.freed};
-    if (--run.live != 0) return;
+    oldest->next = std::exchange(run.freed, newest);
+    if ((run.live -= count) != 0) return;
     run = {};
     idle |= RunSet{1} << index;
     ++idle_runs;
@@ -92,7 +90,7 @@ struct alignas(64) Slabs::Slab {
   }
 
   std::uint32_t epoch = os::process_epoch();
-  std::uint32_t live = 0;
+  std::size_t live = 0;
   RunSet full = 0;
   RunSet idle = 0;  // empty, and still in memory
   Slab* previous = nullptr;
@@ -100,24 +98,28 @@ struct alignas(64) Slabs::Slab {
   std::array<Run, runs_in_a_slab> runs;
 };
 
-void* Slabs::take(std::size_t block_size) {
+void Slabs::Cache::flush(Slabs& slabs, std::size_t block_size) noexcept {
+  while (reused_ != nullptr) put(slabs, std::exchange(reused_, reused_->next));
+  for (; fresh_ != fresh_end_; fresh_ += block_size) put(slabs, fresh_);
+  if (returned_ != nullptr) slabs.take_back(*this);
+}
+
+[[gnu::noinline]] void Slabs::refill(Cache& cache, std::size_t block_size) {
   const os::LockGuard lock(mutex_);
   if (with_room_ == nullptr) link(spare_ != nullptr ? *std::exchange(spare_, nullptr) : make_slab());
   Slab& slab = *with_room_;
-  void* const block = slab.take(block_size, idle_runs_);
+  slab.refill(cache, block_size, idle_runs_);
   if (slab.is_full()) unlink(slab);
-  // The next block is likely to be the neighbour, and fresh from the kernel.
-  for (std::size_t ahead = block_size; ahead < 2 * block_size + 64; ahead += 64)
-    __builtin_prefetch(static_cast<std::byte*>(block) + ahead, 1);
-  return block;
 }
 
-void Slabs::put(void* block) noexcept {
-  Slab& slab = Slab::of(block);
+[[gnu::noinline]] void Slabs::take_back(Cache& cache) noexcept {
+  FreeBlock* const newest = std::exchange(cache.returned_, nullptr);
+  const std::size_t count = std::exchange(cache.returned_count_, 0);
+  Slab& slab = Slab::of(newest);
   const os::LockGuard lock(mutex_);
   if (slab.epoch != os::process_epoch()) return;
   if (slab.is_full()) link(slab);
-  slab.put(block, idle_runs_);
+  slab.take_back(newest, cache.first_returned_, count, idle_runs_);
   if (slab.live == 0) {
     unlink(slab);
     idle_runs_ -= static_cast<std::size_t>(std::popcount(std::exchange(slab.idle, 0)));

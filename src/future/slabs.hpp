@@ -2,25 +2,61 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <new>
+#include <utility>
 
 #include "os/mutex.hpp"
 
 namespace isopool::detail {
 
-/// Any thread may take and put blocks. A slab goes back to the system when its last block does, and its empty
-/// parts before that, so that a few blocks which stay pin little.
+/// A slab goes back to the system when its last block does, and its empty parts before that, so that a few
+/// blocks which stay pin little.
 class Slabs {
+  struct FreeBlock {
+    FreeBlock* next;
+  };
+
  public:
   static constexpr std::size_t slab_size = std::size_t{2} << 20;
   /// Blocks are aligned to this, and their size is a multiple of it.
   static constexpr std::size_t granule = __STDCPP_DEFAULT_NEW_ALIGNMENT__;
 
-  /// `block_size` is the same in every call.
-  [[nodiscard]] void* take(std::size_t block_size);
-  void put(void* block) noexcept;
+  /// One thread's way to the slabs. It takes and returns the blocks of a whole run at once, so most calls
+  /// touch only its own memory. Any thread may put back a block that another took.
+  class Cache {
+   public:
+    /// `block_size` is the same in every call.
+    [[nodiscard]] void* take(Slabs& slabs, std::size_t block_size) {
+      if (returned_ != nullptr) return --returned_count_, std::exchange(returned_, returned_->next);
+      if (reused_ == nullptr && fresh_ == fresh_end_) slabs.refill(*this, block_size);
+      if (reused_ != nullptr) return std::exchange(reused_, reused_->next);
+      __builtin_prefetch(fresh_ + 4 * block_size, 1);  // it is likely to be fresh from the kernel
+      return std::exchange(fresh_, fresh_ + block_size);
+    }
+    void put(Slabs& slabs, void* block) noexcept {
+      const auto address = [](void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); };
+      if (returned_ != nullptr && (address(block) ^ address(returned_)) >= run_size) slabs.take_back(*this);
+      returned_ = new (block) FreeBlock{returned_};
+      if (returned_count_++ == 0) first_returned_ = returned_;
+    }
+    /// Gives back all that it holds.
+    void flush(Slabs& slabs, std::size_t block_size) noexcept;
+
+   private:
+    friend class Slabs;
+
+    FreeBlock* returned_ = nullptr;  // all lie in one run
+    FreeBlock* first_returned_ = nullptr;
+    std::size_t returned_count_ = 0;
+    FreeBlock* reused_ = nullptr;
+    std::byte* fresh_ = nullptr;
+    std::byte* fresh_end_ = nullptr;
+  };
 
   /// A fork may catch another thread inside, so a child starts afresh. The blocks that it inherited stay
-  /// valid, and are never reused. Holding the lock across forks could deadlock with a host's fork handler.
+  /// valid, and never go back to their slabs. Holding the lock across forks could deadlock with a host's fork
+  /// handler.
   void restart_in_child() noexcept;
 
   /// Only while no other thread takes or puts.
@@ -31,6 +67,10 @@ class Slabs {
   static constexpr std::size_t runs_in_a_slab = 64;
   static constexpr std::size_t run_size = slab_size / runs_in_a_slab;
 
+  /// Gives the cache all the free blocks of one run.
+  void refill(Cache& cache, std::size_t block_size);
+  /// Takes the blocks that were put into the cache.
+  void take_back(Cache& cache) noexcept;
   Slab& make_slab() ISOPOOL_REQUIRES(mutex_);
   void link(Slab& slab) noexcept ISOPOOL_REQUIRES(mutex_);
   void unlink(Slab& slab) noexcept ISOPOOL_REQUIRES(mutex_);

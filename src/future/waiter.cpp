@@ -53,14 +53,14 @@ bool Waiter::wait(Deadline deadline) {
   for (;;) {
     const Wait wait = satisfied_.watch(deadline);
     if (const os::LockGuard lock(mutex_); is_satisfied()) return true;
-    if (!assist_then_sleep(wait, awaited_pool())) return false;
+    if (!assist_then_sleep(wait, awaited_pool().get())) return false;
   }
 }
 
-Backend* Waiter::awaited_pool() noexcept {
+std::shared_ptr<Backend> Waiter::awaited_pool() noexcept {
   for (; first_unsettled_ < futures_.size(); ++first_unsettled_) {
     const CoreRef& future = futures_[first_unsettled_];
-    if (future && !future->is_settled() && future->job() != nullptr) return future->job()->backend.get();
+    if (std::shared_ptr<Backend> pool = future ? future->pool() : nullptr) return pool;
   }
   return nullptr;
 }

@@ -41,7 +41,7 @@ class Waiter {
   static constinit inline std::atomic<std::uint64_t> waiters_made = 0;
 
   [[nodiscard]] bool is_satisfied() const noexcept ISOPOOL_REQUIRES(mutex_);
-  [[nodiscard]] Backend* awaited_pool() noexcept;
+  [[nodiscard]] std::shared_ptr<Backend> awaited_pool() noexcept;
   void detach_all() noexcept;
 
   std::vector<CoreRef> futures_;  // null where given up, or a duplicate

@@ -61,6 +61,9 @@ void Batch::record(ItemIndex first, ItemIndex count, Status ending, const std::e
   map.changed.notify();
 }
 
+// The last batch takes the map's state with it.
+bool Batch::may_hold_user_objects() const noexcept { return has_errors() || inputs || map_->progress; }
+
 // Releases the items' values and other bits; pairs with the acquires in the next two.
 void Batch::set_bits(std::atomic<std::uint64_t> StatusBits::* kind, ItemIndex first, ItemIndex end) noexcept {
   constexpr std::uint64_t all = ~std::uint64_t{0};

@@ -8,7 +8,7 @@
 #include "future/describe.hpp"
 #include "future/out_of_memory.hpp"
 #include "isopool/errors.hpp"
-#include "schedule/chunk_history.hpp"
+#include "schedule/scheduler.hpp"
 
 namespace isopool::detail {
 namespace {
@@ -35,12 +35,12 @@ MapDriver::MapDriver(std::shared_ptr<Backend> backend, const MapOptions& options
   }
   backend_->check_open();
   if (options.on_progress)
-    state_->progress = std::make_shared<MapProgress>(options.on_progress, total_, *backend_);
+    state_->progress = std::make_shared<MapProgress>(options.on_progress, total_, scheduler_of(*backend_));
   if (is_windowed_) {
     refill();
   } else {
     if (state_->chunk_sizer.adapts())
-      state_->chunk_sizer.start_from(backend_->chunk_history().size_for(task_name_));
+      state_->chunk_sizer.start_from(scheduler_of(*backend_).chunk_history.size_for(task_name_));
     submit_up_to(std::numeric_limits<std::size_t>::max(), deadline_, nullptr);
     state_->chunk_sizer.set_coming(0);
   }
@@ -136,14 +136,15 @@ void MapDriver::submit(const std::shared_ptr<Batch>& batch, const std::exception
   // Any room will do. Waiting for all of it would starve behind threads that take it one task at a time.
   Reservation room(*backend_, batch->job().size, std::min(deadline_, items_deadline()));
   if (room.count() == 0 && !has_passed(items_deadline())) std::rethrow_exception(timeout_error());
-  assign(batch->job(), backend_, task_options_, task_name_);
+  batch->job().backend = backend_.get();
+  apply_options(batch->job(), task_options_, task_name_);
   const auto place = unread_.emplace_hint(unread_.end(), submitted_, batch);
   try {
     extras_for(batch->job()).chunk_sizer = &state_->chunk_sizer;
     control_->add(submitted_, batch);  // first, or an item could start after a kill() that has returned
     batch->open(batch, state_, submitted_);
     if (input_->delays_exit) batch->exit_delay.begin();
-    room.enqueue(batch->job(), failure);
+    room.enqueue(OwnedJob(&batch->job()), failure);
   } catch (...) {
     control_->remove(submitted_);
     unread_.erase(place);
@@ -236,7 +237,7 @@ void MapDriver::end() noexcept {
   }
   unread_.clear();
   if (state_->chunk_sizer.adapts())
-    backend_->chunk_history().remember(task_name_, state_->chunk_sizer.size());
+    scheduler_of(*backend_).chunk_history.remember(task_name_, state_->chunk_sizer.size());
   if (state_->progress) state_->progress->finish(total_);
 }
 

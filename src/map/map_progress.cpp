@@ -3,50 +3,30 @@
 #include <new>
 #include <utility>
 
-#include "os/clock.hpp"
-#include "os/signals.hpp"
-#include "schedule/scheduler.hpp"
-
 namespace isopool::detail {
-namespace {
-
-/// As a callback, so that what it throws is reported. Without the memory for one, that is dropped.
-template <class Report>
-void report_now(Report report) noexcept {
-  CallbackQueue due;
-  try {
-    due.push(make_callback([report](CallbackQueue& /*due*/) { report(); }));
-  } catch (const std::bad_alloc&) {
-    try {
-      report();
-    } catch (...) {  // NOLINT(*-empty-catch)
-    }
-  }
-  due.run();
-}
-
-}  // namespace
 
 MapProgress::MapProgress(std::function<void(const Progress&)> callback, std::optional<std::size_t> total,
-                         const Backend& pool)
-    : total_(total), pool_(pool), callback_(std::move(callback)) {}
+                         Scheduler& pool)
+    : total_(total), pool_(pool), callback_(std::move(callback)) {
+  pool.user_threads.start();
+}
 
 void MapProgress::count(std::size_t items, Status ending, CallbackQueue& due) noexcept {
   if (ending != Status::cancelled) (ending == Status::failed ? failed_ : succeeded_) += items;
-  const bool is_last = (settled_ += items) == total_;
-  if (!is_last && (os::coarse_now() < timer_->next_report.load() || report_is_queued_.exchange(true)))
-    return timer_->set();
   try {
-    due.push(make_callback([self = shared_from_this(), is_last](CallbackQueue& /*due*/) {
-      is_last ? self->report_last(self->total_) : self->report();
-    }));
+    if ((settled_ += items) == total_) {
+      due.push(
+          make_callback([self = shared_from_this()](CallbackQueue& /*due*/) { self->finish(self->total_); }));
+    } else if (!is_report_posted_.exchange(true)) {
+      auto later = make_callback([map = weak_from_this()](CallbackQueue& /*due*/) {
+        if (const std::shared_ptr<MapProgress> self = map.lock()) self->report();
+      });
+      pool_.user_threads.callbacks().post_at(next_report_, std::move(later));
+    }
   } catch (const std::bad_alloc&) {
-    report_is_queued_ = false;  // a later report, or finish(), tells of these items
-    timer_->set();
+    is_report_posted_ = false;  // a later report, or finish(), tells of these items
   }
 }
-
-void MapProgress::finish(std::optional<std::size_t> total) noexcept { report_last(total); }
 
 Progress MapProgress::snapshot(std::optional<std::size_t> total) const noexcept {
   Progress progress{};
@@ -58,67 +38,37 @@ Progress MapProgress::snapshot(std::optional<std::size_t> total) const noexcept 
 
 void MapProgress::report() {
   constexpr std::chrono::milliseconds interval(100);
-  if (is_in_callback()) {
-    report_is_queued_ = false;
-    return timer_->set();
-  }
   std::unique_lock lock(mutex_);
-  report_is_queued_ = false;
-  if (!callback_) return;
-  const Clock::time_point now = Clock::now();
-  if (now < timer_->next_report.load()) return timer_->set();
-  timer_->next_report = now + interval;
-  timer_->is_set = false;  // before the counts are read, so that no item is missed
-  if (!timer_thread_.joinable()) start_timer();
-
+  next_report_ = Clock::now() + interval;
+  is_report_posted_ = false;  // before the counts are read, so that no item is missed
   const Progress progress = snapshot(total_);
-  if (progress.done != total_ && std::exchange(reported_, progress.done) != progress.done) {
+  if (callback_ && progress.done != total_ && std::exchange(reported_, progress.done) != progress.done)
     call(callback_, progress);
-  }
   const auto last = std::exchange(postponed_last_, std::nullopt);
   lock.unlock();
-  if (last) report_last(*last);
+  if (last) finish(*last);
 }
 
-void MapProgress::report_last(std::optional<std::size_t> total) {
-  if (is_in_callback()) {
+void MapProgress::finish(std::optional<std::size_t> total) noexcept {
+  if (caller_ == std::this_thread::get_id()) {
     postponed_last_.emplace(total);
     return;
   }
-  std::unique_lock lock(mutex_);
-  timer_->end();
+  const std::lock_guard lock(mutex_);
   if (callback_) call(std::exchange(callback_, nullptr), snapshot(total));
-  os::Thread timer = std::move(timer_thread_);
-  lock.unlock();
-  if (!timer.is_this_thread()) timer.join();
 }
 
 void MapProgress::call(const std::function<void(const Progress&)>& callback,
                        const Progress& progress) noexcept {
   // A thread of the pool may be waiting for the lock, so a shutdown() in the callback must not wait for that.
-  const Scheduler::OwnThread own(pool_);
+  const OwnThread own(pool_);
   caller_ = std::this_thread::get_id();
-  report_now([&] { callback(progress); });
-  caller_ = std::thread::id();
-}
-
-void MapProgress::start_timer() noexcept {
   try {
-    const os::SignalsBlocked blocked;
-    timer_thread_ = os::Thread("isopool-progres",
-                               [timer = timer_, owner = weak_from_this()] { run_timer(*timer, owner); });
-  } catch (const std::exception&) {  // NOLINT(*-empty-catch): the next report tries again
+    callback(progress);
+  } catch (...) {
+    report_callback_error();
   }
-}
-
-void MapProgress::run_timer(Timer& timer, const std::weak_ptr<MapProgress>& owner) noexcept {
-  for (;;) {
-    Wait wait = timer.changed.watch();
-    if (timer.has_ended) return;
-    if (timer.is_set) wait.deadline = timer.next_report;
-    if (sleep_on(wait)) continue;
-    if (const std::shared_ptr<MapProgress> progress = owner.lock()) progress->report();
-  }
+  caller_ = std::thread::id();
 }
 
 }  // namespace isopool::detail

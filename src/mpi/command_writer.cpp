@@ -19,32 +19,27 @@ void CommandWriter::add_run(SliceId id, const Slice& slice, const ClockOffset& c
   const auto& job = static_cast<const WireJob&>(*slice.job);
   const std::span<const Attachment> arrays = job.payload.attachments();
   for (const Attachment& array : arrays) define(array.extent);
-  const Deadline deadline = deadline_of(job);
+  TaskTerms terms = terms_of(job);
+  if (terms.deadline != never) terms.deadline = clock.to_remote(terms.deadline);
   const auto [begin, end, counter] = job.arguments_of(slice.first, slice.count);
-  add(command::Run{
-      .slice = id,
-      .task = define(job.task),
-      .options = {.timeout = job.timeout,
-                  .retries = job.retries,
-                  .priority = priority_of(job),
-                  .deadline = deadline != never ? std::optional(clock.to_remote(deadline)) : std::nullopt,
-                  .report = is_reported(job),
-                  .capture_output = captures_output(job)},
-      .task_size = job.task_size,
-      .items = slice.count,
-      .arrays = static_cast<std::uint32_t>(arrays.size()),
-      .chunk_size = chunk_sizer_of(job) != nullptr ? chunk_sizer_of(job)->size() : 0,
-      .adapts = adapts(job),
-      .actor = actor_of(job) != nullptr ? actor_of(job)->place : 0,
-      .constructs_actor = job.extras && job.extras->constructs_actor,
-      .counter = counter,
-      .stream = flow});
+  add(command::Run{.slice = id,
+                   .task = define(job.task),
+                   .terms = terms,
+                   .task_size = job.task_size,
+                   .items = slice.count,
+                   .arrays = static_cast<std::uint32_t>(arrays.size()),
+                   .chunk_size = chunk_sizer_of(job) != nullptr ? chunk_sizer_of(job)->size() : 0,
+                   .adapts = adapts(job),
+                   .lane = job.extras && job.extras->lane ? job.extras->lane->serial : 0,
+                   .sets_up_lane = job.extras && job.extras->sets_up_lane,
+                   .counter = counter,
+                   .stream = flow});
   for (const Attachment& array : arrays) message_.put(arrays_.find(array.extent)->second);
 
   const std::size_t new_begin = message_.put_excerpt(job.payload, job.task_size, begin, end);
   if (counter) return message_.put(new_begin);
   for (ItemIndex item = slice.first; item != slice.end(); ++item)
-    message_.put(job.offset_of(item) - begin + new_begin);
+    message_.put(job.arguments_of(item, 1).begin - begin + new_begin);
 }
 
 void CommandWriter::free_unused_arrays() {

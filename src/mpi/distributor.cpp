@@ -16,86 +16,82 @@ Distributor::Distributor(Scheduler& scheduler, PoolId pool, std::size_t ranks) :
 /// One slice to each rank in turn, so that tasks start nearly in order.
 template <class HasRoom>
 void Distributor::send_in_turn(Clock::time_point now, HasRoom has_room) {
-  for (std::size_t refusals = 0; scheduler_.waiting() != 0 && refusals != ranks_.size();) {
+  const Backlog& backlog = scheduler_.pool_lane().backlog;
+  for (std::size_t refusals = 0; backlog.items() != 0 && refusals != ranks_.size();) {
     const std::size_t number = std::exchange(next_rank_, (next_rank_ + 1) % ranks_.size());
     Rank& rank = ranks_[number];
-    const Slice slice = scheduler_.peek();
+    const Slice slice = backlog.peek(scheduler_.max_workers());
     if (!has_room(rank, slice)) {
       ++refusals;
       continue;
     }
     refusals = 0;
     send(number, slice, now);
-    lowest_priority_ = std::min(lowest_priority_, priority_of(*slice.job));
+    latest_sent_ = std::max(latest_sent_, StartOrder(slice));
   }
 }
 
 void Distributor::send(std::size_t number, const Slice& slice, Clock::time_point now) {
   Rank& rank = ranks_[number];
   Job& job = *slice.job;
-  scheduler_.take(slice);
-  job.ticket = ++slices_sent_ * ranks_.size() + number;
-  auto& held = actor_of(job) != nullptr ? rank.actor_calls : rank.held;
-  held.emplace_hint(held.end(), job.ticket, SentSlice{slice, slice.count, now});
-  rank.commands.add_run(job.ticket, slice, rank.clock,
+  Lane& lane = scheduler_.lane_of(job);
+  lane.backlog.pop(slice);
+  const SliceId id = job.scheduling.ticket = ++slices_sent_ * ranks_.size() + number;
+  auto& held = lane.is_dedicated() ? rank.dedicated : rank.held;
+  held.emplace_hint(held.end(), id, SentSlice{slice, slice.count, now});
+  rank.commands.add_run(id, slice, rank.clock,
                         stream_of(job) != nullptr ? std::optional(scheduler_.flow_of(job)) : std::nullopt);
   scheduler_.note_start();
 }
 
-void Distributor::serve(ActorState& actor, Clock::time_point now) {
-  constexpr std::size_t most_held = 256;
-  if (actor.place == 0) {
-    const auto emptiest = std::ranges::min_element(ranks_, {}, &Rank::actors);
-    ++emptiest->actors;
-    actor.place = ++actors_made_;
-    actors_[actor.place] = {actor.shared_from_this(), static_cast<std::size_t>(emptiest - ranks_.begin())};
+void Distributor::note_change(Lane& lane) {
+  if (!std::exchange(lane.is_started, true)) {
+    const auto emptiest = std::ranges::min_element(ranks_, {}, &Rank::lanes);
+    ++emptiest->lanes;
+    lanes_[lane.serial] = {lane.shared_from_this(), static_cast<std::size_t>(emptiest - ranks_.begin())};
   }
-  RemoteActor& remote = actors_.at(actor.place);
+  changed_lanes_.insert(lane.serial);
+}
+
+void Distributor::serve(RemoteLane& remote, Clock::time_point now) {
+  constexpr std::size_t most_held = 256;
+  Lane& lane = *remote.lane;
   Rank& rank = ranks_[remote.rank];
-  for (; actor.has_next() && remote.held != most_held; ++remote.held) {
-    const Slice slice = actor.backlog.peek(1);
+  for (; lane.startable() != 0 && remote.held != most_held; ++remote.held) {
+    const Slice slice = lane.backlog.peek(1);
     if (remote.held * rank.commands.bytes_to_send(slice) > Lookahead::most_bytes) break;
     send(remote.rank, slice, now);
   }
-  if (!scheduler_.is_over(actor)) return;
-  rank.commands.add(command::EndActor{actor.place});
-  --rank.actors;
-  scheduler_.end_actor(actor, actor_lost("it has ended"));
-  actors_.erase(actor.place);
+  if (!lane.is_closing()) return;
+  rank.commands.add(command::EndLane{lane.serial});
+  --rank.lanes;
+  scheduler_.end_lane(lane, actor_lost("it has ended"));
+  lanes_.erase(LaneId{lane.serial});
 }
 
 template <class Visit>
-void Distributor::for_each_held(const Job* job, Visit visit) {
-  if (job != nullptr && job->size == 1) {
-    if (find(job->ticket) != nullptr) visit(job->ticket, *job);
-    return;
-  }
+void Distributor::for_each_held(Visit visit) {
   for (const Rank& rank : ranks_) {
-    for (const auto* const slices : {&rank.held, &rank.actor_calls}) {
-      // From the back, or a worker that is set free would start the next one.
-      for (const auto& [id, held] : *slices | std::views::reverse) {
-        if (job == nullptr || job == held.slice.job) visit(id, *held.slice.job);
-      }
+    for (const auto* const slices : {&rank.held, &rank.dedicated}) {
+      for (const auto& [id, held] : *slices | std::views::reverse) visit(id, *held.slice.job);
     }
   }
 }
 
-void Distributor::send_flow(const Job* job) {
-  for_each_held(job, [&](SliceId id, const Job& held) ISOPOOL_LOCKED {
-    if (stream_of(held) != nullptr)
-      holder_of(id).commands.add(command::RaiseFlow{id, scheduler_.flow_of(held)});
-  });
+void Distributor::send_flow(const Job& job) {
+  const SliceId id = job.scheduling.ticket;
+  if (stream_of(job) != nullptr && find(id) != nullptr)
+    holder_of(id).commands.add(command::RaiseFlow{id, scheduler_.flow_of(job)});
 }
 
 void Distributor::distribute(Clock::time_point now) {
-  while (scheduler_.actors().has_changes()) serve(*scheduler_.actors().take_changed(), now);
+  for (const LaneId id : std::exchange(changed_lanes_, {})) serve(lanes_.at(id), now);
   send_in_turn(now, [](const Rank& rank, const Slice& /*slice*/) { return rank.has_idle_worker(); });
-  if (scheduler_.waiting() != 0) {
-    const Job& next = *scheduler_.peek().job;
-    if (priority_of(next) > lowest_priority_) {
-      recall_later_than(next);
-      lowest_priority_ = priority_of(next);
-    }
+  if (const Backlog& backlog = scheduler_.pool_lane().backlog; backlog.items() != 0) {
+    // It has a higher priority, or has waited for its arguments.
+    const Job& next = *backlog.peek(scheduler_.max_workers()).job;
+    if (const StartOrder order(next, next.size); next.scheduling.ticket == 0 && order < latest_sent_)
+      recall_later_than(latest_sent_ = order);
   }
   send_in_turn(now, [&](const Rank& rank, const Slice& slice) {
     const std::size_t ahead = rank.held.size() - rank.workers.ready + 1;  // none is idle by now
@@ -129,12 +125,12 @@ void Distributor::recall_stranded(Clock::time_point now) {
   }
 }
 
-void Distributor::recall_later_than(const Job& job) {
+void Distributor::recall_later_than(StartOrder order) {
   if (std::ranges::any_of(ranks_, &Rank::has_idle_worker)) return;
   for (Rank& rank : ranks_) {
     if (rank.held.size() <= rank.workers.ready) continue;
     for (auto& [id, held] : rank.held) {
-      if (Place(job, job.size) < Place(held.slice) && !std::exchange(held.is_recalled, true))
+      if (order < StartOrder(held.slice) && !std::exchange(held.is_recalled, true))
         ask(id, Interruption::cancel);
     }
   }
@@ -143,12 +139,12 @@ void Distributor::recall_later_than(const Job& job) {
 std::size_t Distributor::count_running() const noexcept {
   std::size_t running = 0;
   for (const Rank& rank : ranks_) running += std::min(rank.held.size(), rank.workers.ready);
-  for (const auto& [id, actor] : actors_) running += std::min<std::size_t>(actor.held, 1);
+  for (const auto& [id, remote] : lanes_) running += std::min<std::size_t>(remote.held, 1);
   return running;
 }
 
 Distributor::SentSlice* Distributor::find(SliceId slice) noexcept {
-  for (auto* const held : {&holder_of(slice).held, &holder_of(slice).actor_calls}) {
+  for (auto* const held : {&holder_of(slice).held, &holder_of(slice).dedicated}) {
     if (const auto found = held->find(slice); found != held->end()) return &found->second;
   }
   return nullptr;
@@ -159,26 +155,42 @@ void Distributor::ask(SliceId slice, Interruption how) {
   holder_of(slice).commands.add(command::Question{next_question_++, slice, how});
 }
 
-void Distributor::ask_to_withdraw(const Job* job) {
-  for_each_held(
-      job, [&](SliceId id, const Job& held) ISOPOOL_LOCKED { ask(id, scheduler_.interruption_of(held)); });
+void Distributor::ask_to_withdraw(SliceId slice, const Job& job) {
+  // A rank keeps deadlines by itself.
+  if (const Interruption how = scheduler_.interruption_of(job); how != Interruption::none) ask(slice, how);
 }
 
-void Distributor::ask_if_started(const Job& job) {
-  if (const SentSlice* const held = find(job.ticket); held != nullptr && !held->has_started) {
-    ask(job.ticket, Interruption::none);
+void Distributor::ask_to_withdraw(const Job& job) {
+  if (is_batch(job)) {
+    for_each_held([&](SliceId id, const Job& held) ISOPOOL_LOCKED {
+      if (&held == &job) ask_to_withdraw(id, job);
+    });
+  } else if (find(job.scheduling.ticket) != nullptr) {
+    ask_to_withdraw(job.scheduling.ticket, job);
   }
 }
 
+void Distributor::update_all() {
+  for_each_held([&](SliceId id, const Job& held) ISOPOOL_LOCKED {
+    if (!scheduler_.is_killing_all()) send_flow(held);
+    ask_to_withdraw(id, held);
+  });
+}
+
+void Distributor::ask_if_started(const Job& job) {
+  if (const SentSlice* const held = find(job.scheduling.ticket); held != nullptr && !held->has_started)
+    ask(job.scheduling.ticket, Interruption::none);
+}
+
 bool Distributor::has_started(const Job& job) noexcept {
-  if (job.ticket == 0) return false;  // it was given back
-  const SentSlice* const held = find(job.ticket);
+  if (job.scheduling.ticket == given_back) return false;
+  const SentSlice* const held = find(job.scheduling.ticket);
   return held == nullptr || held->has_started;  // if nobody holds it, its outcome is being loaded
 }
 
 void Distributor::note(std::size_t rank, const report::Workers& workers) noexcept {
   const WorkerCounts before = std::exchange(ranks_[rank].workers, workers).counts;
-  WorkerCounts& total = scheduler_.worker_counts();
+  WorkerCounts& total = scheduler_.worker_counts;
   for (const auto count :
        {&WorkerCounts::started, &WorkerCounts::crashes, &WorkerCounts::timeouts, &WorkerCounts::retries}) {
     total.*count += workers.counts.*count - before.*count;
@@ -189,7 +201,7 @@ void Distributor::note(std::size_t rank, const report::Workers& workers) noexcep
 void Distributor::note(const report::Answer& answer) noexcept {
   if (SentSlice* const held = find(answer.slice)) {
     held->has_started |= answer.has_started;
-    if (answer.ends_cancelled) scheduler_.note_kill(*held->slice.job);
+    if (answer.ends_cancelled) Scheduler::note_kill(*held->slice.job);
   }
   open_questions_.erase(answer.question);
 }
@@ -213,8 +225,8 @@ void Distributor::note(const report::Attempts& attempts, std::string output, std
 }
 
 void Distributor::note(const report::Lost& lost, const std::exception_ptr& loss) noexcept {
-  if (const auto found = actors_.find(lost.actor); found != actors_.end())
-    scheduler_.lose_actor(*found->second.state, loss);
+  if (const auto found = lanes_.find(lost.lane); found != lanes_.end())
+    scheduler_.lose_lane(*found->second.lane, loss);
 }
 
 Slice Distributor::note(const report::Outcome& outcome, Clock::time_point now) noexcept {
@@ -225,14 +237,14 @@ Slice Distributor::note(const report::Outcome& outcome, Clock::time_point now) n
   const Slice items{&job, held->slice.first + outcome.first, outcome.count};
   const bool has_run = outcome.ending != Status::cancelled;
 
-  if (!has_run) job.ticket = 0;
+  if (!has_run) job.scheduling.ticket = given_back;
   if (!has_run && held->is_recalled) rank.lookahead.reset();
   held->unreported -= outcome.count;
   if (held->unreported != 0) return items;
-  if (ActorState* const actor = actor_of(job)) {
-    --actors_.at(actor->place).held;
-    scheduler_.actors().note_change(*actor);
-    rank.actor_calls.erase(outcome.slice);
+  if (Lane& lane = scheduler_.lane_of(job); lane.is_dedicated()) {
+    --lanes_.at(lane.serial).held;
+    scheduler_.note_change(lane);
+    rank.dedicated.erase(outcome.slice);
     return items;
   }
   if (has_run) rank.lookahead.note_finish(held->sent, now);

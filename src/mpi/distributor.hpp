@@ -26,15 +26,16 @@ class Distributor {
   void distribute(Clock::time_point now) ISOPOOL_LOCKED;
   [[nodiscard]] std::size_t count_running() const noexcept ISOPOOL_LOCKED;
 
+  /// The next `distribute()` is to look at that dedicated lane.
+  void note_change(Lane& lane) ISOPOOL_LOCKED;
   /// As `Runner::send_flow`.
-  void send_flow(const Job* job) ISOPOOL_LOCKED;
+  void send_flow(const Job& job) ISOPOOL_LOCKED;
 
   // Questions are numbered in the order of asking.
 
-  /// As `Runner::withdraw`.
-  void ask_to_withdraw(const Job* job) ISOPOOL_LOCKED;
-  /// As `Runner::make_way_for`. Nobody waits for the answers.
-  void recall_later_than(const Job& job) ISOPOOL_LOCKED;
+  /// As the Runner's `withdraw` and `update_all`.
+  void ask_to_withdraw(const Job& job) ISOPOOL_LOCKED;
+  void update_all() ISOPOOL_LOCKED;
   /// Of a single call; asks nothing if the answer is known.
   void ask_if_started(const Job& job) ISOPOOL_LOCKED;
   [[nodiscard]] bool has_started(const Job& job) noexcept ISOPOOL_LOCKED;
@@ -74,22 +75,28 @@ class Distributor {
     report::Workers workers{};
     Lookahead lookahead{};
     ClockOffset clock{};
-    std::map<SliceId, SentSlice> held{};         // oldest first
-    std::map<SliceId, SentSlice> actor_calls{};  // the same; they take none of its workers
-    std::size_t actors = 0;
+    std::map<SliceId, SentSlice> held{};       // oldest first
+    std::map<SliceId, SentSlice> dedicated{};  // the same for dedicated lanes, which take none of its workers
+    std::size_t lanes = 0;
   };
 
-  struct RemoteActor {
-    std::shared_ptr<ActorState> state;
+  struct RemoteLane {
+    std::shared_ptr<Lane> lane;
     std::size_t rank;
     std::size_t held = 0;
   };
+  /// The ticket of a job that a rank has given back. That of one that was never sent is zero.
+  static constexpr SliceId given_back = UINT64_MAX;
 
   void send(std::size_t number, const Slice& slice, Clock::time_point now) ISOPOOL_LOCKED;
-  void serve(ActorState& actor, Clock::time_point now) ISOPOOL_LOCKED;
-  /// Visits the slices of one job that ranks hold, or those of all if that is null.
+  void serve(RemoteLane& remote, Clock::time_point now) ISOPOOL_LOCKED;
+  /// Visits the slices that ranks hold, from the newest, or a worker that is set free would start the next
+  /// one.
   template <class Visit>
-  void for_each_held(const Job* job, Visit visit) ISOPOOL_LOCKED;
+  void for_each_held(Visit visit) ISOPOOL_LOCKED;
+  void ask_to_withdraw(SliceId slice, const Job& job) ISOPOOL_LOCKED;
+  /// Nobody waits for the answers.
+  void recall_later_than(StartOrder order) ISOPOOL_LOCKED;
 
   template <class HasRoom>
   void send_in_turn(Clock::time_point now, HasRoom has_room) ISOPOOL_LOCKED;
@@ -103,10 +110,10 @@ class Distributor {
 
   Scheduler& scheduler_;
   std::vector<Rank> ranks_ ISOPOOL_GUARDED_BY(pool_lock);
-  std::map<ActorId, RemoteActor> actors_ ISOPOOL_GUARDED_BY(pool_lock);
-  ActorId actors_made_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
+  std::map<LaneId, RemoteLane> lanes_ ISOPOOL_GUARDED_BY(pool_lock);  // the dedicated ones
+  std::set<LaneId> changed_lanes_ ISOPOOL_GUARDED_BY(pool_lock);
   std::size_t next_rank_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
-  int lowest_priority_ ISOPOOL_GUARDED_BY(pool_lock) = 0;  // of the slices that are held and not recalled
+  StartOrder latest_sent_ ISOPOOL_GUARDED_BY(pool_lock);  // of the slices that are held and not recalled
   SliceId slices_sent_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
   QuestionId next_question_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
   std::set<QuestionId> open_questions_ ISOPOOL_GUARDED_BY(pool_lock);

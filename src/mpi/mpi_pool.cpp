@@ -49,12 +49,13 @@ std::shared_ptr<MpiPool> MpiPool::create(const std::shared_ptr<Node>& node, cons
   std::vector<int> workers = node->rank_table().default_workers();
   if (options.max_workers) std::ranges::fill(workers, *options.max_workers);
   auto pool = std::make_shared<MpiPool>(node, options, std::reduce(workers.begin(), workers.end()));
+  pool->scheduler_.set_owner(pool);
   pool->write_open_commands(options, workers);
   try {
-    pool->loader_.start(pool);
+    pool->scheduler_.user_threads.start();
     node->adopt(pool);
   } catch (...) {
-    pool->loader_.finish();
+    pool->scheduler_.user_threads.finish();
     throw;
   }
 
@@ -76,7 +77,6 @@ MpiPool::MpiPool(std::shared_ptr<Node> node, const PoolOptions& options, int wor
       ranks_(static_cast<std::size_t>(node_->rank_table().size())),
       spawns_(options.start_method == StartMethod::spawn && options.fork_server == nullptr),
       scheduler_(*this, workers, options),
-      loader_(scheduler_, options.stack_size),
       distributor_(scheduler_, id, ranks_) {}
 
 void MpiPool::write_open_commands(const PoolOptions& options, const std::vector<int>& workers) {
@@ -118,17 +118,17 @@ void MpiPool::await_reports(Condition holds) noexcept {
   }
 }
 
-/// Waits until what `ask` asks has been answered.
-template <class Ask>
-void MpiPool::ask_ranks(Ask ask) noexcept {
+/// Has the commands that `write` adds sent, and waits until the questions among them have been answered.
+template <class Write>
+void MpiPool::tell_ranks(Write write) noexcept {
   const QuestionId first = distributor_.next_question();
   try {
-    ask();
+    write();
   } catch (const std::bad_alloc&) {
     node_->note_lost_message();
   }
   const QuestionId end = distributor_.next_question();
-  if (end != first) node_->wakeup().notify();
+  wake_mpi_thread();
   if (is_advancing_) return;  // only this thread could bring the answers
   await_reports([&]() ISOPOOL_LOCKED { return distributor_.are_answered(first, end); });
 }
@@ -148,40 +148,37 @@ void MpiPool::admit(Job& job) {
   }
 }
 
+void MpiPool::wake_mpi_thread() noexcept { node_->wakeup().notify(); }
+
 // Slices are cut on the thread that calls MPI, so those submitted while it was busy share a message.
-void MpiPool::dispatch() noexcept { node_->wakeup().notify(); }
-
-void MpiPool::make_way_for(const Job& job) noexcept {
-  try {
-    distributor_.recall_later_than(job);
-  } catch (const std::bad_alloc&) {
-    node_->note_lost_message();
-  }
+void MpiPool::serve(Lane& lane) noexcept {
+  tell_ranks([&]() ISOPOOL_LOCKED {
+    if (lane.is_dedicated()) distributor_.note_change(lane);
+  });
 }
 
-void MpiPool::withdraw(Job* job) noexcept {
-  ask_ranks([&]() ISOPOOL_LOCKED { distributor_.ask_to_withdraw(job); });
+void MpiPool::withdraw(Job& job) noexcept {
+  tell_ranks([&]() ISOPOOL_LOCKED { distributor_.ask_to_withdraw(job); });
 }
 
-void MpiPool::send_flow(Job* job) noexcept {
-  try {
-    distributor_.send_flow(job);
-  } catch (const std::bad_alloc&) {
-    node_->note_lost_message();
-  }
-  dispatch();
+void MpiPool::send_flow(Job& job) noexcept {
+  tell_ranks([&]() ISOPOOL_LOCKED { distributor_.send_flow(job); });
+}
+
+void MpiPool::update_all() noexcept {
+  tell_ranks([&]() ISOPOOL_LOCKED { distributor_.update_all(); });
 }
 
 bool MpiPool::has_started(const Job& job) noexcept {
-  ask_ranks([&]() ISOPOOL_LOCKED { distributor_.ask_if_started(job); });
+  tell_ranks([&]() ISOPOOL_LOCKED { distributor_.ask_if_started(job); });
   return distributor_.has_started(job);
 }
 
 std::size_t MpiPool::count_running() noexcept { return distributor_.count_running() + loader_.loading(); }
 
-void MpiPool::before_unlock() noexcept {
-  if (!closing_ && (scheduler_.is_drained() || scheduler_.actors().has_changes())) dispatch();
-  loader_.take_deferred();
+void MpiPool::do_upkeep() noexcept {
+  if (!closing_ && scheduler_.is_drained()) wake_mpi_thread();
+  scheduler_.user_threads.take_over(scheduler_.deferred);
 }
 
 void MpiPool::join() {
@@ -190,7 +187,7 @@ void MpiPool::join() {
     await_reports([&]() ISOPOOL_LOCKED { return closed_ranks_ == ranks_; });
   }
   const std::lock_guard lock(join_mutex_);
-  loader_.join();
+  scheduler_.user_threads.join();
   if (node_->lifetime() == Node::Lifetime::one_pool) node_->close();
 }
 
@@ -199,14 +196,14 @@ bool MpiPool::advance(Transport& transport) {
   {
     const Scheduler::Lock lock(scheduler_);
     if (closed_ranks_ == ranks_) {
-      loader_.finish();
+      scheduler_.user_threads.finish();
       return false;
     }
     const Clock::time_point now = Clock::now();
     is_advancing_ = true;
-    scheduler_.handle_due(now);
+    scheduler_.handle_deadlines(now);
     is_advancing_ = false;
-    if (scheduler_.next_due() <= now) dispatch();
+    if (scheduler_.next_deadline() <= now) wake_mpi_thread();
 
     // Even with no task left there may be something to kill: an initializer that is still running.
     const command::Close close{scheduler_.is_killing_all() || scheduler_.breakdown()};
@@ -269,7 +266,7 @@ void MpiPool::accept_emitted(const report::Emitted& emitted, MessageReader& read
   } else {
     stream.add(std::move(payload));
   }
-  stream.flush(scheduler_.deferred().callbacks);
+  stream.flush(scheduler_.deferred.callbacks);
 }
 
 void MpiPool::accept_outcome(const Slice& items, Status ending, MessageReader& reader) {

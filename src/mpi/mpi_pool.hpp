@@ -38,24 +38,24 @@ class MpiPool final : Runner {
 
  private:
   void admit(Job& job) override;
-  void dispatch() noexcept override;
-  void make_way_for(const Job& job) noexcept ISOPOOL_LOCKED override;
-  void withdraw(Job* job) noexcept ISOPOOL_LOCKED override;
-  void send_flow(Job* job) noexcept ISOPOOL_LOCKED override;
+  void serve(Lane& lane) noexcept ISOPOOL_LOCKED override;
+  void do_upkeep() noexcept ISOPOOL_LOCKED override;
+  void withdraw(Job& job) noexcept ISOPOOL_LOCKED override;
+  void send_flow(Job& job) noexcept ISOPOOL_LOCKED override;
+  void update_all() noexcept ISOPOOL_LOCKED override;
   bool has_started(const Job& job) noexcept ISOPOOL_LOCKED override;
   std::size_t count_running() noexcept ISOPOOL_LOCKED override;
-  void before_unlock() noexcept ISOPOOL_LOCKED override;
-  void wake_for_request() noexcept override { dispatch(); }
+  void wake_for_request() noexcept override { wake_mpi_thread(); }
   void join() override;
-  void detach() noexcept override { loader_.detach(); }
 
+  void wake_mpi_thread() noexcept;
   /// False if the workers are known to lack it.
   [[nodiscard]] bool may_have(const TaskEntry& task) const ISOPOOL_UNLOCKED;
   void write_open_commands(const PoolOptions& options, const std::vector<int>& workers) ISOPOOL_UNLOCKED;
   template <class Condition>
   void await_reports(Condition holds) noexcept ISOPOOL_LOCKED;
-  template <class Ask>
-  void ask_ranks(Ask ask) noexcept ISOPOOL_LOCKED;
+  template <class Write>
+  void tell_ranks(Write write) noexcept ISOPOOL_LOCKED;
   void accept(const Report& report, std::size_t rank, MessageReader& reader,
               Clock::time_point now) ISOPOOL_LOCKED;
   void accept_emitted(const report::Emitted& emitted, MessageReader& reader) ISOPOOL_LOCKED;
@@ -65,7 +65,7 @@ class MpiPool final : Runner {
   const std::size_t ranks_;
   const bool spawns_;
   Scheduler scheduler_;
-  ResultLoader loader_;
+  ResultLoader loader_{scheduler_};
   Distributor distributor_;
   EventCount heard_;  // an answer, or that a rank has opened or closed
   std::mutex join_mutex_;

@@ -22,8 +22,8 @@ std::shared_ptr<mpi::MpiPool> make_pool_on(MPI_Comm communicator, const PoolOpti
 
 std::shared_ptr<detail::Backend> make_pool_on_world(const PoolOptions& options) {
   // Any pool that is made now starts nothing, and this way MPI is not started either.
-  if (os::is_initializing_again()) return detail::backend_of(detail::ProcessPool::create(options, {}));
-  return detail::backend_of(mpi::MpiPool::create(mpi::join_world(options.fork_server), options));
+  if (os::is_initializing_again()) return detail::ProcessPool::create(options, {})->scheduler().share();
+  return mpi::MpiPool::create(mpi::join_world(options.fork_server), options)->scheduler().share();
 }
 
 /// Where an MPI_Comm is an int, as in MPICH and its kin, the constructor for a number of workers gets those
@@ -33,7 +33,7 @@ std::shared_ptr<detail::Backend> make_pool_for(int number, [[maybe_unused]] Comm
   if constexpr (std::same_as<Communicator, int>) {
     constexpr int object_kind = 0x3c000000;
     if (number == world || ((world & object_kind) != 0 && (number & object_kind) == (world & object_kind)))
-      return detail::backend_of(make_pool_on(static_cast<Communicator>(number), {}));
+      return make_pool_on(static_cast<Communicator>(number), {})->scheduler().share();
   }
   return make_pool_on_world({.max_workers = number});
 }
@@ -48,7 +48,7 @@ MpiPoolExecutor::MpiPoolExecutor(int max_workers)
 MpiPoolExecutor::MpiPoolExecutor(const PoolOptions& options) : BasicExecutor(make_pool_on_world(options)) {}
 
 MpiPoolExecutor::MpiPoolExecutor(MPI_Comm communicator, const PoolOptions& options)
-    : BasicExecutor(detail::backend_of(make_pool_on(communicator, options))) {}
+    : BasicExecutor(make_pool_on(communicator, options)->scheduler().share()) {}
 
 MpiPoolExecutor::MpiPoolExecutor(MPI_Comm communicator, int max_workers)
     : MpiPoolExecutor(communicator, PoolOptions{.max_workers = max_workers}) {}

@@ -18,8 +18,8 @@ namespace isopool::detail::mpi {
 using SliceId = std::uint64_t;
 /// The serial of a task's identity on rank 0.
 using TaskId = std::uint64_t;
-/// Never zero.
-using ActorId = std::int64_t;
+/// The serial of a lane on rank 0, which is zero for the pool's own.
+using LaneId = std::uint64_t;
 using ArrayId = std::uint64_t;
 using QuestionId = std::uint64_t;
 
@@ -57,14 +57,14 @@ struct FreeArray {
 struct Run {
   SliceId slice = 0;
   TaskId task = 0;
-  TaskOptions options;  // its deadline is on the rank's clock
+  TaskTerms terms;  // its deadline is on the rank's clock
   std::size_t task_size = 0;
   ItemIndex items = 0;
   std::uint32_t arrays = 0;
   ItemIndex chunk_size = 0;  // of the map's ChunkSizer; zero for a single call
   bool adapts = false;
-  ActorId actor = 0;  // zero for none
-  bool constructs_actor = false;
+  LaneId lane = 0;
+  bool sets_up_lane = false;
   ArgumentCounter counter{};  // if it is set, one offset follows
   std::optional<StreamFlow> stream{};
 };
@@ -75,8 +75,8 @@ struct RaiseFlow {
 };
 
 /// Comes once the rank holds no call of it.
-struct EndActor {
-  ActorId actor = 0;
+struct EndLane {
+  LaneId lane = 0;
 };
 
 /// Interrupts a slice, or with `none` only asks about it.
@@ -100,7 +100,7 @@ struct Time {
 
 using Command =
     std::variant<command::Open, command::DefineTask, command::StoreArray, command::FreeArray, command::Run,
-                 command::Question, command::Close, command::Time, command::RaiseFlow, command::EndActor>;
+                 command::Question, command::Close, command::Time, command::RaiseFlow, command::EndLane>;
 
 namespace report {
 
@@ -154,7 +154,7 @@ struct Emitted {
 
 /// Comes before the outcomes that it causes. Then: the message.
 struct Lost {
-  ActorId actor = 0;
+  LaneId lane = 0;
 };
 
 /// Comes after the outcomes that its question caused at once.

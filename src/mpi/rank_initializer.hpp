@@ -21,7 +21,7 @@ struct RankInitializer {
 
 template <>
 struct isopool::detail::Codec<isopool::detail::mpi::RankInitializer> {
-  static constexpr Traits traits{.is_elaborate = true};
+  static constexpr Traits traits{.may_run_user_code = true};
 
   static void save(Writer& writer, const mpi::RankInitializer& initializer);
   static void load(Reader& reader, mpi::RankInitializer& initializer);

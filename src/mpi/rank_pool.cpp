@@ -114,16 +114,17 @@ void RankPool::handle(const command::Run& run, MessageReader& reader) {
   for (Attachment& array : arrays) array.extent = arrays_.at(reader.get<ArrayId>()).extent.lock();
   job.payload = reader.get_excerpt(std::move(arrays));
   for (std::size_t& offset : job.offsets) offset = reader.get<std::size_t>();
-  if (run.actor != 0) {
-    extras_for(job).actor = actors_[run.actor].state;
-    job.extras->constructs_actor = run.constructs_actor;
+  if (run.lane != 0) {
+    extras_for(job).lane = lanes_[run.lane].lane;
+    job.extras->sets_up_lane = run.sets_up_lane;
   }
   try {
     job.task = entry_of(run.task);
     pool_->scheduler().enqueue(job, 0, nullptr);
   } catch (...) {
     CallbackQueue due;
-    pool_->scheduler().abandon(job, Status::failed, std::current_exception(), due);
+    job.publish(0, job.size, Status::failed, std::current_exception(), due);
+    job.release();
     due.run();
   }
 }
@@ -163,21 +164,21 @@ void RankPool::handle(const command::RaiseFlow& raise, MessageReader& /*reader*/
     pool_->scheduler().raise_flow(*found->second, raise.flow);
 }
 
-void RankPool::handle(const command::EndActor& end, MessageReader& /*reader*/) {
-  if (const auto ended = actors_.extract(end.actor))
-    pool_->scheduler().close_actor(*ended.mapped().state, nullptr);
+void RankPool::handle(const command::EndLane& end, MessageReader& /*reader*/) {
+  if (const auto ended = lanes_.extract(end.lane))
+    pool_->scheduler().close_lane(*ended.mapped().lane, nullptr);
 }
 
-void RankPool::report_lost_actors() {
-  for (auto& [id, actor] : actors_) {
-    if (actor.is_reported_lost || actor.state->is_alive) continue;
+void RankPool::report_lost_lanes() {
+  for (auto& [id, known] : lanes_) {
+    if (known.is_reported_lost || known.lane->is_alive) continue;
     std::exception_ptr loss;  // null if its constructor threw: rank 0 can say more of that
     {
       const Scheduler::Lock lock(pool_->scheduler());
-      loss = actor.state->loss;
+      loss = known.lane->loss;
     }
     if (!loss) continue;
-    actor.is_reported_lost = true;
+    known.is_reported_lost = true;
     reports_.put(Report(report::Lost{id}));
     reports_.put_string(describe(loss) + ", on " + outcomes_.place);
   }
@@ -188,7 +189,7 @@ bool RankPool::advance(Transport& transport) {
   const bool is_closed = is_closed_;
   const std::vector<OutcomeQueue::Entry> outcomes = outcomes_.take();
   if (pool_) report_condition();
-  report_lost_actors();
+  report_lost_lanes();
 
   for (const OutcomeQueue::Entry& entry : outcomes) {
     const auto job = jobs_.find(entry.outcome.slice);

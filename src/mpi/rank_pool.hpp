@@ -50,12 +50,12 @@ class RankPool {
   void handle(const command::Close& close, MessageReader& reader);
   void handle(const command::Time& time, MessageReader& reader);
   void handle(const command::RaiseFlow& raise, MessageReader& reader);
-  void handle(const command::EndActor& end, MessageReader& reader);
+  void handle(const command::EndLane& end, MessageReader& reader);
 
   /// Throws UnregisteredTask if this rank lacks it.
   [[nodiscard]] const TaskEntry* entry_of(TaskId task) const;
   void report_condition();
-  void report_lost_actors();
+  void report_lost_lanes();
 
   const RankTable& rank_table_;
   ForkServer& fork_server_;
@@ -68,11 +68,11 @@ class RankPool {
   std::unordered_map<ArrayId, KnownArray> arrays_;
   std::unordered_map<SliceId, std::shared_ptr<RelayJob>> jobs_;  // until all their items are reported
 
-  struct KnownActor {
-    std::shared_ptr<ActorState> state = std::make_shared<ActorState>();
+  struct KnownLane {
+    std::shared_ptr<Lane> lane = std::make_shared<Lane>(Lane::Kind::dedicated);
     bool is_reported_lost = false;
   };
-  std::unordered_map<ActorId, KnownActor> actors_;
+  std::unordered_map<LaneId, KnownLane> lanes_;
 
   int first_worker_index_ = 0;
   Clock::time_point arrival_;  // of the commands being handled

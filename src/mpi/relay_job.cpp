@@ -94,6 +94,7 @@ std::shared_ptr<RelayJob> RelayJob::create(const command::Run& run, OutcomeQueue
 RelayJob::RelayJob(const command::Run& run, OutcomeQueue& outcomes)
     : offsets(run.counter ? 1 : run.items),
       slice_(run.slice),
+      counter_(run.counter),
       outcomes_(outcomes),
       results_(run.items),
       unreported_(run.items) {
@@ -101,8 +102,7 @@ RelayJob::RelayJob(const command::Run& run, OutcomeQueue& outcomes)
     extras_for(*this).chunk_sizer = &own_chunk_sizer_.emplace(run.chunk_size, run.adapts);
   size = run.items;
   task_size = run.task_size;
-  counter = run.counter;
-  apply_options(*this, run.options, false);
+  set_terms(*this, run.terms);
   has_plain_result = true;
   if (!run.stream) return;
   extras_for(*this).stream = std::make_shared<RelaySink>(run.slice, outcomes);
@@ -115,8 +115,9 @@ std::exception_ptr RelayJob::load_error(Reader& reader) {
   return std::make_exception_ptr(EncodedException{std::make_shared<Payload>(copy_rest(reader))});
 }
 
-std::size_t RelayJob::offset_of(ItemIndex item) const noexcept {
-  return item < offsets.size() ? offsets[item] : payload.size();
+WireJob::Arguments RelayJob::arguments_of(ItemIndex first, ItemIndex count) const noexcept {
+  if (counter_) return {offsets.front(), payload.size(), counter_.from(first)};
+  return {offsets[first], first + count != size ? offsets[first + count] : payload.size()};
 }
 
 void RelayJob::publish(ItemIndex first, ItemIndex count, Status ending, const std::exception_ptr& error,
@@ -145,6 +146,12 @@ void RelayJob::release() noexcept {
   const std::shared_ptr<RelayJob> last = std::move(self_);
 }
 
+bool RelayJob::try_release() noexcept {
+  if (payload.holds_shared_memory()) return false;
+  release();
+  return true;
+}
+
 void RelayJob::report_attempts(ItemIndex item, int first_worker_index, Message& message) {
   const std::shared_ptr<TaskReport> made = std::move(extras->reports[item]);
   if (!made || !made->started) return;
@@ -163,7 +170,7 @@ bool RelayJob::report(const OutcomeQueue::Entry& entry, int first_worker_index, 
                        : message.put_payload(entry.payload);
     return false;
   }
-  for (ItemIndex item = 0; is_reported(*this) && item != outcome.count; ++item) {
+  for (ItemIndex item = 0; terms_of(*this).is_reported && item != outcome.count; ++item) {
     report_attempts(outcome.first + item, first_worker_index, message);
   }
   message.put(Report(outcome));

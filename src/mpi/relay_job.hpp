@@ -54,10 +54,11 @@ class RelayJob final : public WireJob {
 
   void load(ItemIndex item, Reader& reader) override;
   std::exception_ptr load_error(Reader& reader) override;
-  [[nodiscard]] std::size_t offset_of(ItemIndex item) const noexcept override;
+  [[nodiscard]] Arguments arguments_of(ItemIndex first, ItemIndex count) const noexcept override;
   void publish(ItemIndex first, ItemIndex count, Status ending, const std::exception_ptr& error,
                CallbackQueue& due) noexcept override;
   void release() noexcept override;
+  bool try_release() noexcept override;
 
   /// Whether an item has succeeded or failed, reported or not.
   [[nodiscard]] bool has_run() const noexcept { return has_run_; }
@@ -70,6 +71,7 @@ class RelayJob final : public WireJob {
   void report_attempts(ItemIndex item, int first_worker_index, Message& message);
 
   SliceId slice_;
+  ArgumentCounter counter_;
   OutcomeQueue& outcomes_;
   std::optional<ChunkSizer> own_chunk_sizer_;
   std::vector<Payload> results_;  // each passes to the reporting thread through the queue's lock

@@ -136,6 +136,16 @@ std::uint64_t count_loads() noexcept {
   return count;
 }
 
+LoadWatch::LoadWatch() {
+  // The handle is never closed, so the entry stays valid.
+  void* const handle = ::dlopen(loaded_modules().modules.back().name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (handle != nullptr) ::dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&last_));
+}
+
+bool LoadWatch::may_have_new_library() const noexcept {
+  return last_ == nullptr || __atomic_load_n(&last_->l_next, __ATOMIC_RELAXED) != nullptr;
+}
+
 const Module& executable_module() noexcept {
   // Never destroyed, since pools may be static objects themselves.
   static const Module& executable =

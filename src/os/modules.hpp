@@ -1,6 +1,8 @@
 // The executable and shared libraries in this address space.
 #pragma once
 
+#include <link.h>
+
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -77,5 +79,16 @@ inline constexpr std::size_t most_builds = 2048;
 [[nodiscard]] std::vector<Build> builds_of(const ModuleList& loaded);
 /// Null unless `builds` has the name of one of these modules, but not its build.
 [[nodiscard]] const Module* find_other_build(std::span<const Module> modules, std::span<const Build> builds);
+
+/// Tells without a lock whether a library may have been loaded since this was made. It keeps the library that
+/// was then the last one loaded.
+class LoadWatch {
+ public:
+  LoadWatch();
+  [[nodiscard]] bool may_have_new_library() const noexcept;
+
+ private:
+  const link_map* last_ = nullptr;
+};
 
 }  // namespace isopool::os

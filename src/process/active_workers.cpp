@@ -1,95 +1,74 @@
 #include "process/active_workers.hpp"
 
-#include <algorithm>
-#include <bit>
-
 namespace isopool::detail {
 namespace {
 
 /// A worker publishes before it sleeps, so that is read first.
 bool is_silent(WorkerProcess& worker) noexcept {
-  return worker.mailbox.is_asleep() && !worker.mailbox.has_request() && !worker.mailbox.ring().has_news();
+  return worker.link.is_asleep() && !worker.link.has_request() && !worker.link.has_news();
+}
+
+void unlink(WorkerProcess& worker) noexcept {
+  worker.in_pool.unlink();
+  worker.in_group.unlink();
 }
 
 }  // namespace
 
-ActiveWorkers::ActiveWorkers(CallQueueWriter& queue, int most) : queue_(queue) { reserve(most); }
-
-void ActiveWorkers::reserve(int most) {
-  sleeping_.reserve(static_cast<std::size_t>(most));
-  active_.reserve(sleeping_.capacity() + sleeping_actors_.capacity());
+void ActiveWorkers::add(WorkerProcess& worker, WorkerGroup& group) noexcept {
+  worker.group = &group;
+  ++group.size;
+  activate(worker);
 }
 
-void ActiveWorkers::reserve_actors(std::size_t most) {
-  sleeping_actors_.reserve(std::bit_ceil(most));
-  active_.reserve(sleeping_.capacity() + sleeping_actors_.capacity());
+void ActiveWorkers::remove(WorkerProcess& worker) noexcept {
+  unlink(worker);
+  --worker.group->size;
 }
 
-void ActiveWorkers::remove(const WorkerProcess& worker) noexcept {
-  std::erase(active_, &worker);
-  std::erase(sleepers_like(worker), &worker);
-}
-
-std::span<WorkerProcess* const> ActiveWorkers::list() noexcept {
-  if (queue_.take_self_wakeup()) {
-    for (std::vector<WorkerProcess*>* sleepers : {&sleeping_, &sleeping_actors_}) {
-      std::erase_if(*sleepers, [&](WorkerProcess* worker) {
-        if (is_silent(*worker)) return false;
-        active_.push_back(worker);
-        return true;
-      });
-    }
-  }
-  return active_;
+void ActiveWorkers::activate(WorkerProcess& worker) noexcept {
+  unlink(worker);
+  active_.push_back(worker);
+  worker.group->active.push_back(worker);
 }
 
 void ActiveWorkers::set_aside_sleepers() noexcept {
-  std::erase_if(active_, [&](WorkerProcess* worker) {
-    if (!is_silent(*worker)) return false;
-    sleepers_like(*worker).push_back(worker);
-    return true;
-  });
+  for (auto next = active_.begin(); next != active_.end();) {
+    WorkerProcess& worker = *next++;
+    if (!is_silent(worker)) continue;
+    unlink(worker);
+    sleeping_.push_back(worker);
+    worker.group->sleeping.push_back(worker);
+  }
 }
 
-bool ActiveWorkers::wake_up_to(std::size_t wanted) noexcept {
-  // A worker that is awake is either busy with one open call, or looks at the queue before it sleeps.
-  bool has_sleepers = false;
-  for (const WorkerProcess* const worker : active_) {
-    if (!worker->takes_calls()) continue;
-    if (worker->mailbox.is_asleep()) {
-      has_sleepers = true;
-    } else if (!worker->may_be_stopped && --wanted == 0) {
-      return active_.size() + sleeping_.size() > 1;
-    }
+void ActiveWorkers::check_sleepers() noexcept {
+  for (auto next = sleeping_.begin(); next != sleeping_.end();) {
+    if (WorkerProcess& worker = *next++; !is_silent(worker)) activate(worker);
   }
-  const auto wake = [&](WorkerProcess& worker) {
+}
+
+[[gnu::noinline]] std::size_t ActiveWorkers::wake_more(WorkerGroup& group, std::size_t wanted) noexcept {
+  std::size_t woken = 0;
+  const auto wake_one = [&](WorkerProcess& worker) {
     worker.may_be_stopped = false;
-    wake_sleeper(worker);
-    if (worker.takes_calls()) --wanted;
+    wake(worker);
+    if (worker.takes_calls()) ++woken;
   };
-  for (WorkerProcess* const worker : active_) {
-    if (has_sleepers && wanted != 0 && !worker->id.is_actor() && worker->mailbox.is_asleep()) wake(*worker);
+  for (auto next = group.active.begin(); next != group.active.end() && woken != wanted;) {
+    if (WorkerProcess& worker = *next++; worker.link.is_asleep()) wake_one(worker);
   }
-  for (; wanted != 0 && !sleeping_.empty(); sleeping_.pop_back())
-    wake(*active_.emplace_back(sleeping_.back()));
-  return wanted == 0 && active_.size() + sleeping_.size() > 1;
+  while (woken != wanted && !group.sleeping.empty()) wake_one(group.sleeping.back());
+  return woken;
 }
 
 void ActiveWorkers::wake(WorkerProcess& worker) noexcept {
-  if (std::erase(sleepers_like(worker), &worker) != 0) active_.push_back(&worker);
-  wake_sleeper(worker);
-}
-
-void ActiveWorkers::wake_sleeper(WorkerProcess& worker) noexcept {
-  worker.mailbox.wake();
+  activate(worker);
+  worker.link.wake();
   const Clock::time_point now = Clock::now();
   history_.note_sleep(now - std::exchange(last_wakeup_, now));
   history_.note_work();
   is_wakeup_rare_ = !history_.does_spinning_pay();
-}
-
-void ActiveWorkers::distrust_awake() noexcept {
-  for (WorkerProcess* const worker : active_) worker->may_be_stopped = true;
 }
 
 }  // namespace isopool::detail

@@ -1,55 +1,68 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
 #include <utility>
-#include <vector>
 
-#include "channel/call_queue.hpp"
 #include "os/idle_history.hpp"
 #include "process/worker_process.hpp"
 
 namespace isopool::detail {
 
-/// Divides the workers into those that may have something to say and those that sleep, so that a call costs
-/// nothing for the latter. A sleeper that wakes without being woken says so in the queue's shared memory.
+/// The workers of one lane.
+struct WorkerGroup {
+  template <class Visit>
+  void for_each(Visit visit) {
+    for (WorkerProcess& worker : active) visit(worker);
+    for (WorkerProcess& worker : sleeping) visit(worker);
+  }
+
+  WorkerList<&WorkerProcess::in_group> active;
+  WorkerList<&WorkerProcess::in_group> sleeping;  // the latest last, since its caches are the warmest
+  std::size_t size = 0;
+};
+
+/// Divides a pool's workers into those that may have something to say and those that sleep, so that a call
+/// costs nothing for the latter.
 class ActiveWorkers {
  public:
-  ActiveWorkers(CallQueueWriter& queue, int most);
+  using List = WorkerList<&WorkerProcess::in_pool>;
 
-  /// Makes room for that many workers, or actors.
-  void reserve(int most);
-  void reserve_actors(std::size_t most);
-  void add(WorkerProcess& worker) noexcept { active_.push_back(&worker); }
-  void remove(const WorkerProcess& worker) noexcept;
+  void add(WorkerProcess& worker, WorkerGroup& group) noexcept;
+  static void remove(WorkerProcess& worker) noexcept;
 
-  /// All that may have published or asked something. Valid until the next call of any member.
-  [[nodiscard]] std::span<WorkerProcess* const> list() noexcept;
-  /// Moves to the sleepers those that sleep and have been heard out.
+  /// All that may have published or asked something, unless a sleeper has woken by itself.
+  [[nodiscard]] List& list() noexcept { return active_; }
+  /// Sets aside those that sleep and have been heard out.
   void set_aside_sleepers() noexcept;
+  /// Brings back those that have woken by themselves.
+  void check_sleepers() noexcept;
 
-  /// Wakes workers until that many are awake to take calls. Returns whether others may sleep, now or soon.
-  bool wake_up_to(std::size_t wanted) noexcept;
+  /// Wakes workers until that many of the group are awake to take calls. Returns whether others may sleep,
+  /// now or soon.
+  bool wake_up_to(WorkerGroup& group, std::size_t wanted) noexcept {
+    // A worker that is awake is either busy with one open call, or looks at the queue before it sleeps.
+    std::size_t awake = 0;
+    for (const WorkerProcess& worker : group.active) {
+      if (worker.takes_calls() && !worker.link.is_asleep() && !worker.may_be_stopped && ++awake == wanted)
+        break;
+    }
+    if (awake != wanted && awake != group.size) awake += wake_more(group, wanted - awake);
+    return awake == wanted && group.size > 1;
+  }
   void wake(WorkerProcess& worker) noexcept;
   /// Whether the latest wake-ups of workers have all been far apart. True once for each.
   [[nodiscard]] bool take_rare_wakeup() noexcept { return std::exchange(is_wakeup_rare_, false); }
-  /// A call has waited although enough workers are awake, so one of those may be stopped. None of them
-  /// counts as awake until it is next heard from.
-  void distrust_awake() noexcept;
 
  private:
-  [[nodiscard]] std::vector<WorkerProcess*>& sleepers_like(const WorkerProcess& worker) noexcept {
-    return worker.id.is_actor() ? sleeping_actors_ : sleeping_;
-  }
-  void wake_sleeper(WorkerProcess& worker) noexcept;
+  void activate(WorkerProcess& worker) noexcept;
+  /// Returns how many it woke that take calls.
+  [[nodiscard]] std::size_t wake_more(WorkerGroup& group, std::size_t wanted) noexcept;
 
-  CallQueueWriter& queue_;
+  List active_;
+  List sleeping_;
   os::IdleHistory history_;
   Clock::time_point last_wakeup_;
   bool is_wakeup_rare_ = false;
-  std::vector<WorkerProcess*> active_;    // each has room for all
-  std::vector<WorkerProcess*> sleeping_;  // the latest last, since its caches are the warmest
-  std::vector<WorkerProcess*> sleeping_actors_;
 };
 
 }  // namespace isopool::detail

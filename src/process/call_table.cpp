@@ -14,42 +14,66 @@ CallTable::CallTable(std::size_t window) : mask_(window - 1) {
   record_.reserve(words_for(largest_record));
 }
 
-bool CallTable::try_post(const Slice& slice, CallFlags flags) noexcept {
-  if (is_blocked_ && !make_room()) return false;  // saves encoding a large record over and over
+bool CallTable::try_post(const Slice& slice, std::uint16_t header_flags) noexcept {
+  const auto& job = static_cast<const WireJob&>(*slice.job);
+  if (job.extras || header_flags != 0 || job.payload.small() == nullptr)
+    return try_encode_and_push(slice, header_flags);
+  return make_room_for(0) && try_push(slice, encode_short_call(job.task_ref, job.task_size, job.payload));
+}
 
-  auto& job = static_cast<WireJob&>(*slice.job);
+[[gnu::noinline]] bool CallTable::try_encode_and_push(const Slice& slice,
+                                                      std::uint16_t header_flags) noexcept {
+  if (is_blocked_ && !make_room_for(record_.size()))
+    return false;  // saves encoding a large record over and over
+  const auto& job = static_cast<const WireJob&>(*slice.job);
   const auto [begin, end, counter] = job.arguments_of(slice.first, slice.count);
-  encode_call(
-      {job.task_ref, slice.count, flags, {0, job.task_size}, {begin, end - begin}, deadline_of(job), counter},
-      job.payload, record_);
-  is_blocked_ = !make_room();
-  if (is_blocked_) return false;
+  encode_call({job.task_ref,
+               {.count = slice.count, .flags = header_flags},
+               {0, job.task_size},
+               {begin, end - begin},
+               terms_of(job),
+               counter},
+              job.payload, record_);
+  is_blocked_ = !make_room_for(record_.size());
+  return !is_blocked_ && try_push(slice, record_);
+}
 
-  PostedCall& call = window_[place_of(queue_.tail())];
-  try {
-    if (call.slice.job != nullptr) stragglers_.emplace(call.ticket, call);
-  } catch (const std::bad_alloc&) {
-    return false;  // there is room again when that call ends
-  }
-  call = {slice, queue_.push(record_)};
-  job.ticket = call.ticket;
-  if (window_.size() <= mask_) window_.emplace_back();  // the place of the next ticket
+inline bool CallTable::try_push(const Slice& slice, std::span<const Word> record) noexcept {
+  PostedCall& call = window_[index_of(queue_.tail())];
+  if (call.slice.job != nullptr && !try_keep_straggler(call)) return false;
+  const Ticket ticket = queue_.push(record);
+  call = {slice, ticket};
+  slice.job->scheduling.ticket = ticket;
+  if (ticket < mask_) window_.emplace_back();  // for the next ticket
   ++open_;
   ++unclaimed_;
   if (slice.count > 1) ++chunks_;
   return true;
 }
 
-bool CallTable::make_room() noexcept {
+[[gnu::noinline]] bool CallTable::try_keep_straggler(const PostedCall& call) noexcept {
+  try {
+    stragglers_.emplace(call.ticket, call);
+    return true;
+  } catch (const std::bad_alloc&) {
+    return false;  // there is room again when that call ends
+  }
+}
+
+inline bool CallTable::make_room_for(std::size_t record_words) noexcept {
+  const auto has_room = [&] {
+    return queue_.tail() - queue_.oldest() <= mask_ / 2 && queue_.has_room_for(record_words);
+  };
   // What results have told is enough as a rule, and leaves the claims' cache lines to the workers.
-  while (queue_.oldest() != queue_.tail() && window_[place_of(queue_.oldest())].owner != Claim::pending) {
+  while (queue_.oldest() != queue_.tail() && window_[index_of(queue_.oldest())].owner != Claim::pending) {
     queue_.pop();
   }
-  if (!has_room()) catch_up();
+  if (has_room()) return true;
+  catch_up();
   return has_room();
 }
 
-PostedCall* CallTable::find_straggler(Ticket ticket) noexcept {
+[[gnu::noinline]] PostedCall* CallTable::find_straggler(Ticket ticket) noexcept {
   const auto found = stragglers_.find(ticket);
   return found != stragglers_.end() ? &found->second : nullptr;
 }
@@ -71,16 +95,16 @@ void CallTable::inspect(PostedCall& call) noexcept {
   set_owner(call, claim == Claim::cancelled ? Claim::damaged : claim);  // only the parent cancels
 }
 
-void CallTable::catch_up() noexcept {
+[[gnu::noinline]] void CallTable::catch_up() noexcept {
   for (; queue_.oldest() != queue_.tail(); queue_.pop()) {
-    PostedCall& call = window_[place_of(queue_.oldest())];
+    PostedCall& call = window_[index_of(queue_.oldest())];
     inspect(call);
     if (call.owner == Claim::pending) return;
   }
 }
 
 void CallTable::inspect_all() noexcept {
-  for (Ticket ticket = queue_.oldest(); ticket != queue_.tail(); ++ticket) inspect(window_[place_of(ticket)]);
+  for (Ticket ticket = queue_.oldest(); ticket != queue_.tail(); ++ticket) inspect(window_[index_of(ticket)]);
   needs_audit_ = false;
 }
 
@@ -104,7 +128,7 @@ Slice CallTable::close(PostedCall& call) noexcept {
   --open_;
   if (call.done + call.slice.count > 1) --chunks_;
   const Slice rest = std::exchange(call.slice, {});
-  if (&call != &window_[place_of(call.ticket)]) stragglers_.erase(Ticket{call.ticket});
+  if (&call != &window_[index_of(call.ticket)]) stragglers_.erase(Ticket{call.ticket});
   return rest;
 }
 

@@ -27,10 +27,10 @@ class CallTable {
  public:
   /// Twice the calls that can wait, so that only a task that many have overtaken becomes a straggler.
   static constexpr std::size_t window_of_pool = 2 * CallQueueLayout::slot_count;
-  static constexpr std::size_t window_of_actor = 2048;
+  static constexpr std::size_t window_of_one_worker = 2048;
 
   /// The window is a power of two.
-  explicit CallTable(std::size_t window = window_of_pool);
+  explicit CallTable(std::size_t window);
 
   [[nodiscard]] CallQueueWriter& queue() noexcept { return queue_; }
   [[nodiscard]] std::size_t open() const noexcept { return open_; }
@@ -41,18 +41,14 @@ class CallTable {
   /// Whether a damaged claim has been found since the last `inspect_all()`.
   [[nodiscard]] bool needs_audit() const noexcept { return needs_audit_; }
 
-  /// Whether the next call would push an open one out of the window.
-  [[nodiscard]] bool is_window_full() const noexcept {
-    return window_[place_of(queue_.tail())].slice.job != nullptr;
-  }
   /// False if there is no room. Workers see it after `commit()`.
-  [[nodiscard]] bool try_post(const Slice& slice, CallFlags flags) noexcept;
+  [[nodiscard]] bool try_post(const Slice& slice, std::uint16_t header_flags) noexcept;
   void commit(bool has_backlog) noexcept { queue_.commit(has_backlog); }
 
   /// Null unless it is open.
   [[nodiscard]] PostedCall* find(Ticket ticket) noexcept {
     if (ticket >= queue_.tail()) return nullptr;
-    PostedCall& call = window_[place_of(ticket)];
+    PostedCall& call = window_[index_of(ticket)];
     return call.ticket == ticket && call.slice.job != nullptr ? &call : find_straggler(ticket);
   }
   /// Visits the open calls, oldest first. `visit` may close the one that it is given.
@@ -60,13 +56,13 @@ class CallTable {
   void for_each(Visit visit) ISOPOOL_LOCKED {
     for (auto next = stragglers_.begin(); next != stragglers_.end();) visit(next++->second);
     for (Ticket ticket = window_begin(); ticket != queue_.tail(); ++ticket) {
-      if (PostedCall& call = window_[place_of(ticket)]; call.slice.job != nullptr) visit(call);
+      if (PostedCall& call = window_[index_of(ticket)]; call.slice.job != nullptr) visit(call);
     }
   }
   template <class Visit>
   void for_each_newest_first(Visit visit) ISOPOOL_LOCKED {
     for (Ticket ticket = queue_.tail(); ticket-- != window_begin();) {
-      if (PostedCall& call = window_[place_of(ticket)]; call.slice.job != nullptr) visit(call);
+      if (PostedCall& call = window_[index_of(ticket)]; call.slice.job != nullptr) visit(call);
     }
     for (Ticket end = window_begin(); !stragglers_.empty() && stragglers_.begin()->first < end;) {
       PostedCall& call = std::prev(stragglers_.lower_bound(end))->second;
@@ -90,16 +86,15 @@ class CallTable {
   Slice close(PostedCall& call) noexcept;
 
  private:
-  [[nodiscard]] std::size_t place_of(Ticket ticket) const noexcept { return ticket & mask_; }
+  [[nodiscard]] std::size_t index_of(Ticket ticket) const noexcept { return ticket & mask_; }
   [[nodiscard]] Ticket window_begin() const noexcept {
     return queue_.tail() - std::min<Ticket>(queue_.tail(), mask_ + 1);
   }
   [[nodiscard]] PostedCall* find_straggler(Ticket ticket) noexcept;
-  [[nodiscard]] bool make_room() noexcept;
-
-  [[nodiscard]] bool has_room() const noexcept {
-    return queue_.tail() - queue_.oldest() <= mask_ / 2 && queue_.has_room_for(record_.size());
-  }
+  [[nodiscard]] bool make_room_for(std::size_t record_words) noexcept;
+  [[nodiscard]] bool try_push(const Slice& slice, std::span<const Word> record) noexcept;
+  [[nodiscard]] bool try_encode_and_push(const Slice& slice, std::uint16_t header_flags) noexcept;
+  [[nodiscard]] bool try_keep_straggler(const PostedCall& call) noexcept;
 
   CallQueueWriter queue_;
   const std::size_t mask_;

@@ -14,7 +14,6 @@
 #include "isopool/errors.hpp"
 #include "os/error.hpp"
 #include "os/glibc.hpp"
-#include "schedule/actor_table.hpp"
 
 namespace isopool::detail {
 namespace {
@@ -39,7 +38,7 @@ std::string memory_limit_hint(const WorkerProcess& worker, int status) {
   constexpr std::array signals{SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGTRAP};
   const bool may_be_cause = WIFEXITED(status) ? WEXITSTATUS(status) != 0
                                               : std::ranges::count(signals, WTERMSIG(status)) != 0 &&
-                                                    !worker.mailbox.was_signalled_from_outside();
+                                                    !worker.link.was_signalled_from_outside();
   if (worker.memory_limit == 0 || !may_be_cause) return {};
   return "; the cause may be an allocation that failed at the memory_limit of " +
          std::to_string(worker.memory_limit) + " bytes";
@@ -64,14 +63,14 @@ std::string describe_death(int status, KillReason reason) {
 std::exception_ptr crash_error(const WireJob& job, const WorkerProcess& worker, int status,
                                std::string_view error_output) noexcept {
   return make_error([&] {
-    const bool is_intact = worker.run_state().has_value() && !worker.has_damaged_ring;
+    const bool is_intact = worker.run_state().has_value() && !worker.link.is_damaged();
     const auto report = std::make_shared<CrashReport>(CrashReport{
         .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
         .exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 0,
         .pid = worker.pid,
         .task_name = job.task->name(),
     });
-    for (const CrashTrace::Frame& frame : worker.mailbox.crash_frames()) {
+    for (const CrashTrace::Frame& frame : worker.link.crash_frames()) {
       report->addresses.push_back(frame.address);
       report->modules.push_back({{frame.file_name.begin(), std::ranges::find(frame.file_name, '\0')},
                                  frame.module_begin,
@@ -103,18 +102,18 @@ std::exception_ptr damage_error(const WireJob& job) noexcept {
   });
 }
 
-std::exception_ptr loss_error(const WorkerProcess& worker, int status) noexcept {
+std::exception_ptr loss_error(const WorkerProcess& worker, int status, bool is_constructed) noexcept {
   return make_error([&] {
     const KillReason reason = worker.kill_reason;
-    const char* const overrun = worker.actor->is_constructed ? "was killed when a call timed out"
-                                                             : "was killed at the pool's start_timeout";
+    const char* const overrun =
+        is_constructed ? "was killed when a call timed out" : "was killed at the pool's start_timeout";
     const std::string fate = has_timed_out(reason, status)         ? overrun
                              : reason == KillReason::start_timeout ? "did not start in time"
                              : reason == KillReason::cancelled
                                  ? "was killed with a call that it was running"
                                  : describe_death(status, reason) + memory_limit_hint(worker, status);
     return ActorLost(std::string("the actor is lost: ") +
-                     (worker.actor->is_constructed ? "" : "its constructor did not finish, since ") +
+                     (is_constructed ? "" : "its constructor did not finish, since ") +
                      "its worker process " + std::to_string(worker.pid) + ' ' + fate);
   });
 }
@@ -122,7 +121,7 @@ std::exception_ptr loss_error(const WorkerProcess& worker, int status) noexcept 
 std::optional<std::string> describe_cut_clean_up(const WorkerProcess& worker, int status) {
   const bool is_overdue = worker.kill_reason == KillReason::exit_timeout;
   const bool is_in_destructor =
-      worker.actor && worker.is_retiring && worker.stage == WorkerProcess::Stage::ready;
+      worker.id.is_dedicated() && worker.is_retiring && worker.stage == WorkerProcess::Stage::ready;
   if (status == 0 || !(is_overdue || is_in_destructor || worker.stage == WorkerProcess::Stage::exiting))
     return std::nullopt;
   return std::string(is_in_destructor ? "an actor's destructor" : "a worker's clean-up") +

@@ -24,7 +24,8 @@ namespace isopool::detail {
 [[nodiscard]] std::exception_ptr damage_error(const WireJob& job) noexcept;
 
 /// For the calls that an actor's worker did not get to.
-[[nodiscard]] std::exception_ptr loss_error(const WorkerProcess& worker, int status) noexcept;
+[[nodiscard]] std::exception_ptr loss_error(const WorkerProcess& worker, int status,
+                                            bool is_constructed) noexcept;
 
 /// Nothing unless the worker died in the middle of its clean-up, or of its actor's destructor.
 [[nodiscard]] std::optional<std::string> describe_cut_clean_up(const WorkerProcess& worker, int status);

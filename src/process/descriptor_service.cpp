@@ -48,8 +48,7 @@ bool DescriptorService::serve(const os::Descriptor& socket) noexcept {
 std::uint64_t DescriptorService::keep(WorkerId id, os::Descriptor descriptor) {
   const std::shared_ptr<Extent> extent = DescriptorExtent::adopt(std::move(descriptor));  // outlives the lock
   const Scheduler::Lock lock(scheduler_);
-  if (WorkerProcess* const worker = supervisor_.find(id))
-    worker->holds.emplace(extent->region.offset, extent);
+  if (WorkerProcess* const worker = supervisor_.find(id)) worker->link.hold(extent);
   return extent->region.offset;
 }
 

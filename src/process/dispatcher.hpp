@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
 #include <optional>
 
 #include "process/active_workers.hpp"
@@ -10,60 +11,67 @@
 
 namespace isopool::detail {
 
-/// Puts the scheduler's slices into the pool's call queue or an actor's, wakes workers for them, and takes
-/// them out again when they are overtaken, too late, cancelled, stopped or killed.
-class Dispatcher {
+/// One lane of a process pool: its call queue and its workers. This puts the lane's slices into the queue,
+/// wakes workers for them, and takes them out again when they are overtaken, too late, cancelled, stopped or
+/// killed.
+class Dispatcher : public LaneWorkers {
  public:
   /// How long a call waits for a worker that was woken, and may have been stopped, before another is.
   static constexpr std::chrono::milliseconds claim_patience{50};
 
-  Dispatcher(Scheduler& scheduler, Supervisor& supervisor);
+  /// Makes shared memory, so it is not for a thread that holds the lock.
+  Dispatcher(Scheduler& scheduler, Supervisor& supervisor, ActiveWorkers& active, Lane& own_lane);
 
-  [[nodiscard]] CallTable& calls() noexcept ISOPOOL_LOCKED { return calls_; }
-  [[nodiscard]] ActiveWorkers& workers() noexcept ISOPOOL_LOCKED { return workers_; }
+  void add_worker(WorkerProcess& worker) noexcept ISOPOOL_LOCKED;
+  /// A dedicated lane ends with its worker, and its later calls fail. `status` is as from waitpid.
+  void note_death(const WorkerProcess& worker, int status) noexcept ISOPOOL_LOCKED;
+  /// A claim word was overwritten. A dedicated worker must not pass over that call, so it is killed.
+  void note_damage() noexcept ISOPOOL_LOCKED;
 
-  /// Posts as much of the backlog as fits.
+  /// Posts as much of the backlog as fits. Dismisses a dedicated worker that has no work left.
   void dispatch() noexcept ISOPOOL_LOCKED;
-  /// For an actor that has changed: asks for its worker, posts its calls, or dismisses it.
-  void serve(ActorState& actor) noexcept ISOPOOL_LOCKED;
-  /// As `Runner::send_flow`.
-  void send_flow(const Job* job) noexcept ISOPOOL_LOCKED;
-  /// The calls that workers have taken and not finished.
-  [[nodiscard]] std::size_t count_taken() noexcept ISOPOOL_LOCKED;
-  /// As `Runner::take_back`.
-  void take_back(const Job& job) noexcept ISOPOOL_LOCKED;
-  /// As `Runner::withdraw`.
-  void withdraw(Job* job) noexcept ISOPOOL_LOCKED;
+  /// As `Runner::try_start`.
+  [[nodiscard]] bool try_start(Job& job) noexcept ISOPOOL_LOCKED;
+
+  /// As the Runner's hooks of these names.
+  void withdraw(Job& job) noexcept ISOPOOL_LOCKED;
+  void send_flow(const Job& job) noexcept ISOPOOL_LOCKED;
+  void update_all() noexcept ISOPOOL_LOCKED;
+  [[nodiscard]] bool has_started(const Job& job) noexcept ISOPOOL_LOCKED;
+
   void withdraw(PostedCall& call) noexcept ISOPOOL_LOCKED;
   /// Gives the call back to the scheduler if no worker has taken it, and says whether it did.
   bool try_take_back(PostedCall& call) noexcept ISOPOOL_LOCKED;
-  [[nodiscard]] bool has_started(const Job& job) noexcept ISOPOOL_LOCKED;
+  /// Counts the calls that workers have taken and not finished.
+  [[nodiscard]] std::size_t count_taken() noexcept ISOPOOL_LOCKED;
 
-  /// When `check_claims()` is due.
+  /// When to call `check_claims()`.
   [[nodiscard]] Deadline next_check() const noexcept ISOPOOL_LOCKED { return next_check_; }
   void check_claims(Clock::time_point now) noexcept ISOPOOL_LOCKED;
 
+  // The pool's lock guards these.
+  Lane& lane;
+  CallTable calls;
+  WorkerGroup workers;
+
  private:
   [[nodiscard]] bool try_post(const Slice& slice) noexcept ISOPOOL_LOCKED;
-  /// Takes back the unclaimed calls that come after that place.
-  void make_way_for(Place place) noexcept ISOPOOL_LOCKED;
-  [[nodiscard]] CallFlags flags_for(const Job& job) const noexcept;
-  void start(ActorState& actor) noexcept ISOPOOL_LOCKED;
-  [[nodiscard]] WorkerProcess* worker_of(const ActorState& actor) const noexcept ISOPOOL_LOCKED;
-  [[nodiscard]] WorkerProcess* owner_of(const PostedCall& call) const noexcept ISOPOOL_LOCKED;
-  [[nodiscard]] CallTable& calls_of(const Job& job) noexcept ISOPOOL_LOCKED;
+  void commit_and_wake() noexcept ISOPOOL_LOCKED;
+  /// Takes back the unclaimed calls that come later in that order.
+  void make_way_for(StartOrder order) noexcept ISOPOOL_LOCKED;
+  [[nodiscard]] std::uint16_t flags_for(const Job& job) const noexcept;
+  /// Null unless a worker is known to have taken it.
+  [[nodiscard]] WorkerProcess* owner_of(const PostedCall& call) noexcept ISOPOOL_LOCKED;
   [[nodiscard]] PostedCall* call_of(const Job& single) noexcept ISOPOOL_LOCKED;
-  /// Of every job if that is null.
-  template <class Visit>
-  void for_each_call_of(const Job* job, Visit visit) noexcept ISOPOOL_LOCKED;
+  void send_flow(const PostedCall& call) noexcept ISOPOOL_LOCKED;
   [[nodiscard]] bool kill_task(const PostedCall& call, WorkerProcess& worker) noexcept ISOPOOL_LOCKED;
 
   Scheduler& scheduler_;
   Supervisor& supervisor_;
-  CallTable calls_ ISOPOOL_GUARDED_BY(pool_lock);
-  ActiveWorkers workers_ ISOPOOL_GUARDED_BY(pool_lock);
+  ActiveWorkers& active_;
+  const std::shared_ptr<Lane> kept_lane_ = lane.weak_from_this().lock();  // null for the pool's own
   /// Unless a claim was damaged, the calls that wait in the queue are in order, and none comes after this.
-  Place last_place_ ISOPOOL_GUARDED_BY(pool_lock);
+  StartOrder last_posted_ ISOPOOL_GUARDED_BY(pool_lock);
   /// The tail when calls last made way. The queue refills slowly from there, in case they must again.
   std::optional<Ticket> overtaken_at_ ISOPOOL_GUARDED_BY(pool_lock);
   Deadline next_check_ ISOPOOL_GUARDED_BY(pool_lock) = never;

@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
-#include <numeric>
 #include <thread>
 
 #include "future/out_of_memory.hpp"
@@ -17,14 +16,12 @@
 
 namespace isopool::detail {
 
-Manager::Manager(Scheduler& scheduler, ServerSession& session, Supervisor& supervisor, Dispatcher& dispatcher,
-                 Collector& collector, Recovery& recovery, EventCount& supervised)
+Manager::Manager(Scheduler& scheduler, ServerSession& session, PoolParts& parts, Wakeup& wakeup,
+                 EventCount& supervised)
     : scheduler_(scheduler),
       session_(session),
-      supervisor_(supervisor),
-      dispatcher_(dispatcher),
-      collector_(collector),
-      recovery_(recovery),
+      parts_(parts),
+      wakeup_(wakeup),
       supervised_(supervised),
       timer_(os::Descriptor::adopt(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
                                    "make a timer")) {
@@ -33,86 +30,52 @@ Manager::Manager(Scheduler& scheduler, ServerSession& session, Supervisor& super
 }
 
 void Manager::run() noexcept {
-  const Scheduler::OwnThread own(scheduler_);
-  for (bool is_polling = false, has_events = false;;) {
+  const OwnThread own(scheduler_);
+  for (bool has_events = false;;) {
     {
       const Scheduler::Lock lock(scheduler_);
       alarm_ = at_once;
-      dispatcher_.calls().queue().defer_wakeups_until(0);
-      if (std::exchange(is_polling, true)) {
-        dispatcher_.calls().queue().renew_look();
-      } else {
-        collector_.begin_polling();
-      }
+      wakeup_.begin_round();
     }
     if (has_events) read_events();
-    const Flow flow = has_events ? Flow::none : poll_for_a_while();
+    const Wakeup::Pace pace =
+        has_events ? Wakeup::Pace::sleep : wakeup_.poll_for_a_while(supervisor_, idle_history_);
     Deadline alarm = at_once;
     {
       const Scheduler::Lock lock(scheduler_);
       const Clock::time_point now = Clock::now();
-      collector_.collect();  // a deadline must not strike what has just been reported
-      scheduler_.handle_due(now);
+      parts_.collector.collect();  // a deadline must not strike what has just been reported
+      scheduler_.handle_deadlines(now);
       supervisor_.enforce_deadlines(now);
-      dispatcher_.check_claims(now);
+      parts_.pool_lane->check_claims(now);
       send_commands();
       if (supervisor_.take_stuck_server(now)) session_.server()->kill();
       if (const std::optional<WorkerId> id = supervisor_.take_start(now)) start_worker(*id);
-      if (supervisor_.has_tried_all() || supervisor_.fork_error() || scheduler_.is_closing())
+      parts_.recovery.check_for_breakdown(*parts_.pool_lane);
+      if (supervisor_.has_tried_all() || supervisor_.fork_error() || scheduler_.pool_lane().is_closing())
         supervised_.notify();
-      if (scheduler_.is_drained() && supervisor_.empty() && !supervisor_.has_actors()) return;
-
-      if (flow != Flow::streaming) {
-        const Deadline pause_end = flow == Flow::saturated ? let_results_gather() : never;
-        is_polling = false;
-        collector_.end_polling();
-        alarm_ = alarm = std::min(next_due(), pause_end);
-      }
+      const Deadline next_round = wakeup_.end_round(pace);
+      if (is_done()) return;
+      alarm_ = alarm = std::min(next_round, next_deadline());
     }
-    Wakeup wakeup = sleep_until(alarm);
+    WokenBy cause = sleep_until(alarm);
     for (std::optional<Deadline> next;
-         wakeup == Wakeup::time && flow == Flow::none && (next = renew_alarm());) {
-      wakeup = sleep_until(*next);
-    }
-    has_events = wakeup == Wakeup::server;
+         cause == WokenBy::time && pace == Wakeup::Pace::sleep && (next = renew_alarm());)
+      cause = sleep_until(*next);
+    has_events = cause == WokenBy::server;
   }
 }
 
-/// Nothing if there is work for a round. A round would ask for a wake-up afresh, and need another second
-/// look.
+/// Returns nothing if there is work for a round. A round would ask for a wake-up afresh, and need another
+/// second look.
 std::optional<Deadline> Manager::renew_alarm() noexcept {
   const Scheduler::Lock lock(scheduler_);
   const Clock::time_point now = Clock::now();
-  if (collector_.look_again(now) || next_due() <= now || supervisor_.empty()) return std::nullopt;
-  return alarm_ = next_due();
+  if (wakeup_.look_again(now) || next_deadline() <= now) return std::nullopt;
+  return alarm_ = next_deadline();
 }
 
-Manager::Flow Manager::poll_for_a_while() noexcept {
-  // Less than a wake-up would take, and enough that a submitting thread seldom finds the lock held.
-  constexpr std::chrono::microseconds interval{30};
-  os::Spinner spinner = idle_history_.spinner();
-  int finds = 0;
-  do {
-    const Scheduler::Lock lock(scheduler_);
-    if (collector_.collect()) {
-      ++finds;
-      idle_history_.note_work();
-    }
-    if (finds == 0 || collector_.pollers() > 1 || supervisor_.has_command()) return Flow::none;
-    if (collector_.is_saturated()) return Flow::saturated;
-  } while (spinner.spin_for(interval));
-  return finds > 1 ? Flow::streaming : Flow::none;
-}
-
-/// Until the time that it returns, or until half of the queue has been taken.
-Deadline Manager::let_results_gather() noexcept {
-  dispatcher_.calls().catch_up();
-  CallQueueWriter& queue = dispatcher_.calls().queue();
-  queue.defer_wakeups_until(std::midpoint(queue.oldest(), queue.tail()));
-  return Clock::now() + Collector::longest_pause;
-}
-
-Manager::Wakeup Manager::sleep_until(Deadline alarm) noexcept {
+Manager::WokenBy Manager::sleep_until(Deadline alarm) noexcept {
   std::array<pollfd, 3> watched{{{session_.wakeup().reader.get(), POLLIN, 0},
                                  {events_.descriptor().get(), POLLIN, 0},
                                  {has_server_ ? session_.socket().get() : -1, POLLIN, 0}}};
@@ -131,15 +94,15 @@ Manager::Wakeup Manager::sleep_until(Deadline alarm) noexcept {
       }
     });
   }
-  return watched[2].revents != 0 ? Wakeup::server : watched[0].revents != 0 ? Wakeup::pipe : Wakeup::time;
+  return watched[2].revents != 0 ? WokenBy::server : watched[0].revents != 0 ? WokenBy::pipe : WokenBy::time;
 }
 
-void Manager::advance_alarm(Deadline due) noexcept {
-  alarm_ = due;
-  if (due == at_once) {
+void Manager::advance_alarm(Deadline alarm) noexcept {
+  alarm_ = alarm;
+  if (alarm == at_once) {
     os::Pipe::notify(session_.wakeup().writer);
   } else {
-    const itimerspec once{.it_interval = {}, .it_value = os::to_timespec(due.time_since_epoch())};
+    const itimerspec once{.it_interval = {}, .it_value = os::to_timespec(alarm.time_since_epoch())};
     ::timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &once, nullptr);
   }
 }
@@ -155,11 +118,10 @@ void Manager::read_events() noexcept {
   has_server_ = false;
   const Scheduler::Lock lock(scheduler_);
   supervisor_.note_server_lost();
-  // Other threads may add slots while the lock is let go, so the search starts afresh.
-  while (!supervisor_.empty() || supervisor_.has_actors()) {
-    auto workers = supervisor_.workers();
+  parts_.recovery.check_for_breakdown(*parts_.pool_lane);
+  while (!supervisor_.workers().empty()) {
     std::unique_ptr<WorkerProcess> dead =
-        recovery_.handle_death(*workers.begin(), W_EXITCODE(0, SIGKILL), Clock::now());
+        parts_.recovery.handle_death(*supervisor_.workers().begin(), W_EXITCODE(0, SIGKILL), Clock::now());
     const Scheduler::Unlock unlock(scheduler_);
     dead.reset();
   }
@@ -179,12 +141,12 @@ void Manager::handle(const ServerEvent& event) noexcept {
     case ServerEvent::Kind::started:
       return supervisor_.note_started(*worker, event.pid, Clock::now());
     case ServerEvent::Kind::not_started:
-      dead = note_fork_failure(event.worker, refusal);
+      dead = note_fork_failure(event.worker, &worker->dispatcher->lane, refusal);
       return;
     case ServerEvent::Kind::died:
       worker->pid = event.pid;
       worker->death = event;
-      dead = recovery_.handle_death(*worker, event.code, Clock::now());
+      dead = parts_.recovery.handle_death(*worker, event.code, Clock::now());
   }
 }
 
@@ -199,41 +161,38 @@ void Manager::send_commands() noexcept {
 }
 
 void Manager::start_worker(WorkerId id) noexcept {
-  const os::Descriptor& queue = dispatcher_.calls().queue().file();
+  const std::shared_ptr<Lane> lane = id.is_dedicated() ? std::move(parts_.lanes_to_start.front()) : nullptr;
+  if (lane) parts_.lanes_to_start.pop_front();
+  const os::Descriptor& queue = parts_.pool_lane->calls.queue().file();
   std::unique_ptr<WorkerProcess> worker;
   try {
     const Scheduler::Unlock unlock(scheduler_);
     const os::Descriptor mailbox = ParentMailbox::create_file();
     worker = std::make_unique<WorkerProcess>(id, mailbox);
-    // An actor keeps no descriptor, so that their number does not limit that of actors.
-    const os::Descriptor own_queue =
-        id.is_actor() ? worker->own_calls->queue().take_file() : os::Descriptor();
+    worker->dispatcher =
+        lane ? std::make_shared<Dispatcher>(scheduler_, supervisor_, parts_.active, *lane) : parts_.pool_lane;
+    // A dedicated lane keeps no descriptor, so that the limit on those does not limit the lanes.
+    const os::Descriptor own_queue = lane ? worker->dispatcher->calls.queue().take_file() : os::Descriptor();
     // The worker must be known before it can take a call, which a thread that collects may then hear of.
     {
       const Scheduler::Lock lock(scheduler_);
       WorkerProcess& added = supervisor_.add(std::move(worker), Clock::now());
-      dispatcher_.workers().add(added);
-      if (added.actor) scheduler_.actors().note_change(*added.actor);
+      added.dispatcher->add_worker(added);
     }
-    session_.start_worker(id, mailbox, queue, id.is_actor() ? own_queue : queue);
+    session_.start_worker(id, mailbox, queue, lane ? own_queue : queue);
   } catch (const std::exception&) {
-    worker = note_fork_failure(id, current_error());
+    worker = note_fork_failure(id, lane.get(), current_error());
   }
 }
 
-std::unique_ptr<WorkerProcess> Manager::note_fork_failure(WorkerId id,
+std::unique_ptr<WorkerProcess> Manager::note_fork_failure(WorkerId id, Lane* lane,
                                                           const std::exception_ptr& error) noexcept {
+  if (id.is_dedicated()) scheduler_.end_lane(*lane, actor_lost("its worker could not be started", error));
   WorkerProcess* const worker = supervisor_.find(id);
-  if (id.is_actor()) {
-    const std::shared_ptr<ActorState> actor =
-        worker != nullptr ? worker->actor : supervisor_.free_actor_slot(id.index);
-    scheduler_.end_actor(*actor, actor_lost("its worker could not be started", error));
-  }
   std::unique_ptr<WorkerProcess> dead =
-      worker != nullptr ? recovery_.handle_death(*worker, std::nullopt, Clock::now()) : nullptr;
-  if (!id.is_actor())
+      worker != nullptr ? parts_.recovery.handle_death(*worker, std::nullopt, Clock::now()) : nullptr;
+  if (!id.is_dedicated())
     supervisor_.note_fork_failure(error, scheduler_.unfinished() != 0 || insists_on_workers_, Clock::now());
-  recovery_.check();
   return dead;
 }
 

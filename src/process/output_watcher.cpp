@@ -13,7 +13,7 @@ void OutputWatcher::attach(WorkerId id, PerStream<os::Descriptor> readers) {
   for (std::size_t stream = 0; stream != pipes.size(); ++stream) {
     const int number = readers[stream].get();
     pipes[stream] =
-        std::make_shared<OutputPipe>(std::move(readers[stream]), worker->mailbox.output_count(stream));
+        std::make_shared<OutputPipe>(std::move(readers[stream]), worker->link.output_count(stream));
     watched_[number] = {id, pipes[stream]};
     events_.add(number);
   }

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "future/out_of_memory.hpp"
 #include "isopool/errors.hpp"
 #include "isopool/process_pool_executor.hpp"
 #include "isopool/usable_cpus.hpp"
 #include "os/error.hpp"
 #include "os/signals.hpp"
-#include "os/spinner.hpp"
 
 namespace isopool {
 namespace detail {
@@ -18,28 +18,35 @@ int process_count(const PoolOptions& options) {
   return options.max_workers ? *options.max_workers : std::min(usable_cpus(), most_workers);
 }
 
+[[noreturn, gnu::noinline]] void throw_missing_library(const TaskEntry& task) {
+  throw UnregisteredTask("task " + task.name() +
+                         " is in a library that was loaded after the pool was made, so the workers do not "
+                         "have it; load the library before making the pool or its ForkServer");
+}
+
 }  // namespace
 
-ProcessPool::Parts::Parts(ProcessPool& pool, const PoolOptions& options, const ProcessSettings& settings,
-                          std::optional<RankPlace> rank)
-    : session(options, settings, rank),
-      supervisor({pool.scheduler_.max_workers(), static_cast<bool>(options.initializer),
-                  options.start_timeout, !options.idle_timeout.is_never(), options.memory_limit.value_or(0)}),
-      dispatcher(pool.scheduler_, supervisor),
-      collector(pool.scheduler_, supervisor, dispatcher, pool.loader_, *session.server()->heap()),
-      recovery(pool.scheduler_, supervisor, dispatcher, collector, pool.loader_),
-      manager(pool.scheduler_, session, supervisor, dispatcher, collector, recovery, pool.supervised_) {}
+ProcessPool::Parts::Parts(ProcessPool& pool, std::unique_ptr<ServerSession> own_session,
+                          const PoolOptions& options)
+    : PoolParts(pool.scheduler_, pool.loader_, *own_session->server()->heap(),
+                {pool.scheduler_.max_workers(), static_cast<bool>(options.initializer), options.start_timeout,
+                 !options.idle_timeout.is_never(), options.memory_limit.value_or(0)}),
+      session(std::move(own_session)),
+      manager(pool.scheduler_, *session, *this, pool.wakeup_, pool.supervised_) {}
 
 ProcessPool::ProcessPool(const PoolOptions& options, const ProcessSettings& settings,
                          std::optional<RankPlace> rank)
     : scheduler_(*this, process_count(options), options),
-      loader_(scheduler_, options.stack_size),
-      parts_(scheduler_.is_inherited() ? nullptr : std::make_unique<Parts>(*this, options, settings, rank)),
-      code_(parts_ ? parts_->session.server()->code() : nullptr) {}
+      parts_(scheduler_.is_inherited()
+                 ? nullptr
+                 : std::make_unique<Parts>(*this, std::make_unique<ServerSession>(options, settings, rank),
+                                           options)),
+      code_(parts_ ? parts_->session->server()->code() : nullptr) {}
 
 std::shared_ptr<ProcessPool> ProcessPool::create(const PoolOptions& options, const ProcessSettings& settings,
                                                  std::optional<RankPlace> rank) {
   auto pool = std::make_shared<ProcessPool>(options, settings, rank);
+  pool->scheduler_.set_owner(pool);
   if (pool->scheduler_.is_inherited()) return pool;
   try {
     pool->start(pool);
@@ -54,13 +61,15 @@ std::shared_ptr<ProcessPool> ProcessPool::create(const PoolOptions& options, con
 void ProcessPool::start(const std::shared_ptr<ProcessPool>& self) {
   Parts& parts = *[&] {
     const Scheduler::Lock lock(scheduler_);
-    parts_->collector.set_release_listener({self, static_cast<ReleaseListener*>(this)});
+    parts_->collector.links.release_listener =
+        std::shared_ptr<ReleaseListener>(self, static_cast<ReleaseListener*>(this));
+    wakeup_.open({parts_->collector, parts_->active, parts_->pool_lane->calls});
     return parts_.get();
   }();
-  manager_wakeup_.open(parts.session.wakeup().writer);
+  manager_wakeup_.open(parts.session->wakeup().writer);
   try {
-    const std::shared_ptr<Heap> heap = parts.session.server()->heap();
-    loader_.start(self, [heap](Clock::time_point now) { return heap->trim(now); });
+    const std::shared_ptr<Heap> heap = parts.session->server()->heap();
+    scheduler_.user_threads.start([heap](Clock::time_point now) { return heap->trim(now); });
     const os::SignalsBlocked blocked;
     manager_thread_ = os::Thread("isopool-manager", [self, &parts] {
       parts.manager.run();
@@ -77,14 +86,14 @@ void ProcessPool::await_workers() {
     const Wait wait = supervised_.watch();
     {
       const Scheduler::Lock lock(scheduler_);
-      if (scheduler_.breakdown() && scheduler_.worker_counts().started == 0)
+      if (scheduler_.breakdown() && scheduler_.worker_counts.started == 0)
         std::rethrow_exception(scheduler_.breakdown());
       if (!parts_) return;
       const Supervisor& supervisor = parts_->supervisor;
       const bool is_refused =
           supervisor.fork_error() && (supervisor.started() != 0 || !supervisor.is_forking());
       if (is_refused && supervisor.started() == 0) std::rethrow_exception(supervisor.fork_error());
-      if (is_refused || supervisor.has_tried_all() || scheduler_.is_closing()) return;
+      if (is_refused || supervisor.has_tried_all() || scheduler_.pool_lane().is_closing()) return;
     }
     sleep_on(wait);
   }
@@ -94,156 +103,138 @@ void ProcessPool::close() noexcept {
   std::unique_ptr<Parts> parts;  // waits for the server, so it goes after the lock
   {
     const Scheduler::Lock lock(scheduler_);
+    wakeup_.close();
     parts = std::move(parts_);
   }
   supervised_.notify();
   manager_wakeup_.close();
   parts.reset();
-  loader_.finish();
+  scheduler_.user_threads.finish();
 }
 
 void ProcessPool::join() {
   const std::lock_guard lock(join_mutex_);
   manager_thread_.join();
-  loader_.join();
-}
-
-void ProcessPool::detach() noexcept {
-  manager_thread_.detach();
-  loader_.detach();
 }
 
 void ProcessPool::admit(Job& job) {
   auto& call = static_cast<WireJob&>(job);
   const TaskRef task = code_->reference_to(*call.task);
-  if (!task) {
-    throw UnregisteredTask("task " + call.task->name() +
-                           " is in a library that was loaded after the pool was made, so the workers do not "
-                           "have it; load the library before making the pool or its ForkServer");
-  }
+  if (!task) throw_missing_library(*call.task);
   call.task_ref = task;
 }
 
-void ProcessPool::dispatch() noexcept {
-  if (!parts_) return;
-  // A submitter that has got this far ahead of the manager collects for it.
-  if (parts_->dispatcher.calls().is_window_full()) parts_->collector.collect();
-  parts_->dispatcher.dispatch();
+// The parts exist for as long as the pool has unfinished jobs or takes new ones.
+[[gnu::flatten]] bool ProcessPool::try_start(Job& job) noexcept {
+  wakeup_.note_submission();
+  return parts_->pool_lane->try_start(job);
 }
 
-void ProcessPool::take_back(Job& job) noexcept {
-  if (parts_) parts_->dispatcher.take_back(job);
+Dispatcher& ProcessPool::dispatcher_of(const Job& job) noexcept {
+  LaneWorkers* const workers = scheduler_.lane_of(job).workers;
+  return workers != nullptr ? static_cast<Dispatcher&>(*workers) : *parts_->pool_lane;
 }
 
-void ProcessPool::resize(int max_workers) {
+void ProcessPool::serve(Lane& lane) noexcept {
   if (!parts_) return;
-  ActiveWorkers& active = parts_->dispatcher.workers();
-  active.reserve(max_workers);
-  parts_->supervisor.resize(max_workers);
-  for (WorkerProcess& worker : parts_->supervisor.workers()) {
-    if (worker.is_retiring) active.wake(worker);
+  if (auto* const dispatcher = static_cast<Dispatcher*>(lane.workers)) {
+    dispatcher->dispatch();
+    return parts_->recovery.check(*dispatcher);
   }
-}
-
-// The thread that frees an array may hold the pool's lock.
-void ProcessPool::note_release() noexcept {
-  if (scheduler_.is_inherited()) return;
+  if (std::exchange(lane.is_started, true)) return;
+  if (lane.is_closing()) return scheduler_.end_lane(lane, actor_lost("it was never constructed"));
   try {
-    CallbackQueue work;
-    work.push(make_callback([this](CallbackQueue& /*due*/) {
-      const Scheduler::Lock lock(scheduler_);
-      if (parts_) parts_->collector.announce_releases();
-    }));
-    loader_.post(work);
-  } catch (const std::bad_alloc&) {  // NOLINT(*-empty-catch): the next release announces this one too
+    parts_->lanes_to_start.push_back(lane.shared_from_this());
+    parts_->supervisor.order_dedicated_worker();
+  } catch (const std::bad_alloc&) {
+    scheduler_.end_lane(lane, out_of_memory());
   }
 }
 
-void ProcessPool::withdraw(Job* job) noexcept {
-  if (!parts_) return;
-  parts_->dispatcher.withdraw(job);
-  // Now, so that the caller learns whether its kill succeeds. A worker that has gone on to another call may
-  // have given this one back.
-  if (job != nullptr && scheduler_.interruption_of(*job) == Interruption::kill) parts_->collector.collect();
-  parts_->recovery.check();
-}
-
-void ProcessPool::send_flow(Job* job) noexcept {
-  if (parts_) parts_->dispatcher.send_flow(job);
-}
-
-bool ProcessPool::has_started(const Job& job) noexcept { return parts_->dispatcher.has_started(job); }
-
-std::size_t ProcessPool::count_running() noexcept {
-  if (!parts_) return 0;
-  parts_->collector.collect();
-  scheduler_.worker_counts().started = parts_->supervisor.started();
-  return parts_->dispatcher.count_taken() + loader_.loading();
-}
-
-void ProcessPool::before_unlock() noexcept {
-  while (parts_) {
-    parts_->recovery.check();
-    while (scheduler_.actors().has_changes()) parts_->dispatcher.serve(*scheduler_.actors().take_changed());
-    if (scheduler_.is_drained()) {
-      parts_->supervisor.close(scheduler_.is_killing_all() || scheduler_.breakdown(), Clock::now());
-    }
-    scheduler_.worker_counts().started = parts_->supervisor.started();
-    parts_->supervisor.note_demand(parts_->dispatcher.calls().open() + scheduler_.waiting());
+void ProcessPool::do_upkeep() noexcept {
+  while (parts_ && !parts_->collector.allocations.empty()) {
+    const Collector::Allocation allocation = parts_->collector.allocations.back();
+    parts_->collector.allocations.pop_back();
+    allocate(allocation);
+  }
+  if (parts_) {
+    Supervisor& supervisor = parts_->supervisor;
+    Dispatcher& pool_lane = *parts_->pool_lane;
+    parts_->recovery.check(pool_lane);
+    parts_->recovery.check_for_breakdown(pool_lane);
+    if (scheduler_.is_drained())
+      supervisor.close(scheduler_.is_killing_all() || scheduler_.breakdown(), Clock::now());
+    scheduler_.worker_counts.started = supervisor.started();
+    supervisor.note_demand(pool_lane.calls.open() + pool_lane.lane.startable());
     parts_->manager.update_alarm();
-    if (!parts_->collector.has_allocations()) break;
-    allocate(parts_->collector.take_allocation());
   }
-  loader_.take_deferred();
+  scheduler_.user_threads.take_over(scheduler_.deferred);
 }
 
-void ProcessPool::allocate(const Collector::Allocation& request) noexcept {
-  const std::shared_ptr<Heap> heap = parts_->session.server()->heap();
+void ProcessPool::allocate(Collector::Allocation allocation) noexcept {
+  const std::shared_ptr<Heap> heap = parts_->session->server()->heap();
   std::shared_ptr<Extent> extent;
   int error = 0;
   try {
     const Scheduler::Unlock unlock(scheduler_);
-    extent = heap->allocate(request.size, request.use);
+    extent = heap->allocate(allocation.request.size, allocation.request.use);
   } catch (const std::exception&) {
     error = os::current_error_code();
   }
-  if (parts_) parts_->collector.grant(request.worker, std::move(extent), error);
+  WorkerProcess* const worker = parts_ ? parts_->supervisor.find(allocation.worker) : nullptr;
+  worker != nullptr ? worker->link.grant(extent, error)
+                    : scheduler_.user_threads.free_later(std::move(extent));
 }
 
-void ProcessPool::assist(const Wait& wait) {
-  // A load() cannot be cut short, so a wait with a deadline leaves it to the loader.
-  ResultLoader::Waiter waiter{wait.deadline == never ? wait.job : nullptr, std::nullopt};
-  os::Spinner spinner;
-  for (bool is_first = true, is_polling = false, is_patient = true;;
-       is_patient = !has_passed(wait.deadline) && spinner.spin()) {
-    const Scheduler::Lock lock(scheduler_);
-    if (!parts_) return;
-    Collector& collector = parts_->collector;
-    if (std::exchange(is_first, false) && !has_passed(wait.deadline)) {
-      const Collector::Pause pause = collector.pause_for_waiter();
-      if (pause == Collector::Pause::sleep) return;
-      if (pause == Collector::Pause::yield) {
-        spinner.yield_from_now();
-        continue;
-      }
-    }
-    collector.collect(&waiter);
-    const auto has_result = [&] { return wait.is_over() || waiter.outcome; };
-    if (!is_patient || has_result() || (spinner.will_yield() && collector.is_saturated())) {
-      if (is_polling) collector.end_polling(&waiter);
-      break;
-    }
-    if (std::exchange(is_polling, true)) continue;
-    collector.begin_polling();
-    if (const std::optional<Collector::Nap> nap = collector.take_nap(&waiter); nap && !has_result()) {
-      {
-        const Scheduler::Unlock unlock(scheduler_);
-        nap->sleep_until(wait.deadline);
-      }
-      if (parts_) collector.end_nap();
-    }
+void ProcessPool::withdraw(Job& job) noexcept {
+  Dispatcher& dispatcher = dispatcher_of(job);
+  dispatcher.withdraw(job);
+  // Now, so that the caller learns whether its kill succeeds. A worker that has gone on to another call may
+  // have given this one back.
+  if (scheduler_.interruption_of(job) == Interruption::kill) parts_->collector.collect();
+  parts_->recovery.check(dispatcher);
+}
+
+void ProcessPool::update_all() noexcept {
+  if (!parts_) return;
+  parts_->pool_lane->update_all();
+  for (const WorkerProcess& worker : parts_->supervisor.workers()) {
+    if (worker.id.is_dedicated()) worker.dispatcher->update_all();
   }
-  if (waiter.outcome) loader_.load(std::move(*waiter.outcome));
+}
+
+std::size_t ProcessPool::count_running() noexcept {
+  if (!parts_) return 0;
+  parts_->collector.collect();
+  scheduler_.worker_counts.started = parts_->supervisor.started();
+  std::size_t running = parts_->pool_lane->count_taken() + loader_.loading();
+  for (const WorkerProcess& worker : parts_->active.list()) {
+    if (worker.id.is_dedicated()) running += worker.dispatcher->count_taken();
+  }
+  return running;
+}
+
+void ProcessPool::resize(int max_workers) {
+  if (!parts_) return;
+  parts_->supervisor.resize(max_workers);
+  for (WorkerProcess& worker : parts_->supervisor.workers()) {
+    if (worker.is_retiring) parts_->active.wake(worker);
+  }
+}
+
+// The thread that frees an array may hold the pool's lock. Without memory, the next release announces this
+// one too.
+void ProcessPool::note_release() noexcept {
+  if (!scheduler_.is_inherited())
+    static_cast<void>(scheduler_.user_threads.try_post([this] { announce_releases(); }));
+}
+
+void ProcessPool::announce_releases() noexcept {
+  const Scheduler::Lock lock(scheduler_);
+  if (!parts_) return;
+  for (WorkerProcess& worker : parts_->supervisor.workers()) {
+    if (worker.takes_calls() && worker.link.announce_releases()) parts_->active.wake(worker);
+  }
 }
 
 std::vector<pid_t> ProcessPool::worker_pids() {
@@ -259,7 +250,7 @@ std::vector<pid_t> ProcessPool::worker_pids() {
 
 ProcessPool::Condition ProcessPool::condition() {
   const Scheduler::Lock lock(scheduler_);
-  return {parts_ ? parts_->supervisor.available() : 0, scheduler_.worker_counts(), scheduler_.breakdown()};
+  return {parts_ ? parts_->supervisor.available() : 0, scheduler_.worker_counts, scheduler_.breakdown()};
 }
 
 void ProcessPool::insist_on_workers() noexcept {
@@ -271,7 +262,7 @@ void ProcessPool::insist_on_workers() noexcept {
 
 template <std::same_as<detail::ProcessPool> Pool>
 ProcessPoolExecutor::ProcessPoolExecutor(const std::shared_ptr<Pool>& pool) noexcept
-    : BasicExecutor(detail::backend_of(pool)), pool_(*pool) {}
+    : BasicExecutor(pool->scheduler().share()), pool_(*pool) {}
 
 ProcessPoolExecutor::ProcessPoolExecutor() : ProcessPoolExecutor(PoolOptions{}) {}
 

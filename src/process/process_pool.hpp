@@ -17,8 +17,10 @@ namespace isopool::detail {
 
 /// The parent's side of a process pool. It only joins the parts:
 ///
-///   Scheduler ──► Dispatcher ──► (workers) ──► Collector ──► ResultLoader ──► Scheduler
-///                     Manager: hears of deaths and deadlines, for the Supervisor and Recovery
+///   Scheduler ──► a lane's Dispatcher ──► (workers) ──► WorkerLink ──► Collector ──► ResultLoader ──►
+///   Scheduler
+///
+/// The Manager hears of deaths and deadlines, for the Supervisor and Recovery. Wakeup says who collects.
 class ProcessPool final : Runner, ReleaseListener {
  public:
   /// Returns once its workers have been forked.
@@ -41,42 +43,43 @@ class ProcessPool final : Runner, ReleaseListener {
   void insist_on_workers() noexcept ISOPOOL_UNLOCKED;
 
  private:
-  /// All that holds processes, descriptors or shared memory. It goes when the manager ends, since futures
-  /// keep the pool itself.
-  struct Parts {
-    Parts(ProcessPool& pool, const PoolOptions& options, const ProcessSettings& settings,
-          std::optional<RankPlace> rank);
+  /// All that holds processes, descriptors or shared memory. It goes when the manager ends, since a map's
+  /// results or an actor's handle may keep the pool itself.
+  struct Parts : PoolParts {
+    Parts(ProcessPool& pool, std::unique_ptr<ServerSession> own_session, const PoolOptions& options);
 
-    ServerSession session;
-    Supervisor supervisor;
-    Dispatcher dispatcher;
-    Collector collector;
-    Recovery recovery;
+    const std::unique_ptr<ServerSession> session;
     Manager manager;
   };
 
   void admit(Job& job) override;
-  void dispatch() noexcept ISOPOOL_LOCKED override;
-  void take_back(Job& job) noexcept ISOPOOL_LOCKED override;
-  void withdraw(Job* job) noexcept ISOPOOL_LOCKED override;
-  void send_flow(Job* job) noexcept ISOPOOL_LOCKED override;
-  bool has_started(const Job& job) noexcept ISOPOOL_LOCKED override;
+  bool try_start(Job& job) noexcept ISOPOOL_LOCKED override;
+  void serve(Lane& lane) noexcept ISOPOOL_LOCKED override;
+  void do_upkeep() noexcept ISOPOOL_LOCKED override;
+  void withdraw(Job& job) noexcept ISOPOOL_LOCKED override;
+  void send_flow(Job& job) noexcept ISOPOOL_LOCKED override { dispatcher_of(job).send_flow(job); }
+  void update_all() noexcept ISOPOOL_LOCKED override;
+  bool has_started(const Job& job) noexcept ISOPOOL_LOCKED override {
+    return dispatcher_of(job).has_started(job);
+  }
   std::size_t count_running() noexcept ISOPOOL_LOCKED override;
-  void before_unlock() noexcept ISOPOOL_LOCKED override;
-  void assist(const Wait& wait) override;
+  void assist(const Wait& wait) override { wakeup_.assist(wait); }
   void wake_for_request() noexcept override { manager_wakeup_.notify(); }
   void resize(int max_workers) ISOPOOL_LOCKED override;
   void join() override;
-  void detach() noexcept override;
   void note_release() noexcept override;
 
   void start(const std::shared_ptr<ProcessPool>& self) ISOPOOL_UNLOCKED;
   void await_workers() ISOPOOL_UNLOCKED;
-  void allocate(const Collector::Allocation& request) noexcept ISOPOOL_LOCKED;
+  /// For an unfinished job. If its lane has no worker, this is the pool's own, which has no call of that job.
+  [[nodiscard]] Dispatcher& dispatcher_of(const Job& job) noexcept ISOPOOL_LOCKED;
+  void allocate(Collector::Allocation allocation) noexcept ISOPOOL_LOCKED;
+  void announce_releases() noexcept ISOPOOL_UNLOCKED;
   void close() noexcept ISOPOOL_UNLOCKED;
 
   Scheduler scheduler_;
-  ResultLoader loader_;
+  ResultLoader loader_{scheduler_};
+  Wakeup wakeup_{scheduler_, loader_};
   EventCount supervised_;
   std::unique_ptr<Parts> parts_ ISOPOOL_GUARDED_BY(pool_lock);
   const std::shared_ptr<const ServerCode> code_;

@@ -1,6 +1,5 @@
 #include "process/recovery.hpp"
 
-#include <algorithm>
 #include <cstdio>
 #include <new>
 #include <string>
@@ -10,35 +9,23 @@
 
 namespace isopool::detail {
 
-Recovery::Recovery(Scheduler& scheduler, Supervisor& supervisor, Dispatcher& dispatcher, Collector& collector,
-                   ResultLoader& loader)
-    : scheduler_(scheduler),
-      supervisor_(supervisor),
-      dispatcher_(dispatcher),
-      calls_(dispatcher.calls()),
-      collector_(collector),
-      loader_(loader) {}
-
 std::unique_ptr<WorkerProcess> Recovery::handle_death(WorkerProcess& worker, std::optional<int> status,
                                                       Clock::time_point now) noexcept {
-  collector_.read_ring(worker);  // what it published stands
-  calls_.catch_up();
-  check();  // while its run word can still be asked
-  if (worker.actor) {
-    lose_actor(worker, status.value_or(0), now);
-  } else {
-    calls_.for_each([&](PostedCall& call) ISOPOOL_LOCKED {
-      if (call.owner == worker.claim()) settle_lost(calls_, call, worker, status.value_or(0), now);
-    });
-  }
+  Dispatcher& dispatcher = *worker.dispatcher;
+  collector_.read(worker);  // what it published stands
+  dispatcher.calls.catch_up();
+  check(dispatcher);  // while its run word can still be asked
+  dispatcher.note_death(worker, status.value_or(0));
+  dispatcher.calls.for_each([&](PostedCall& call) ISOPOOL_LOCKED {
+    if (call.owner == worker.claim()) settle_lost(call, worker, status.value_or(0), now);
+  });
   if (status) report_cut_clean_up(worker, *status);
-  if (!worker.holds.empty()) loader_.free_later(std::move(worker.holds));
-  dispatcher_.workers().remove(worker);
+  worker.link.free_holds(collector_.links);
+  ActiveWorkers::remove(worker);
   std::unique_ptr<WorkerProcess> dead = supervisor_.remove(worker, status, now);
 
-  if (calls_.damaged() != 0) audit();
-  check();
-  dispatcher_.dispatch();
+  if (dispatcher.calls.damaged() != 0) audit(dispatcher);
+  if (dispatcher.lane.loss) empty_queue(dispatcher);
   return dead;
 }
 
@@ -47,44 +34,29 @@ void Recovery::report_cut_clean_up(const WorkerProcess& worker, int status) noex
   try {
     const std::optional<std::string> line = describe_cut_clean_up(worker, status);
     if (!line) return;
-    scheduler_.deferred().callbacks.push(make_callback(
+    scheduler_.deferred.callbacks.push(make_callback(
         [text = *line](CallbackQueue& /*due*/) { std::fprintf(stderr, "isopool: %s\n", text.c_str()); }));
   } catch (const std::bad_alloc&) {  // NOLINT(*-empty-catch): there is no memory to say it
   }
 }
 
-/// With one worker to a queue, the run word tells all that a damaged claim would have.
-void Recovery::lose_actor(WorkerProcess& worker, int status, Clock::time_point now) noexcept {
-  scheduler_.end_actor(*worker.actor, loss_error(worker, status));
-  CallTable& calls = *worker.own_calls;
-  const std::optional<RunState> state = worker.run_state();
-  calls.for_each([&](PostedCall& call) ISOPOOL_LOCKED {
-    const bool was_pending = calls.try_cancel(call);
-    if (!was_pending && (call.owner == worker.claim() || (state && state->names(call.ticket)))) {
-      settle_lost(calls, call, worker, status, now);
-    } else {
-      scheduler_.give_back(calls.close(call));
-    }
-  });
-}
-
-void Recovery::settle_lost(CallTable& calls, PostedCall& call, WorkerProcess& worker, int status,
+void Recovery::settle_lost(PostedCall& call, WorkerProcess& worker, int status,
                            Clock::time_point now) noexcept {
   const auto& job = static_cast<const WireJob&>(*call.slice.job);
   const auto [verdict, items] = blame({
       .state = worker.run_state(),
       .kill_reason = worker.kill_reason,
       .status = status,
-      .has_damaged_ring = worker.has_damaged_ring,
+      .has_damaged_ring = worker.link.is_damaged(),
       .ticket = call.ticket,
       .done = call.done,
       .left = call.slice.count,
-      .may_retry = call.slice.attempt < job.retries && !scheduler_.breakdown() &&
+      .may_retry = call.slice.attempt < terms_of(job).retries && !supervisor_.breakdown() &&
                    scheduler_.interruption_of(job) != Interruption::kill,
-      .is_killed = scheduler_.is_killed(job),
+      .is_killed = job.scheduling.ends_cancelled || scheduler_.is_killing_all(),
       .has_lost_server = supervisor_.has_lost_server(),
   });
-  Slice lost = calls.close(call);
+  Slice lost = worker.dispatcher->calls.close(call);
   scheduler_.give_back(lost.after(items));
   lost.count = items;
 
@@ -92,12 +64,12 @@ void Recovery::settle_lost(CallTable& calls, PostedCall& call, WorkerProcess& wo
   std::string_view printed;
   if (verdict != Verdict::not_begun && (worker.item.start || verdict != Verdict::cancelled)) {
     worker.item.end_by_death(worker.death.usage, worker.death.peak_at_kill,
-                             worker.mailbox.peak_memory_at_crash(), now);
+                             worker.link.peak_memory_at_crash(), now);
     if (const TaskReport* const report = Collector::close_attempt(lost, worker))
       printed = report->error_output;
   }
 
-  WorkerCounts& counts = scheduler_.worker_counts();
+  WorkerCounts& counts = scheduler_.worker_counts;
   switch (verdict) {
     case Verdict::not_begun:
       return scheduler_.give_back(lost.as_taken());
@@ -114,54 +86,63 @@ void Recovery::settle_lost(CallTable& calls, PostedCall& call, WorkerProcess& wo
       ++counts.crashes;
       return scheduler_.settle(lost, Status::failed, crash_error(job, worker, status, printed));
     case Verdict::broken:
-      return scheduler_.settle(lost, Status::failed, scheduler_.breakdown());
+      return scheduler_.settle(lost, Status::failed, supervisor_.breakdown());
   }
 }
 
 /// Finds out who has the calls whose claims were overwritten. The order matters. After the first step nobody
 /// can take one. Whoever took one before that names it in the second step, or has moved on, and then its
 /// outcomes are read in the third.
-void Recovery::audit() noexcept {
-  calls_.inspect_all();
-  for (WorkerProcess& worker : supervisor_.workers()) {
-    if (!worker.actor) match_damaged_claim(worker);
-  }
-  for (WorkerProcess& worker : supervisor_.workers()) collector_.read_ring(worker);
+void Recovery::audit(Dispatcher& dispatcher) noexcept {
+  CallTable& calls = dispatcher.calls;
+  calls.inspect_all();
+  dispatcher.note_damage();
+  dispatcher.workers.for_each([&](WorkerProcess& worker)
+                                  ISOPOOL_LOCKS_UNCHECKED { match_damaged_claim(worker); });
+  bool has_suspect = false;
+  dispatcher.workers.for_each([&](WorkerProcess& worker) ISOPOOL_LOCKS_UNCHECKED {
+    collector_.read(worker);
+    has_suspect |= worker.kill_reason != KillReason::none;
+  });
 
   // A task fails only once it cannot be running. Each death brings another audit, as does new damage.
-  const auto is_suspect = [](const WorkerProcess& worker) { return worker.kill_reason != KillReason::none; };
-  if (!calls_.needs_audit() && std::ranges::none_of(supervisor_.workers(), is_suspect)) {
-    calls_.for_each([&](PostedCall& call) ISOPOOL_LOCKED {
-      if (call.owner != Claim::damaged) return;
-      const Slice lost = calls_.close(call);
-      scheduler_.settle(lost, Status::failed, damage_error(static_cast<WireJob&>(*lost.job)));
-    });
-  }
-  dispatcher_.dispatch();
+  if (calls.needs_audit() || has_suspect) return;
+  calls.for_each([&](PostedCall& call) ISOPOOL_LOCKED {
+    if (call.owner != Claim::damaged) return;
+    const Slice lost = calls.close(call);
+    const std::exception_ptr& loss = dispatcher.lane.loss;
+    scheduler_.settle(lost, Status::failed, loss ? loss : damage_error(static_cast<WireJob&>(*lost.job)));
+  });
 }
 
 void Recovery::match_damaged_claim(WorkerProcess& worker) noexcept {
+  Dispatcher& dispatcher = *worker.dispatcher;
   for (;;) {
     const std::optional<RunState> state = worker.run_state();
     if (!state) return supervisor_.kill(worker, KillReason::damaged);
     PostedCall* named = nullptr;
-    calls_.for_each([&](PostedCall& call) {
+    dispatcher.calls.for_each([&](PostedCall& call) {
       if (call.owner == Claim::damaged && state->names(call.ticket)) named = &call;
     });
     if (named == nullptr) return;
     if (state->phase() != RunState::Phase::claiming) {
-      calls_.set_owner(*named, worker.claim());
-      return dispatcher_.withdraw(*named);  // an interruption may have found nobody to tell
+      dispatcher.calls.set_owner(*named, worker.claim());
+      return dispatcher.withdraw(*named);  // an interruption may have found nobody to tell
     }
     // Nothing says whether its claim succeeded, so it must not go on.
     if (supervisor_.kill_in(*state, worker, KillReason::damaged)) return;
   }
 }
 
-void Recovery::break_down() noexcept {
+void Recovery::check_for_breakdown(Dispatcher& pool_lane) noexcept {
+  if (!supervisor_.breakdown() || scheduler_.breakdown()) return;
   scheduler_.break_down(supervisor_.breakdown());
-  calls_.for_each([&](PostedCall& call) ISOPOOL_LOCKED { dispatcher_.try_take_back(call); });
-  while (calls_.needs_audit()) audit();
+  empty_queue(pool_lane);
+}
+
+void Recovery::empty_queue(Dispatcher& dispatcher) noexcept {
+  dispatcher.calls.for_each([&](PostedCall& call) ISOPOOL_LOCKED { dispatcher.try_take_back(call); });
+  check(dispatcher);
 }
 
 }  // namespace isopool::detail

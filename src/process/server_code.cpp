@@ -6,11 +6,8 @@
 
 namespace isopool::detail {
 
-TaskRef ServerCode::reference_to(const TaskEntry& task) const {
+[[gnu::noinline]] TaskRef ServerCode::reference_in_library(const TaskEntry& task) const {
   const auto address = reinterpret_cast<std::uintptr_t>(&task);
-  if (const os::Module& executable = os::executable_module(); executable.contains(&task)) {
-    return TaskRef::at_address(address - executable.begin + executable_begin_);
-  }
   const TaskIdentity& identity = TaskIdentity::of(task);
   if (is_spawned()) {
     identity.note_library();

@@ -21,11 +21,18 @@ class ServerCode {
 
   /// How to name a task to the workers. Nothing if they are known to lack it. The first call for a task in a
   /// library walks the loader's list.
-  [[nodiscard]] TaskRef reference_to(const TaskEntry& task) const;
+  [[nodiscard]] TaskRef reference_to(const TaskEntry& task) const {
+    if (!executable_.contains(&task)) return reference_in_library(task);
+    return TaskRef::at_address(reinterpret_cast<std::uintptr_t>(&task) - executable_.begin +
+                               executable_begin_);
+  }
 
  private:
+  [[nodiscard]] TaskRef reference_in_library(const TaskEntry& task) const;
+
+  const os::Module& executable_ = os::executable_module();
   os::ModuleList at_fork_;
-  std::uintptr_t executable_begin_ = os::executable_module().begin;
+  std::uintptr_t executable_begin_ = executable_.begin;
 };
 
 }  // namespace isopool::detail

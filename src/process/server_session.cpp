@@ -98,7 +98,7 @@ void ServerSession::encode_initializer() {
   }
   initializer_payload_ = writer.finish();
   std::vector<Word> record;
-  encode_call({task, 1, {}, {0, initializer_payload_.size()}, {}}, initializer_payload_, record);
+  encode_call({.entry = task, .task = {0, initializer_payload_.size()}}, initializer_payload_, record);
   const Bytes bytes = std::as_bytes(std::span(record));
   initializer_call_ = server_->heap()->allocate(bytes.size(), Use::scratch);
   std::ranges::copy(bytes, initializer_call_->map(true));

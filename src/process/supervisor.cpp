@@ -3,9 +3,9 @@
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <bit>
 #include <cassert>
 #include <csignal>
+#include <ranges>
 
 #include "future/describe.hpp"
 #include "future/out_of_memory.hpp"
@@ -25,7 +25,7 @@ constexpr int most_killed_starts = 20;
 
 bool died_of_itself(const WorkerProcess& worker, int status) noexcept {
   if (WIFEXITED(status) || worker.kill_reason == KillReason::start_timeout) return true;
-  if (WTERMSIG(status) == SIGKILL || worker.mailbox.was_signalled_from_outside()) return false;
+  if (WTERMSIG(status) == SIGKILL || worker.link.was_signalled_from_outside()) return false;
   return worker.stage < WorkerStage::ready ||
          is_fault(WTERMSIG(status));  // later, only faults tell their origin
 }
@@ -39,7 +39,6 @@ Supervisor::Supervisor(const Policy& policy)
       untried_(policy.workers) {
   for (int index = policy.workers - 1; index >= 0; --index) vacant_.push_back(index);
   dormant_.reserve(slots_.size());
-  commands_.reserve(slots_.size() + 1);
 }
 
 void Supervisor::resize(int workers) {
@@ -47,7 +46,6 @@ void Supervisor::resize(int workers) {
   slots_.reserve(room);
   vacant_.reserve(room);
   dormant_.reserve(room);
-  commands_.reserve(room + free_actor_slots_.capacity() + 1);
   while (slots_.size() != room) slots_.emplace_back().is_tried = true;
 
   const int before = std::exchange(size_, workers);
@@ -56,15 +54,15 @@ void Supervisor::resize(int workers) {
   for (int index = size_ - 1; index >= before; --index) {
     Slot& slot = slots_[static_cast<std::size_t>(index)];
     slot.failures = {};
-    if (!slot.worker) offer_slot(index, true);
+    if (slot.worker == nullptr) offer_slot(index, true);
   }
-  for (WorkerProcess& worker : this->workers()) retire_if_surplus(worker);
+  for (WorkerProcess& worker : workers_) retire_if_surplus(worker);
 }
 
 void Supervisor::retire_if_surplus(WorkerProcess& worker) const noexcept {
   if (worker.id.index < size_) return;
   worker.is_retiring = true;
-  worker.mailbox.ask_to_retire();
+  worker.link.ask_to_retire();
 }
 
 void Supervisor::offer_slot(int index, bool may_wait) noexcept {
@@ -73,7 +71,7 @@ void Supervisor::offer_slot(int index, bool may_wait) noexcept {
   dormant_.insert(std::ranges::upper_bound(dormant_, index, std::greater()), index);
 }
 
-void Supervisor::meet_demand(std::size_t calls) noexcept {
+void Supervisor::note_demand(std::size_t calls) noexcept {
   // Clean-up may take seconds, so a worker that is exiting does not count.
   for (; !dormant_.empty() && std::cmp_less(size_ - std::ssize(dormant_) - exiting_, calls);
        dormant_.pop_back()) {
@@ -83,57 +81,23 @@ void Supervisor::meet_demand(std::size_t calls) noexcept {
 
 int Supervisor::available() const noexcept {
   return static_cast<int>(std::ranges::count_if(slots_ | std::views::take(size_), [&](const Slot& slot) {
-    return (slot.worker && slot.worker->takes_calls()) ||
+    return (slot.worker != nullptr && slot.worker->takes_calls()) ||
            (policy_.starts_on_demand && slot.failures.deaths == 0);
   }));
 }
 
-int Supervisor::add_actor_slot(std::shared_ptr<ActorState> actor) {
-  if (free_actor_slots_.empty()) {
-    const std::size_t room = std::bit_ceil(actor_slots_.size() + 1);
-    free_actor_slots_.reserve(room);
-    commands_.reserve(slots_.size() + room + 1);
-    actor_slots_.emplace_back().is_tried = true;
-    free_actor_slots_.push_back(-static_cast<int>(actor_slots_.size()));
-  }
-  const int index = actors_to_start_.emplace_back(free_actor_slots_.back());
-  free_actor_slots_.pop_back();
-  slot_at(index).actor = std::move(actor);
-  return index;
-}
-
-std::shared_ptr<ActorState> Supervisor::free_actor_slot(int index) noexcept {
-  free_actor_slots_.push_back(index);
-  return std::move(slot_at(index).actor);
-}
-
 void Supervisor::dismiss(WorkerProcess& worker, Clock::time_point now) noexcept {
-  worker.is_retiring = true;
-  worker.mailbox.ask_to_exit();
+  if (std::exchange(worker.is_retiring, true)) return;
+  worker.link.ask_to_exit();
   if (worker.stage >= WorkerStage::ready) limit_exit(worker, now);
 }
 
-WorkerProcess* Supervisor::worker_at(int index) const noexcept {
-  const std::vector<Slot>& slots = index < 0 ? actor_slots_ : slots_;
-  const auto place = static_cast<std::size_t>(index < 0 ? -1 - index : index);
-  return place < slots.size() ? slots[place].worker.get() : nullptr;
+WorkerProcess* Supervisor::find(WorkerId id) noexcept {
+  const auto found = workers_.find(id.serial);
+  return found != workers_.end() ? &*found : nullptr;
 }
 
-WorkerProcess* Supervisor::owner_of(Claim claim) const noexcept {
-  return claim > Claim::pending ? worker_at(static_cast<int>(claim)) : nullptr;
-}
-
-WorkerProcess* Supervisor::find(WorkerId id) const noexcept {
-  WorkerProcess* const worker = worker_at(id.index);
-  return worker != nullptr && worker->id == id ? worker : nullptr;
-}
-
-Supervisor::Slot& Supervisor::slot_at(int index) noexcept {
-  return index < 0 ? actor_slots_[static_cast<std::size_t>(-1 - index)]
-                   : slots_[static_cast<std::size_t>(index)];
-}
-
-std::vector<int>::const_iterator Supervisor::first_due() const noexcept {
+std::vector<int>::const_iterator Supervisor::first_to_fill() const noexcept {
   const auto retry_at = [&](int index) { return slots_[static_cast<std::size_t>(index)].failures.retry_at; };
   return std::prev(std::ranges::min_element(vacant_.rbegin(), vacant_.rend(), {}, retry_at).base());
 }
@@ -143,39 +107,39 @@ bool Supervisor::is_giving_up() const noexcept { return start_failure_ && servin
 
 Deadline Supervisor::next_worker_start() const noexcept {
   if (vacant_.empty() || is_giving_up()) return never;
-  return std::max(next_fork_, slots_[static_cast<std::size_t>(*first_due())].failures.retry_at);
+  return std::max(next_fork_, slots_[static_cast<std::size_t>(*first_to_fill())].failures.retry_at);
 }
 
 Deadline Supervisor::next_start() const noexcept {
   // At the pool's start, the server forks the next worker while the one before sets itself up.
   const int most_forking = untried_ > forking_ && !fork_error_ ? 2 : 1;
   if (forking_ >= most_forking || closing_ != Closing::no || breakdown_) return never;
-  return actors_to_start_.empty() ? next_worker_start() : at_once;
+  return dedicated_orders_ == 0 ? next_worker_start() : at_once;
 }
 
 std::optional<WorkerId> Supervisor::take_start(Clock::time_point now) noexcept {
   if (next_start() > now) return std::nullopt;
-  if (next_worker_start() <= now) return WorkerId{*first_due(), next_serial_++};
-  const WorkerId id{actors_to_start_.front(), next_serial_++};
-  actors_to_start_.pop_front();
-  return id;
+  if (next_worker_start() <= now) return WorkerId{*first_to_fill(), next_serial_++};
+  --dedicated_orders_;
+  return WorkerId{WorkerId::dedicated, next_serial_++};
 }
 
-WorkerProcess& Supervisor::add(std::unique_ptr<WorkerProcess> worker, Clock::time_point now) noexcept {
-  assert(slot_of(*worker).worker == nullptr);
-  // The pool may have been resized since take_start().
-  std::erase(vacant_, worker->id.index);
-  std::erase(dormant_, worker->id.index);
-  retire_if_surplus(*worker);
-  ++(worker->id.is_actor() ? actors_ : occupied_);
+WorkerProcess& Supervisor::add(std::unique_ptr<WorkerProcess> made, Clock::time_point now) noexcept {
+  WorkerProcess& worker = *workers_.insert(workers_.end(), *made.release());
+  worker.memory_limit = policy_.memory_limit;
+  if (!worker.id.is_dedicated()) {
+    assert(slot_of(worker).worker == nullptr);
+    slot_of(worker).worker = &worker;
+    ++occupied_;
+    // The pool may have been resized since take_start().
+    std::erase(vacant_, worker.id.index);
+    std::erase(dormant_, worker.id.index);
+    retire_if_surplus(worker);
+  }
   ++forking_;
-  set_deadline(*worker, now + fork_limit);
-  if (closing_ != Closing::no) kill(*worker, KillReason::cancelled);  // closed since take_start()
-  Slot& slot = slot_of(*worker);
-  worker->actor = slot.actor;
-  worker->memory_limit = policy_.memory_limit;
-  slot.worker = std::move(worker);
-  return *slot.worker;
+  set_deadline(worker, now + fork_limit);
+  if (closing_ != Closing::no) kill(worker, KillReason::cancelled);  // closed since take_start()
+  return worker;
 }
 
 void Supervisor::end_fork() noexcept {
@@ -187,7 +151,7 @@ void Supervisor::note_fork_failure(const std::exception_ptr& error, bool needs_w
   constexpr int attempts_in_five_seconds = 28;
   if (!fork_error_) fork_error_ = error;  // later ones may only follow from it, as when the server has exited
   next_fork_ = now + retry_delay(++failed_forks_, std::chrono::milliseconds(256));
-  if (empty() && needs_workers && ++failed_forks_in_need_ >= attempts_in_five_seconds) {
+  if (occupied_ == 0 && needs_workers && ++failed_forks_in_need_ >= attempts_in_five_seconds) {
     breakdown_ =
         make_error([&] { return BrokenExecutor("the pool has no workers left: " + describe(error)); });
   }
@@ -201,7 +165,7 @@ void Supervisor::note_started(WorkerProcess& worker, pid_t pid, Clock::time_poin
   end_fork();
   fork_error_ = nullptr;
   failed_forks_ = failed_forks_in_need_ = 0;
-  if (!std::exchange(slot_of(worker).is_tried, true)) --untried_;
+  if (!worker.id.is_dedicated() && !std::exchange(slot_of(worker).is_tried, true)) --untried_;
   set_deadline(worker, deadline_after(now, policy_.start_timeout));
 }
 
@@ -209,7 +173,7 @@ void Supervisor::note_ready(WorkerProcess& worker, pid_t pid, Clock::time_point 
   if (worker.stage >= WorkerStage::ready) return;
   if (worker.stage == WorkerStage::forking) note_started(worker, pid, now);  // that event is on its way
   worker.stage = WorkerStage::ready;
-  if (!worker.id.is_actor()) ++serving_;
+  if (!worker.id.is_dedicated()) ++serving_;
   set_deadline(worker, never);
   if (is_to_exit(worker)) limit_exit(worker, now);
 }
@@ -217,15 +181,16 @@ void Supervisor::note_ready(WorkerProcess& worker, pid_t pid, Clock::time_point 
 void Supervisor::note_exiting(WorkerProcess& worker, Clock::time_point now) noexcept {
   if (worker.stage != WorkerStage::ready) return;
   worker.stage = WorkerStage::exiting;
-  if (!worker.id.is_actor()) ++exiting_;
+  if (!worker.id.is_dedicated()) ++exiting_;
   set_deadline(worker, never);
   limit_exit(worker, now);
 }
 
 void Supervisor::limit_exit(WorkerProcess& worker, Clock::time_point now) noexcept {
-  // An actor says that it is exiting only after its destructor, which may take as long as it would on a
-  // thread.
-  if (worker.id.is_actor() && worker.stage == WorkerStage::ready && closing_ != Closing::hurriedly) return;
+  // A dedicated worker says that it is exiting only after its object's destructor, which may take as long as
+  // it would on a thread.
+  if (worker.id.is_dedicated() && worker.stage == WorkerStage::ready && closing_ != Closing::hurriedly)
+    return;
   const Deadline end = now + (closing_ == Closing::hurriedly ? hurried_exit_limit : exit_limit);
   set_deadline(worker, std::min(worker.deadline, end));
 }
@@ -260,7 +225,7 @@ void Supervisor::enforce_deadlines(Clock::time_point now) noexcept {
     } else {
       set_deadline(worker, never);
       // This fails if the item has just finished. A run tells of the next one's start without waking anybody.
-      if (!kill_in(worker.timed_state, worker, KillReason::task_timeout) && worker.mailbox.runs().is_open())
+      if (!kill_in(worker.timed_state, worker, KillReason::task_timeout) && worker.link.is_in_run())
         set_deadline(worker, now + std::chrono::milliseconds(1));
       if (!worker.run_state()) kill(worker, KillReason::damaged);
     }
@@ -271,11 +236,11 @@ void Supervisor::kill(WorkerProcess& worker, KillReason reason) noexcept {
   if (worker.kill_reason != KillReason::none) return;
   worker.kill_reason = reason;
   set_deadline(worker, never);
-  commands_.push_back({ServerCommand::Kind::kill, worker.id, samples_memory_});
+  to_kill_.push_back(worker);
 }
 
 bool Supervisor::kill_in(RunState state, WorkerProcess& worker, KillReason reason) noexcept {
-  if (!worker.killed_in && !worker.mailbox.mark_killed(state)) return false;
+  if (!worker.killed_in && !worker.link.mark_killed(state)) return false;
   if (!worker.killed_in) worker.killed_in = state;
   kill(worker, reason);
   return worker.killed_in == state;
@@ -284,9 +249,9 @@ bool Supervisor::kill_in(RunState state, WorkerProcess& worker, KillReason reaso
 void Supervisor::close(bool hurried, Clock::time_point now) noexcept {
   const Closing how = hurried ? Closing::hurriedly : Closing::patiently;
   if (closing_ >= how) return;
-  if (std::exchange(closing_, how) == Closing::no) commands_.push_back({ServerCommand::Kind::close});
+  if (std::exchange(closing_, how) == Closing::no) has_close_command_ = true;
   for (WorkerProcess& worker : workers()) {
-    worker.mailbox.ask_to_exit();
+    worker.link.ask_to_exit();
     if (worker.stage >= WorkerStage::ready) {
       limit_exit(worker, now);
     } else if (hurried) {
@@ -296,31 +261,31 @@ void Supervisor::close(bool hurried, Clock::time_point now) noexcept {
 }
 
 std::optional<ServerCommand> Supervisor::take_command() noexcept {
-  if (commands_.empty()) return std::nullopt;
-  const ServerCommand command = commands_.back();
-  commands_.pop_back();
-  return command;
+  if (!to_kill_.empty()) {
+    const WorkerId id = to_kill_.front().id;
+    to_kill_.pop_front();
+    return ServerCommand{ServerCommand::Kind::kill, id, samples_memory_};
+  }
+  if (std::exchange(has_close_command_, false)) return ServerCommand{ServerCommand::Kind::close};
+  return std::nullopt;
 }
 
 std::unique_ptr<WorkerProcess> Supervisor::remove(WorkerProcess& worker, std::optional<int> status,
                                                   Clock::time_point now) noexcept {
   if (worker.stage == WorkerStage::forking) end_fork();
   set_deadline(worker, never);
-  std::erase_if(commands_, [&](const ServerCommand& command) {
-    return command.kind == ServerCommand::Kind::kill && command.worker == worker.id;
-  });
-  if (worker.id.is_actor()) {
-    --actors_;
-    free_actor_slot(worker.id.index);
-    return std::move(slot_of(worker).worker);
-  }
+  worker.to_kill.unlink();
+  workers_.erase(workers_.iterator_to(worker));
+  std::unique_ptr<WorkerProcess> removed(&worker);
+  if (worker.id.is_dedicated()) return removed;
+  slot_of(worker).worker = nullptr;
   --occupied_;
   if (worker.stage == WorkerStage::exiting) --exiting_;
   if (worker.stage >= WorkerStage::ready) --serving_;
   if (status && closing_ == Closing::no) count_death(worker, *status, now);
   offer_slot(worker.id.index, status && slot_of(worker).failures.deaths == 0);
-  if (empty() && is_giving_up() && !breakdown_) breakdown_ = start_failure_;
-  return std::move(slot_of(worker).worker);
+  if (occupied_ == 0 && is_giving_up() && !breakdown_) breakdown_ = start_failure_;
+  return removed;
 }
 
 /// An initializer can fail, or leave its worker unable to begin any task. Either would repeat for ever.

@@ -1,15 +1,12 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
+#include <boost/intrusive/set.hpp>
 #include <chrono>
 #include <cstdint>
-#include <deque>
 #include <exception>
 #include <memory>
 #include <optional>
-#include <ranges>
-#include <span>
 #include <utility>
 #include <vector>
 
@@ -23,6 +20,11 @@ namespace isopool::detail {
 ///
 ///   forking ──► initializing ──► ready ──► exiting        a worker may die in any stage
 class Supervisor {
+  struct SerialOf {
+    using type = std::uint64_t;
+    type operator()(const WorkerProcess& worker) const noexcept { return worker.id.serial; }
+  };
+
  public:
   /// From the command to start a worker until that runs. Only a deadlock takes so long.
   static constexpr std::chrono::seconds fork_limit{10};
@@ -40,19 +42,18 @@ class Supervisor {
     std::size_t memory_limit = 0;
   };
 
-  explicit Supervisor(const Policy& policy);
+  using Workers =
+      boost::intrusive::set<WorkerProcess,
+                            boost::intrusive::member_hook<WorkerProcess, boost::intrusive::set_member_hook<>,
+                                                          &WorkerProcess::by_serial>,
+                            boost::intrusive::key_of_value<SerialOf>>;
 
-  [[nodiscard]] auto workers() const noexcept {
-    return std::array{std::span(slots_), std::span(actor_slots_)} | std::views::join |
-           std::views::filter([](const Slot& slot) { return slot.worker != nullptr; }) |
-           std::views::transform([](const Slot& slot) -> WorkerProcess& { return *slot.worker; });
-  }
-  [[nodiscard]] bool has_actors() const noexcept { return actors_ != 0; }
-  /// These two are about the pool's own workers.
-  [[nodiscard]] bool empty() const noexcept { return occupied_ == 0; }
-  [[nodiscard]] int occupied() const noexcept { return occupied_; }
-  /// Null unless the claim names a slot with a worker in it.
-  [[nodiscard]] WorkerProcess* owner_of(Claim claim) const noexcept;
+  explicit Supervisor(const Policy& policy);
+  Supervisor(const Supervisor&) = delete;
+  Supervisor& operator=(const Supervisor&) = delete;
+  ~Supervisor() { workers_.clear_and_dispose(std::default_delete<WorkerProcess>()); }
+
+  [[nodiscard]] Workers& workers() noexcept { return workers_; }
   [[nodiscard]] std::uint64_t started() const noexcept { return started_; }
   /// The workers that take calls, and those that would be started for one and have not been failing.
   [[nodiscard]] int available() const noexcept;
@@ -60,20 +61,14 @@ class Supervisor {
   /// Asks the workers from that index on to retire, once the owner has woken them. If it throws, nothing has
   /// changed.
   void resize(int workers);
-  /// How many calls could run now.
-  void note_demand(std::size_t calls) noexcept {
-    if (!dormant_.empty()) meet_demand(calls);
-  }
+  /// Whether a slot waits for `note_demand()` to be filled again.
+  [[nodiscard]] bool has_dormant_slots() const noexcept { return !dormant_.empty(); }
+  /// That many calls could run now.
+  void note_demand(std::size_t calls) noexcept;
 
-  // Actors. Each gets a slot with a negative index, and one worker that is never replaced.
-
-  /// Returns the index. A start follows.
-  [[nodiscard]] int add_actor_slot(std::shared_ptr<ActorState> actor);
-  /// For one whose worker will not be added after all.
-  std::shared_ptr<ActorState> free_actor_slot(int index) noexcept;
-  /// Null while there is none.
-  [[nodiscard]] WorkerProcess* worker_at(int index) const noexcept;
-  /// Asks an actor's worker that has no call left to exit.
+  /// Orders one dedicated worker. It takes no slot, and is never replaced.
+  void order_dedicated_worker() noexcept { ++dedicated_orders_; }
+  /// Asks a dedicated worker that has no call left to exit.
   void dismiss(WorkerProcess& worker, Clock::time_point now) noexcept;
 
   // Starting. One worker is forked at a time, since descriptors in flight count against a limit.
@@ -94,15 +89,12 @@ class Supervisor {
   // What workers report.
 
   /// Null if that worker has been removed.
-  [[nodiscard]] WorkerProcess* find(WorkerId id) const noexcept;
+  [[nodiscard]] WorkerProcess* find(WorkerId id) noexcept;
   void note_started(WorkerProcess& worker, pid_t pid, Clock::time_point now) noexcept;
   void note_ready(WorkerProcess& worker, pid_t pid, Clock::time_point now) noexcept;
   void note_exiting(WorkerProcess& worker, Clock::time_point now) noexcept;
   /// The worker is killed at the deadline if it is still in that state.
   void set_task_deadline(WorkerProcess& worker, RunState state, Deadline deadline) noexcept;
-  void clear_task_deadline(WorkerProcess& worker) noexcept {
-    if (worker.deadline != never) set_task_deadline(worker, worker.timed_state, never);
-  }
 
   // Ending.
 
@@ -126,7 +118,7 @@ class Supervisor {
 
   /// For the fork server. Starts are not among these.
   [[nodiscard]] std::optional<ServerCommand> take_command() noexcept;
-  [[nodiscard]] bool has_command() const noexcept { return !commands_.empty(); }
+  [[nodiscard]] bool has_command() const noexcept { return !to_kill_.empty() || has_close_command_; }
 
   /// Frees its slot. `status` is as from waitpid, or nothing if no process came to run.
   [[nodiscard]] std::unique_ptr<WorkerProcess> remove(WorkerProcess& worker, std::optional<int> status,
@@ -145,41 +137,39 @@ class Supervisor {
     Deadline retry_at = at_once;
   };
   struct Slot {
-    std::unique_ptr<WorkerProcess> worker;
+    WorkerProcess* worker = nullptr;
     Failures failures;
     bool is_tried = false;
-    std::shared_ptr<ActorState> actor;
   };
   enum class Closing : std::uint8_t { no, patiently, hurriedly };
 
-  [[nodiscard]] Slot& slot_at(int index) noexcept;
-  [[nodiscard]] Slot& slot_of(const WorkerProcess& worker) noexcept { return slot_at(worker.id.index); }
+  [[nodiscard]] Slot& slot_of(const WorkerProcess& worker) noexcept {
+    return slots_[static_cast<std::size_t>(worker.id.index)];
+  }
   [[nodiscard]] Deadline next_worker_start() const noexcept;
   [[nodiscard]] bool is_to_exit(const WorkerProcess& worker) const noexcept {
-    return closing_ != Closing::no || (worker.id.is_actor() && worker.is_retiring);
+    return closing_ != Closing::no || (worker.id.is_dedicated() && worker.is_retiring);
   }
-  [[nodiscard]] std::vector<int>::const_iterator first_due() const noexcept;
+  [[nodiscard]] std::vector<int>::const_iterator first_to_fill() const noexcept;
   [[nodiscard]] bool is_giving_up() const noexcept;
   void end_fork() noexcept;
   void offer_slot(int index, bool may_wait) noexcept;
-  void meet_demand(std::size_t calls) noexcept;
   void retire_if_surplus(WorkerProcess& worker) const noexcept;
   void set_deadline(WorkerProcess& worker, Deadline deadline) noexcept;
   void limit_exit(WorkerProcess& worker, Clock::time_point now) noexcept;
   void count_death(const WorkerProcess& worker, int status, Clock::time_point now) noexcept;
 
   const Policy policy_;
+  Workers workers_;  // it owns them
   int size_;
   std::vector<Slot> slots_;  // as many as there have ever been
   // The free slots below `size_`. Both have room for all.
   std::vector<int> vacant_;
-  std::vector<int> dormant_;           // until there is demand; the lowest last
-  std::vector<Slot> actor_slots_;      // for the indexes -1, -2 and so on
-  std::vector<int> free_actor_slots_;  // has room for all
-  std::deque<int> actors_to_start_;
-  int actors_ = 0;                       // that have a worker
-  std::vector<ServerCommand> commands_;  // has room for all that there can be
-  int forking_ = 0;                      // workers in that stage
+  std::vector<int> dormant_;  // until there is demand; the lowest last
+  int dedicated_orders_ = 0;
+  WorkerList<&WorkerProcess::to_kill> to_kill_;
+  bool has_close_command_ = false;
+  int forking_ = 0;  // workers in that stage
   std::uint64_t next_serial_ = 0;
   std::uint64_t started_ = 0;
   int untried_;

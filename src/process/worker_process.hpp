@@ -3,48 +3,49 @@
 #include <sys/types.h>
 
 #include <algorithm>
+#include <boost/intrusive/list.hpp>
+#include <boost/intrusive/set_hook.hpp>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
-#include <unordered_map>
 
 #include "channel/call_queue.hpp"
-#include "channel/mailbox.hpp"
-#include "isopool/timeout.hpp"
-#include "process/call_table.hpp"
 #include "process/item_record.hpp"
 #include "process/kill_reason.hpp"
+#include "process/worker_link.hpp"
 #include "worker/messages.hpp"
 
 namespace isopool::detail {
 
+class Dispatcher;
+struct WorkerGroup;
+
 /// What the parent knows of one worker, from the command to start it until its death has been dealt with.
 struct WorkerProcess {
   enum class Stage : std::uint8_t { forking, initializing, ready, exiting };
+  using ListHook =
+      boost::intrusive::list_member_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
 
-  WorkerProcess(WorkerId own_id, const os::Descriptor& mailbox_file)
-      : mailbox(mailbox_file),
-        id(own_id),
-        own_calls(id.is_actor() ? std::make_unique<CallTable>(CallTable::window_of_actor) : nullptr) {}
+  WorkerProcess(WorkerId own_id, const os::Descriptor& mailbox_file) : link(mailbox_file), id(own_id) {}
 
+  /// What it writes in the claim word of a call that it takes.
   [[nodiscard]] Claim claim() const noexcept { return static_cast<Claim>(std::max(id.index, 0)); }
-  /// Nothing if that is unknown, because a task overwrote it.
+  /// Returns nothing if that is unknown, because a task overwrote it.
   [[nodiscard]] std::optional<RunState> run_state() const noexcept {
-    return killed_in ? killed_in : mailbox.run_state();
+    return killed_in ? killed_in : link.run_state();
   }
-  [[nodiscard]] bool is_serving() const noexcept {
+  [[nodiscard]] bool takes_calls() const noexcept {
     return stage == Stage::ready && kill_reason == KillReason::none && !is_retiring;
   }
-  /// Those of the pool's queue.
-  [[nodiscard]] bool takes_calls() const noexcept { return is_serving() && !id.is_actor(); }
 
-  ParentMailbox mailbox;
+  WorkerLink link;
   const WorkerId id;
-  const std::unique_ptr<CallTable> own_calls;  // null unless it is an actor's
+  std::shared_ptr<Dispatcher> dispatcher;  // that of its lane
 
   // Written by the Supervisor.
-  std::shared_ptr<ActorState> actor;
+  boost::intrusive::set_member_hook<> by_serial;
+  ListHook to_kill;
   std::size_t memory_limit = 0;  // zero for none
   pid_t pid = 0;                 // until it has started
   Stage stage = Stage::forking;
@@ -52,18 +53,26 @@ struct WorkerProcess {
   RunState timed_state{RunState::Phase::idle};
   KillReason kill_reason = KillReason::none;
   std::optional<RunState> killed_in;
-  bool is_retiring = false;  // the pool has shrunk below its index, or its actor is over
+  bool is_retiring = false;  // the pool has shrunk below its index, or its lane is closing
 
   ServerEvent death;  // written by the Manager, if the fork server reports one
+
+  // Written by ActiveWorkers.
+  WorkerGroup* group = nullptr;
+  ListHook in_pool;
+  ListHook in_group;
+  bool may_be_stopped = false;  // until it is next heard from
 
   // Written by the Collector.
   ItemRecord item;
   bool has_begun_a_task = false;
-  bool has_damaged_ring = false;
-  bool may_be_stopped = false;  // set by ActiveWorkers, until it is next heard from
   std::optional<std::string> initializer_failure;
-  std::unordered_multimap<std::uint64_t, std::shared_ptr<Extent>> holds;  // by offset
-  std::unordered_map<std::uint64_t, std::weak_ptr<Extent>> watched;       // by offset
 };
+
+template <WorkerProcess::ListHook WorkerProcess::* Hook>
+using WorkerList =
+    boost::intrusive::list<WorkerProcess,
+                           boost::intrusive::member_hook<WorkerProcess, WorkerProcess::ListHook, Hook>,
+                           boost::intrusive::constant_time_size<false>>;
 
 }  // namespace isopool::detail

@@ -1,32 +1,31 @@
 #include "isopool/detail/schedule/actor_handle.hpp"
 
 #include "isopool/detail/future/completions.hpp"
-#include "schedule/actor_table.hpp"
+#include "schedule/lane.hpp"
 
 namespace isopool::detail {
 
 ActorHandle::ActorHandle(std::shared_ptr<Backend> pool, bool pool_is_static, bool pool_encodes)
     : backend(std::move(pool)),
-      state(std::make_shared<ActorState>()),
+      lane(std::make_shared<Lane>(Lane::Kind::dedicated)),
       is_static(pool_is_static),
       encodes(pool_encodes) {}
 
-ActorHandle::~ActorHandle() { backend->close_actor(*state, nullptr); }
+ActorHandle::~ActorHandle() { backend->close_lane(*lane, nullptr); }
 
 void ActorHandle::watch(Future<void> construction) {
   ready = std::move(construction);
   FutureCore& core = FutureAccess::state(ready);
   // A callback, since naming the cause runs the user's what().
-  auto check =
-      make_callback([pool = backend, actor = state, source = CoreRef(&core)](CallbackQueue& /*due*/) {
-        if (source->status() == Status::succeeded) return;
-        pool->close_actor(*actor, source->error() ? actor_lost("its constructor failed", source->error())
-                                                  : actor_lost("its construction was cancelled"));
-      });
+  auto check = make_callback([pool = backend, own = lane, source = CoreRef(&core)](CallbackQueue& /*due*/) {
+    if (source->status() == Status::succeeded) return;
+    pool->close_lane(*own, source->error() ? actor_lost("its constructor failed", source->error())
+                                           : actor_lost("its construction was cancelled"));
+  });
   core.add_urgent_callback(std::move(check), /*keeps_order=*/false);
 }
 
-bool ActorHandle::is_alive() const noexcept { return state->is_alive; }
+bool ActorHandle::is_alive() const noexcept { return lane->is_alive; }
 
 void throw_invalid_actor() {
   throw InvalidStateError("this actor is not valid: it was default-constructed or moved from");

@@ -1,41 +1,39 @@
 #include "schedule/backlog.hpp"
 
+#include <algorithm>
 #include <cassert>
 #include <new>
-#include <utility>
 
 #include "schedule/chunk_sizer.hpp"
 
 namespace isopool::detail {
+namespace {
 
-void Backlog::push(Job& job) noexcept {
-  job.scheduling_.previous = last_;
-  (last_ != nullptr ? last_->scheduling_.next : first_) = &job;
-  last_ = &job;
-  items_ += job.size;
-}
+Slice not_handed_out(Job& job) noexcept { return Slice{&job, 0, job.size}.after(job.scheduling.handed_out); }
+
+}  // namespace
 
 bool Backlog::insert(Job& job) noexcept {
-  if (priority_of(job) == 0 && (last_ == nullptr || last_->order() < job.order())) {
+  if (terms_of(job).priority == 0 &&
+      (list_.empty() || list_.back().scheduling.order < job.scheduling.order)) {
     push(job);
     return true;
   }
-  job.scheduling_.handed_out = job.size;
+  job.scheduling.handed_out = job.size;
   return give_back({&job, 0, job.size});
 }
 
 bool Backlog::give_back(const Slice& slice) noexcept {
   Job& job = *slice.job;
-  // An urgent task has thousands come back like this, newest first.
-  if (!job.extras && !slice.has_begun && first_ != nullptr && job.order() < first_->order()) {
-    job.scheduling_.handed_out = 0;
-    job.scheduling_.next = std::exchange(first_, &job);
-    job.scheduling_.next->scheduling_.previous = &job;
-    items_ += job.size;
-    return true;
-  }
   try {
-    tree_.try_emplace(Place(slice), slice);
+    // An urgent task has thousands come back like this, newest first.
+    if (!is_batch(job) && terms_of(job).priority == 0 && !slice.has_begun && !list_.empty() &&
+        job.scheduling.order < list_.front().scheduling.order) {
+      job.scheduling.handed_out = 0;
+      list_.push_front(job);
+    } else {
+      tree_.try_emplace(StartOrder(slice), slice);
+    }
   } catch (const std::bad_alloc&) {
     return false;
   }
@@ -43,17 +41,14 @@ bool Backlog::give_back(const Slice& slice) noexcept {
   return true;
 }
 
-Slice Backlog::rest_of(Job& job) noexcept {
-  return Slice{&job, 0, job.size}.after(job.scheduling_.handed_out);
-}
-
 bool Backlog::is_tree_next() const noexcept {
-  return !tree_.empty() && (first_ == nullptr || tree_.begin()->first < Place(*first_, first_->size));
+  return !tree_.empty() &&
+         (list_.empty() || tree_.begin()->first < StartOrder(list_.front(), list_.front().size));
 }
 
 Slice Backlog::peek(int workers) const noexcept {
   assert(items_ != 0);
-  Slice slice = is_tree_next() ? tree_.begin()->second : rest_of(*first_);
+  Slice slice = is_tree_next() ? tree_.begin()->second : not_handed_out(*list_.begin().unconst());
   if (slice.count > 1) slice.count = chunk_sizer_of(*slice.job)->cut(slice.count, items_, workers);
   return slice;
 }
@@ -61,8 +56,8 @@ Slice Backlog::peek(int workers) const noexcept {
 void Backlog::pop(const Slice& slice) noexcept {
   items_ -= slice.count;
   if (!is_tree_next()) {
-    slice.job->scheduling_.handed_out = slice.end();
-    if (slice.end() == slice.job->size) unlink(*slice.job);
+    slice.job->scheduling.handed_out = slice.end();
+    if (slice.end() == slice.job->size) list_.pop_front();
   } else if (Slice& front = tree_.begin()->second; front.count > slice.count) {
     front = front.after(slice.count);
   } else {
@@ -71,33 +66,39 @@ void Backlog::pop(const Slice& slice) noexcept {
 }
 
 const Slice* Backlog::find(const Job& job) const noexcept {
-  const auto found = tree_.find(Place(job, 1));
+  const auto found = tree_.find(StartOrder(job, 1));
   return found != tree_.end() ? &found->second : nullptr;
 }
 
-std::optional<Slice> Backlog::remove_some(Job* job, bool begun_too) noexcept {
-  for (auto entry = job != nullptr ? tree_.lower_bound(Place(*job, 0)) : tree_.begin();
-       entry != tree_.end() && (job == nullptr || entry->second.job == job); ++entry) {
-    const Slice removed = entry->second;
-    if (removed.has_begun && !begun_too) continue;
-    tree_.erase(entry);
-    items_ -= removed.count;
-    return removed;
+std::optional<Slice> Backlog::remove_some_of(Job& job, bool begun_too) noexcept {
+  for (auto entry = tree_.lower_bound(StartOrder(job, 0)); entry != tree_.end() && entry->second.job == &job;
+       ++entry) {
+    if (begun_too || !entry->second.has_begun) return remove(entry);
   }
-  if (job == nullptr) job = first_;
-  if (job == nullptr || job->scheduling_.handed_out == job->size) return std::nullopt;
-  const Slice removed = rest_of(*job);
-  job->scheduling_.handed_out = job->size;
-  unlink(*job);
+  if (job.scheduling.handed_out == job.size) return std::nullopt;
+  return remove_from_list(job);
+}
+
+std::optional<Slice> Backlog::remove_some(bool begun_too) noexcept {
+  const auto entry =
+      std::ranges::find_if(tree_, [&](const auto& one) { return begun_too || !one.second.has_begun; });
+  if (entry != tree_.end()) return remove(entry);
+  if (list_.empty()) return std::nullopt;
+  return remove_from_list(list_.front());
+}
+
+Slice Backlog::remove(Tree::iterator entry) noexcept {
+  const Slice removed = tree_.extract(entry).mapped();
   items_ -= removed.count;
   return removed;
 }
 
-void Backlog::unlink(Job& job) noexcept {
-  Job::Scheduling& links = job.scheduling_;
-  (links.previous != nullptr ? links.previous->scheduling_.next : first_) = links.next;
-  (links.next != nullptr ? links.next->scheduling_.previous : last_) = links.previous;
-  links.previous = links.next = nullptr;
+Slice Backlog::remove_from_list(Job& job) noexcept {
+  const Slice removed = not_handed_out(job);
+  job.scheduling.handed_out = job.size;
+  list_.erase(list_.iterator_to(job));
+  items_ -= removed.count;
+  return removed;
 }
 
 }  // namespace isopool::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/intrusive/list.hpp>
 #include <compare>
 #include <cstddef>
 #include <cstdint>
@@ -10,14 +11,17 @@
 
 namespace isopool::detail {
 
+using JobList = boost::intrusive::list<Job, boost::intrusive::constant_time_size<false>>;
+
 /// Consecutive items of one job: what a worker takes at once.
 struct Slice {
   [[nodiscard]] ItemIndex end() const noexcept { return first + count; }
-  /// What is left after its first items.
+  /// Returns what is left after its first items.
   [[nodiscard]] Slice after(ItemIndex items) const noexcept { return {job, first + items, count - items}; }
-  /// For one that a worker took and did not run. A single job's `running()` or `cancel()` has seen it taken.
+  /// For a slice that a worker took and did not run. A single job's `running()` or `cancel()` may have seen
+  /// it taken, so it counts as begun.
   [[nodiscard]] Slice as_taken() const noexcept {
-    return {job, first, count, attempt, has_begun || chunk_sizer_of(*job) == nullptr};
+    return {job, first, count, attempt, has_begun || !is_batch(*job)};
   }
 
   Job* job = nullptr;
@@ -28,16 +32,19 @@ struct Slice {
   bool has_begun = false;
 };
 
-/// A slice's place in the order of starting. Needs the pool's lock.
-struct Place {
-  Place() = default;
-  Place(const Job& job, ItemIndex slice_end) noexcept
-      : lateness(-std::int64_t{priority_of(job)}), order(job.order()), end(slice_end) {}
-  explicit Place(const Slice& slice) noexcept : Place(*slice.job, slice.end()) {}
-  friend std::strong_ordering operator<=>(const Place&, const Place&) = default;
+/// Slices start in this order: by priority, then by submission, then by item. Making one needs the pool's
+/// lock.
+struct StartOrder {
+  StartOrder() = default;
+  StartOrder(const Job& job, ItemIndex slice_end) noexcept
+      : negated_priority(-std::int64_t{terms_of(job).priority}),
+        submission(job.scheduling.order),
+        end(slice_end) {}
+  explicit StartOrder(const Slice& slice) noexcept : StartOrder(*slice.job, slice.end()) {}
+  friend std::strong_ordering operator<=>(const StartOrder&, const StartOrder&) = default;
 
-  std::int64_t lateness = 0;
-  std::uint64_t order = 0;
+  std::int64_t negated_priority = 0;
+  std::uint64_t submission = 0;
   ItemIndex end = 0;  // unlike its first item, this stays as a slice is handed out
 };
 
@@ -47,9 +54,12 @@ class Backlog {
  public:
   [[nodiscard]] std::size_t items() const noexcept { return items_; }
 
-  /// Puts a job at the end of the list, whatever its place would be.
-  void push(Job& job) noexcept;
-  /// Puts a job in its place. False if there is no memory for that.
+  /// Adds a job that has the default priority, and is newer than all others here.
+  void push(Job& job) noexcept {
+    list_.push_back(job);
+    items_ += job.size;
+  }
+  /// Adds any job. False if there is no memory for that.
   [[nodiscard]] bool insert(Job& job) noexcept;
   /// The same for items that were handed out.
   [[nodiscard]] bool give_back(const Slice& slice) noexcept;
@@ -62,17 +72,20 @@ class Backlog {
   /// Null unless that single job is in the tree.
   [[nodiscard]] const Slice* find(const Job& job) const noexcept;
 
-  /// Removes some items of one job, or of any if that is null. Nothing once there are none.
-  [[nodiscard]] std::optional<Slice> remove_some(Job* job, bool begun_too) noexcept;
+  /// Removes some items of that job. Returns nothing once there are none.
+  [[nodiscard]] std::optional<Slice> remove_some_of(Job& job, bool begun_too) noexcept;
+  /// The same for any job.
+  [[nodiscard]] std::optional<Slice> remove_some(bool begun_too) noexcept;
 
  private:
-  [[nodiscard]] bool is_tree_next() const noexcept;
-  [[nodiscard]] static Slice rest_of(Job& job) noexcept;
-  void unlink(Job& job) noexcept;
+  using Tree = std::map<StartOrder, Slice>;
 
-  std::map<Place, Slice> tree_;
-  Job* first_ = nullptr;
-  Job* last_ = nullptr;
+  [[nodiscard]] bool is_tree_next() const noexcept;
+  [[nodiscard]] Slice remove(Tree::iterator entry) noexcept;
+  [[nodiscard]] Slice remove_from_list(Job& job) noexcept;
+
+  Tree tree_;
+  JobList list_;  // each has items that were never handed out
   std::size_t items_ = 0;
 };
 

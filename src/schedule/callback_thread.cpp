@@ -1,27 +1,38 @@
 #include "schedule/callback_thread.hpp"
 
 #include "os/idle_history.hpp"
-#include "os/thread.hpp"
+#include "schedule/own_thread.hpp"
 
 namespace isopool::detail {
 
-void CallbackThread::start(const std::string& name, const Scheduler& scheduler, std::shared_ptr<void> pool,
-                           std::size_t stack_size, IdleWork idle_work) {
-  auto body = [this, &scheduler, owner = std::move(pool), idle = std::move(idle_work)] {
-    const Scheduler::OwnThread own(scheduler);
+void CallbackThread::start(const std::string& name, const Backend& pool, std::size_t stack_size,
+                           IdleWork idle_work) {
+  if (thread_.joinable()) return;
+  auto body = [this, owner = pool.share(), idle = std::move(idle_work)] {
+    const OwnThread own(*owner);
     run(idle);
     if (idle) idle(never);
   };
   thread_ = os::Thread(name, std::move(body), stack_size);
+  const os::LockGuard lock(mutex_);
+  is_running_ = !is_finishing_;
 }
 
 void CallbackThread::post(CallbackQueue& callbacks) noexcept {
   bool was_empty = false;
-  if (const os::LockGuard lock(mutex_); !has_ended_) {
+  if (const os::LockGuard lock(mutex_); is_running_) {
     was_empty = queue_.empty();
     queue_.splice(callbacks);
   }
   if (was_empty) posted_.notify();
+}
+
+void CallbackThread::post_at(Deadline time, std::unique_ptr<Callback> callback) {
+  {
+    const os::LockGuard lock(mutex_);
+    timed_.emplace(time, std::move(callback));
+  }
+  posted_.notify();
 }
 
 void CallbackThread::finish() noexcept {
@@ -31,14 +42,19 @@ void CallbackThread::finish() noexcept {
 
 void CallbackThread::run(const IdleWork& idle_work) {
   os::IdleHistory history;
-  for (Deadline idle_work_due = never;;) {
+  for (Deadline next_idle_work = never;;) {
     Wait wait = posted_.watch();
     CallbackQueue due;
     {
       const os::LockGuard lock(mutex_);
       due.splice(queue_);
-      has_ended_ = due.empty() && is_finishing_;
-      if (has_ended_) return;
+      while (!timed_.empty() && has_passed(timed_.begin()->first))
+        due.push(std::move(timed_.extract(timed_.begin()).mapped()));
+      if (!timed_.empty()) wait.deadline = timed_.begin()->first;
+      if (due.empty() && is_finishing_) {
+        is_running_ = false;
+        return;
+      }
     }
     if (!due.empty()) {
       history.note_work();
@@ -47,12 +63,12 @@ void CallbackThread::run(const IdleWork& idle_work) {
     }
     spin_on(wait, history.spinner());
     if (wait.is_over()) continue;
-    if (idle_work && (idle_work_due == never || has_passed(idle_work_due))) {
+    if (idle_work && (next_idle_work == never || has_passed(next_idle_work))) {
       has_idle_timer_ = false;
-      idle_work_due = idle_work(Clock::now());
-      has_idle_timer_ = idle_work_due != never;
+      next_idle_work = idle_work(Clock::now());
+      has_idle_timer_ = next_idle_work != never;
     }
-    wait.deadline = idle_work_due;
+    wait.deadline = std::min(wait.deadline, next_idle_work);
     history.begin_sleep();
     sleep_on(wait);
     history.end_sleep();

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -9,23 +10,23 @@
 #include "isopool/detail/future/callback.hpp"
 #include "os/mutex.hpp"
 #include "os/thread.hpp"
-#include "schedule/scheduler.hpp"
 
 namespace isopool::detail {
 
-/// A thread of a pool's own for work that may run user code, in the order of call.
+/// A thread of a pool's own that runs callbacks, in the order of posting.
 class CallbackThread {
  public:
-  /// Does what is due by that time, and returns when more is. It is called when the thread is idle, and with
-  /// `never` when it ends.
+  /// Is called with the time when the thread is idle, and with `never` when it ends. Returns when to call it
+  /// again.
   using IdleWork = std::function<Deadline(Clock::time_point now)>;
 
-  /// The thread keeps `pool`, and so this object, alive.
-  void start(const std::string& name, const Scheduler& scheduler, std::shared_ptr<void> pool,
-             std::size_t stack_size, IdleWork idle_work = {});
+  /// Does nothing if the thread has been started. The thread keeps the pool, and so this object, alive.
+  void start(const std::string& name, const Backend& pool, std::size_t stack_size, IdleWork idle_work = {});
 
-  /// Takes the callbacks, unless the thread has ended. Then they are still the caller's to run.
+  /// Takes the callbacks if the thread is running. Otherwise they are still the caller's to run.
   void post(CallbackQueue& callbacks) noexcept;
+  /// Runs the callback at that time, unless the thread has ended by then.
+  void post_at(Deadline time, std::unique_ptr<Callback> callback);
 
   /// There is new idle work. The thread is woken only if it has no time set for that.
   void note_idle_work() noexcept {
@@ -35,15 +36,15 @@ class CallbackThread {
   /// The thread ends when it next has nothing to do.
   void finish() noexcept;
   void join() noexcept { thread_.join(); }
-  void detach() noexcept { thread_.detach(); }
 
  private:
   void run(const IdleWork& idle_work);
 
   os::Mutex mutex_;
   CallbackQueue queue_ ISOPOOL_GUARDED_BY(mutex_);
+  std::multimap<Deadline, std::unique_ptr<Callback>> timed_ ISOPOOL_GUARDED_BY(mutex_);
+  bool is_running_ ISOPOOL_GUARDED_BY(mutex_) = false;
   bool is_finishing_ ISOPOOL_GUARDED_BY(mutex_) = false;
-  bool has_ended_ ISOPOOL_GUARDED_BY(mutex_) = false;
   std::atomic<bool> has_idle_timer_ = false;  // cleared before the idle work looks at what there is
   EventCount posted_;
   os::Thread thread_;

@@ -18,6 +18,8 @@ namespace isopool::detail {
 class ChunkSizer {
  public:
   static constexpr std::chrono::nanoseconds target = std::chrono::microseconds(200);
+  /// After so long, a worker gives the rest of its slice back.
+  static constexpr std::chrono::nanoseconds overrun = 5 * target;
   static constexpr ItemIndex largest_adaptive = 8192;
   /// Larger chunks would gain nothing, and an item's place in its batch must fit an ItemIndex.
   static constexpr std::size_t largest_fixed = std::size_t{1} << 30;
@@ -79,7 +81,7 @@ class SliceClock {
     const Clock::time_point tick = os::coarse_now();
     if (tick == last_tick_) return false;
     last_tick_ = tick;
-    return elapsed() > 5 * ChunkSizer::target;
+    return elapsed() > ChunkSizer::overrun;
   }
 
  private:

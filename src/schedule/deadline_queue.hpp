@@ -11,13 +11,15 @@ namespace isopool::detail {
 class DeadlineQueue {
  public:
   void add(Job& job) noexcept {
-    if (deadline_of(job) != never) jobs_.insert(jobs_.end(), *job.extras);
+    if (terms_of(job).deadline != never) jobs_.insert(jobs_.end(), *job.extras);
   }
   void remove(Job& job) noexcept {
     if (job.extras && job.extras->is_linked()) jobs_.erase(jobs_.iterator_to(*job.extras));
   }
 
-  [[nodiscard]] Deadline earliest() const noexcept { return jobs_.empty() ? never : jobs_.begin()->deadline; }
+  [[nodiscard]] Deadline earliest() const noexcept {
+    return jobs_.empty() ? never : jobs_.begin()->terms.deadline;
+  }
   [[nodiscard]] Job& pop() noexcept {
     Job& job = jobs_.begin()->job;
     jobs_.erase(jobs_.begin());
@@ -27,7 +29,7 @@ class DeadlineQueue {
  private:
   struct IsEarlier {
     bool operator()(const JobExtras& left, const JobExtras& right) const noexcept {
-      return left.deadline < right.deadline;
+      return left.terms.deadline < right.terms.deadline;
     }
   };
 

@@ -3,41 +3,34 @@
 #include <utility>
 
 #include "isopool/detail/future/callback.hpp"
-#include "isopool/detail/future/job.hpp"
+#include "schedule/backlog.hpp"
 
 namespace isopool::detail {
 
-/// Finished jobs, to be released. They are linked through themselves, so adding one cannot fail.
-class FinishedJobs {
- public:
-  FinishedJobs() = default;
-  FinishedJobs(FinishedJobs&& other) noexcept : newest_(std::exchange(other.newest_, nullptr)) {}
-
-  [[nodiscard]] bool empty() const noexcept { return newest_ == nullptr; }
-  void push(Job& job) noexcept { job.scheduling_.next = std::exchange(newest_, &job); }
-  [[nodiscard]] Job& pop() noexcept { return *std::exchange(newest_, newest_->scheduling_.next); }
-  void take_all(FinishedJobs& other) noexcept {
-    if (empty()) std::swap(newest_, other.newest_);
-    while (!other.empty()) push(other.pop());
-  }
-  void release_all() noexcept {
-    while (!empty()) pop().release();
-  }
-
- private:
-  Job* newest_ = nullptr;
-};
-
 /// What comes up under a pool's lock but may run user code, and so waits until after it.
 struct DeferredWork {
-  [[nodiscard]] bool empty() const noexcept { return jobs.empty() && callbacks.empty(); }
+  [[nodiscard]] bool empty() const noexcept { return finished.empty() && callbacks.empty(); }
   void take_all(DeferredWork& other) noexcept {
-    jobs.take_all(other.jobs);
+    finished.splice(finished.end(), other.finished);
     callbacks.splice(other.callbacks);
+    is_for_user_threads |= std::exchange(other.is_for_user_threads, false);
+  }
+  /// Releases the jobs for which that is quick and runs no user code.
+  void release_plain_jobs() noexcept {
+    JobList others;
+    finished.clear_and_dispose([&](Job* job) {
+      if (!job->try_release()) others.push_back(*job);
+    });
+    finished.swap(others);
+  }
+  void run() noexcept {
+    finished.clear_and_dispose([](Job* job) { job->release(); });
+    if (!callbacks.empty()) callbacks.run();
   }
 
-  FinishedJobs jobs;
+  JobList finished;  // jobs to be released
   CallbackQueue callbacks;
+  bool is_for_user_threads = false;  // the thread that has the lock is to run none of the user's code
 };
 
 }  // namespace isopool::detail

@@ -1,39 +1,23 @@
 #include "schedule/result_loader.hpp"
 
+#include <algorithm>
 #include <new>
 
 #include "future/out_of_memory.hpp"
-#include "os/signals.hpp"
 
 namespace isopool::detail {
 
-void ResultLoader::start(const std::shared_ptr<void>& pool, CallbackThread::IdleWork idle_work) {
-  const os::SignalsBlocked blocked;
-  loader_.start("isopool-loader", scheduler_, pool, stack_size_, std::move(idle_work));
-  callbacks_.start("isopool-callbk", scheduler_, pool, stack_size_);
-}
-
-void ResultLoader::finish() noexcept {
-  loader_.finish();
-  callbacks_.finish();
-}
-
-void ResultLoader::join() noexcept {
-  loader_.join();
-  callbacks_.join();
-}
-
-void ResultLoader::detach() noexcept {
-  loader_.detach();
-  callbacks_.detach();
-}
-
 bool ResultLoader::try_load_now(const Slice& slice, const ValueRow& values) noexcept {
-  if (!may_load_now(*slice.job, values.first)) return false;
+  auto& job = static_cast<WireJob&>(*slice.job);
+  if (!job.has_plain_result || values.first.size() > largest_quick_value) return false;
   try {
-    static_cast<WireJob&>(*slice.job).load_row(slice.first, values);
+    job.load_row(slice.first, values);
   } catch (...) {
     return false;  // `load` tries again, and says why
+  }
+  if (values.count == job.size) {
+    scheduler_.settle(slice, Status::succeeded);
+    return true;
   }
   if (loaded_.job != slice.job || loaded_.end() != slice.first) {
     flush();
@@ -41,10 +25,6 @@ bool ResultLoader::try_load_now(const Slice& slice, const ValueRow& values) noex
   }
   loaded_.count += values.count;
   return true;
-}
-
-void ResultLoader::flush() noexcept {
-  if (loaded_.job != nullptr) scheduler_.settle(std::exchange(loaded_, {}), Status::succeeded);
 }
 
 void ResultLoader::load_later(Outcome outcome, Waiter* waiter) noexcept {
@@ -64,7 +44,7 @@ bool ResultLoader::try_queue(Outcome&& outcome) noexcept {
   } catch (const std::bad_alloc&) {
     return false;
   }
-  if (queued_.size() > 1 || try_post([this] { load_queued(); })) return true;
+  if (queued_.size() > 1 || scheduler_.user_threads.try_post([this] { load_queued(); })) return true;
   queued_.clear();
   return false;
 }
@@ -100,7 +80,7 @@ void ResultLoader::load_queued() noexcept {
 }
 
 void ResultLoader::load(std::span<Outcome> outcomes) noexcept {
-  const Scheduler::OwnThread own(scheduler_);
+  const OwnThread own(scheduler_);
   bool frees_memory = false;
   for (Outcome& outcome : outcomes) {
     auto& job = static_cast<WireJob&>(*outcome.items.job);
@@ -108,18 +88,18 @@ void ResultLoader::load(std::span<Outcome> outcomes) noexcept {
     frees_memory |= outcome.payload.holds_shared_memory() || job.payload.holds_shared_memory();
     // Freed first, so that a submit which follows this outcome finds the same pages to reuse.
     outcome.payload.clear();
-    if (job.size == 1) job.payload.clear();
+    if (!is_batch(job)) job.payload.clear();
   }
-  FinishedJobs finished;  // this thread may run their destructors itself
+  DeferredWork own_work;  // this thread may run the destructors of finished jobs itself
   {
     const Scheduler::Lock lock(scheduler_);
     loading_ -= outcomes.size();
-    if (frees_memory) loader_.note_idle_work();
+    if (frees_memory) scheduler_.user_threads.loader().note_idle_work();
     for (Outcome& outcome : outcomes) scheduler_.settle(outcome.items, outcome.ending, outcome.error);
-    finished.take_all(scheduler_.deferred().jobs);
+    own_work.finished.swap(scheduler_.deferred.finished);
   }
   for (Outcome& outcome : outcomes) outcome.error = nullptr;
-  finished.release_all();
+  own_work.run();
 }
 
 void ResultLoader::decode(Outcome& outcome, WireJob& job) noexcept {
@@ -135,39 +115,6 @@ void ResultLoader::decode(Outcome& outcome, WireJob& job) noexcept {
     outcome.error = serialization_failure("load the result");
   }
   outcome.ending = outcome.error ? Status::failed : Status::succeeded;
-}
-
-void ResultLoader::post_deferred() noexcept {
-  DeferredWork& deferred = scheduler_.deferred();
-  for (FinishedJobs jobs = std::move(deferred.jobs); !jobs.empty();) {
-    // Releasing a job may run a result's destructor, or free gigabytes.
-    auto& job = static_cast<WireJob&>(jobs.pop());
-    const bool is_quick = job.has_plain_result && !job.holds_arguments && !job.payload.holds_shared_memory();
-    if (is_quick || !try_post([&job] { job.release(); })) deferred.jobs.push(job);
-  }
-  if (deferred.callbacks.has_urgent()) post_urgent(deferred.callbacks);
-  if (!deferred.callbacks.empty()) callbacks_.post(deferred.callbacks);
-}
-
-/// The loading thread runs the urgent callbacks, and passes on the others that those make due.
-void ResultLoader::post_urgent(CallbackQueue& callbacks) noexcept {
-  struct Urgent final : Callback {
-    explicit Urgent(CallbackThread& thread) noexcept : others(thread) {}
-    void run(CallbackQueue& due) override {
-      while (const std::unique_ptr<Callback> next = queue.pop_urgent()) next->run(queue);
-      if (!queue.empty()) others.post(queue);
-      due.splice(queue);  // if that thread has ended
-    }
-    CallbackThread& others;
-    CallbackQueue queue;
-  };
-  std::unique_ptr<Urgent> urgent(new (std::nothrow) Urgent(callbacks_));
-  if (!urgent) return;  // they are only delayed
-  while (callbacks.has_urgent()) urgent->queue.push(callbacks.pop_urgent());
-  CallbackQueue single;
-  single.push(std::move(urgent));
-  loader_.post(single);
-  callbacks.splice(single);  // if the thread has ended
 }
 
 }  // namespace isopool::detail

@@ -11,68 +11,80 @@
 namespace isopool::detail {
 namespace {
 
-constinit thread_local const Scheduler::OwnThread* innermost_own_thread = nullptr;
-
 void raise_to(std::atomic<Interruption>& level, Interruption how) noexcept {
   for (Interruption before = level.load(); before < how && !level.compare_exchange_weak(before, how);) {
   }
 }
 
-/// Null unless it is a call on an actor that is lost.
-std::exception_ptr loss_of(const Job& job) noexcept {
-  const ActorState* const actor = actor_of(job);
-  return actor != nullptr ? actor->loss : nullptr;
+std::uint64_t& count_of(Status ending, PoolStats& counts) noexcept {
+  if (ending == Status::succeeded) return counts.succeeded;
+  return ending == Status::failed ? counts.failed : counts.cancelled;
+}
+
+bool yields_to_shutdown(const Job& job) noexcept {
+  return job.extras && job.extras->yields_to_shutdown && !job.extras->unset_promise.expired();
 }
 
 }  // namespace
 
-Scheduler::Lock::~Lock() ISOPOOL_LOCKS_UNCHECKED {
-  scheduler_.runner_.before_unlock();
-  if (scheduler_.deferred_.empty()) {
-    scheduler_.mutex_.unlock();
-    return;
-  }
-  DeferredWork work;
-  work.take_all(scheduler_.deferred_);
-  scheduler_.mutex_.unlock();
-  // The last of these jobs may take the scheduler with it: only its address is used from here on.
-  const OwnThread own(scheduler_);
-  work.jobs.release_all();
-  work.callbacks.run();
-}
-
 Scheduler::Unlock::Unlock(Scheduler& scheduler) noexcept ISOPOOL_LOCKS_UNCHECKED : scheduler_(scheduler) {
-  deferred_.take_all(scheduler.deferred_);
+  deferred_.take_all(scheduler.deferred);
   scheduler.mutex_.unlock();
 }
 
 Scheduler::Unlock::~Unlock() ISOPOOL_LOCKS_UNCHECKED {
   scheduler_.mutex_.lock();
-  scheduler_.deferred_.take_all(deferred_);
+  scheduler_.needs_upkeep_ = true;
+  scheduler_.deferred.take_all(deferred_);
 }
-
-Scheduler::OwnThread::OwnThread(const Backend& scheduler) noexcept
-    : scheduler_(&scheduler), outer_(std::exchange(innermost_own_thread, this)) {}
-
-Scheduler::OwnThread::~OwnThread() { innermost_own_thread = outer_; }
 
 Scheduler::Scheduler(Runner& runner, int max_workers, const PoolOptions& options)
     : Backend(max_workers, options),
+      user_threads(*this, options.stack_size),
       runner_(runner),
       max_pending_(options.max_pending.value_or(0)),
       start_timeout_(options.start_timeout),
-      reporter_(options.on_task_done) {}
+      on_task_done_(options.on_task_done) {}
 
-bool Scheduler::is_own_thread() const noexcept {
-  const OwnThread* own = innermost_own_thread;
-  while (own != nullptr && own->scheduler_ != this) own = own->outer_;
-  return own != nullptr;
+void Scheduler::do_upkeep() noexcept {
+  do {
+    while (!changed_lanes_.empty()) {
+      Lane& lane = changed_lanes_.front();
+      changed_lanes_.pop_front();
+      const std::shared_ptr<Lane> kept = lane.is_dedicated() ? lane.shared_from_this() : nullptr;
+      runner_.serve(lane);
+    }
+    runner_.do_upkeep();
+  } while (!changed_lanes_.empty());
+}
+
+void Scheduler::unlock_after_upkeep() noexcept ISOPOOL_LOCKS_UNCHECKED {
+  do_upkeep();
+  if (deferred.empty()) {
+    deferred.is_for_user_threads = false;
+    return mutex_.unlock();
+  }
+  DeferredWork work;
+  work.take_all(deferred);
+  mutex_.unlock();
+  work.release_plain_jobs();
+  if (work.is_for_user_threads && !work.finished.empty()) user_threads.take_jobs(work.finished);
+  if (work.empty()) return;
+  // The user's code may destroy the pool, so only its address is used from here on.
+  const OwnThread own(*this);
+  work.run();
+}
+
+template <class Visit>
+void Scheduler::for_each_lane(Visit visit) noexcept {
+  visit(pool_lane_);
+  for (const std::shared_ptr<Lane>& lane : dedicated_lanes_) visit(*lane);
 }
 
 void Scheduler::throw_unless_open() const {
   if (refuses_work_.load(std::memory_order_relaxed))
     throw ShutdownError("the pool is shut down and takes no new work");
-  if (broken_) throw BrokenExecutor(describe(broken_));
+  if (breakdown()) throw BrokenExecutor(describe(breakdown()));
 }
 
 void Scheduler::check_open() {
@@ -88,11 +100,12 @@ std::size_t Scheduler::reserve(std::size_t wanted, Deadline deadline) {
     {
       const Lock lock(*this);
       throw_unless_open();
-      const auto taken = [&]() ISOPOOL_LOCKED { return unfinished() - awaiting_.items() + reserved_; };
+      const auto taken = [&]() ISOPOOL_LOCKED { return unfinished_ - awaiting_ + reserved_; };
       const std::size_t running = taken() + wanted > max_pending_ ? runner_.count_running() : 0;
       const std::size_t pending = taken() - running;
       const std::size_t room = max_pending_ - std::min(pending, max_pending_);
-      if (const std::size_t granted = is_own_thread() ? wanted : std::min(wanted, room); granted != 0) {
+      if (const std::size_t granted = OwnThread::is_of(*this) ? wanted : std::min(wanted, room);
+          granted != 0) {
         reserved_ += granted;
         return granted;
       }
@@ -111,85 +124,59 @@ void Scheduler::enqueue(Job& job, std::size_t reserved, const std::exception_ptr
   check_process();
   runner_.admit(job);
   const Lock lock(*this);
-  if (job.scheduling_.stage == Job::Stage::finished)
-    return deferred_.jobs.push(job);  // cancelled while it was held
-  throw_unless_open();
-  assert(job.scheduling_.stage == Job::Stage::held && reserved <= reserved_);
+  assert(job.scheduling.stage == Job::Stage::created && reserved <= reserved_);
   count_submission(job, Job::Stage::enqueued);
   reserved_ -= reserved;
-  const Slice whole{&job, 0, job.size};
-  if (job.scheduling_.interruption.load(std::memory_order_relaxed) != Interruption::none)
-    return settle(whole, Status::cancelled);
-  if (failure) return settle(whole, Status::failed, failure);
-  if (const std::exception_ptr loss = loss_of(job)) return settle(whole, Status::failed, loss);
-  if (has_passed(deadline_of(job))) return settle(whole, Status::failed, miss_deadline(job.size, false));
-  if (!backlog_of(job).insert(job)) return settle(whole, Status::failed, out_of_memory());
-  runner_.dispatch();
+  needs_upkeep_ = false;  // nothing has changed for the Runner yet
+  if (job.extras || failure || !runner_.try_start(job)) add_to_backlog(job, failure);
 }
 
-void Scheduler::abandon(Job& job, Status ending, const std::exception_ptr& error,
-                        CallbackQueue& due) noexcept {
-  const Lock lock(*this);
-  if (std::exchange(job.scheduling_.stage, Job::Stage::finished) == Job::Stage::held) {
-    job.scheduling_.ends_cancelled = ending == Status::cancelled;
-    job.publish(0, job.size, ending, error, due);
-  }
-  deferred_.jobs.push(job);
-}
-
-void Scheduler::count_submission(Job& job, Job::Stage stage) {
-  if (actor_of(job) != nullptr) {
-    actors_.note_submission(job, jobs_submitted_ & Job::order_mask, stage == Job::Stage::awaiting);
-    if (job.extras->constructs_actor) job.timeout = start_timeout_;
+inline void Scheduler::count_submission(Job& job, Job::Stage stage) {
+  if (refuses_work_.load(std::memory_order_relaxed) || breakdown()) throw_unless_open();
+  if (job.extras) {
+    if (job.extras->sets_up_lane) {
+      dedicated_lanes_.insert(job.extras->lane);
+      job.extras->lane->is_served = true;
+      job.extras->terms.timeout = start_timeout_;
+      --counts_.submitted;
+    }
+    if (job.extras->lane) ++job.extras->lane->unfinished;
+    deadlines_.add(job);
   }
   counts_.submitted += job.size;
-  job.scheduling_.stage = stage;
-  job.scheduling_.order = jobs_submitted_++ & Job::order_mask;
-  deadlines_.add(job);
+  unfinished_ += job.size;
+  job.scheduling.stage = stage;
+  job.scheduling.order = jobs_submitted_++;
 }
 
-void Scheduler::publish(const Slice& slice, Status ending, const std::exception_ptr& error) noexcept {
-  count_of(ending, counts_) += slice.count;
-  if (actor_of(*slice.job) != nullptr) actors_.note_ending(*slice.job, ending);
-  if (is_reported(*slice.job)) {
-    CallbackQueue delivery;
-    reporter_.complete(slice, ending, error, delivery);
-    if (!delivery.empty()) runner_.post_apart(delivery);
-    deferred_.callbacks.splice(delivery);
-  }
-  slice.job->publish(slice.first, slice.count, ending, error, deferred_.callbacks);
-  if (stream_of(*slice.job) != nullptr) end_stream(*slice.job, ending, error);
-}
-
-void Scheduler::post_deferred_apart() noexcept {
-  CallbackQueue urgent;
-  while (deferred_.callbacks.has_urgent()) urgent.push(deferred_.callbacks.pop_urgent());
-  if (!deferred_.callbacks.empty()) runner_.post_apart(deferred_.callbacks);
-  urgent.splice(deferred_.callbacks);
-  deferred_.callbacks.splice(urgent);
-}
-
-void Scheduler::end_waiting(Backlog& backlog, Job* job, bool begun_too, Status ending,
-                            const std::exception_ptr& error) noexcept {
-  while (const std::optional<Slice> slice = backlog.remove_some(job, begun_too))
-    settle(*slice, ending, error);
+void Scheduler::add_to_backlog(Job& job, const std::exception_ptr& failure) noexcept {
+  const Slice whole{&job, 0, job.size};
+  Lane& lane = lane_of(job);
+  note_change(lane);
+  if (job.scheduling.interruption.load(std::memory_order_relaxed) != Interruption::none)
+    return settle(whole, Status::cancelled);
+  if (failure || lane.loss) return settle(whole, Status::failed, failure ? failure : lane.loss);
+  if (has_passed(terms_of(job).deadline))
+    return settle(whole, Status::failed, miss_deadline(job.size, false));
+  if (!lane.backlog.insert(job)) settle(whole, Status::failed, out_of_memory());
 }
 
 void Scheduler::enqueue_awaiting(Job& job) {
   check_process();
   runner_.admit(job);
   const Lock lock(*this);
-  throw_unless_open();
   count_submission(job, Job::Stage::awaiting);
-  awaiting_.push(job);
-  if (const std::exception_ptr loss = loss_of(job)) end_awaiting(&job, Status::failed, loss);
+  Lane& lane = lane_of(job);
+  lane.awaiting.push_back(job);
+  ++awaiting_;
+  if (lane.loss) end_awaiting(job, Status::failed, lane.loss);
 }
 
 bool Scheduler::claim(Job& job) noexcept {
   if (is_inherited()) return false;  // a forked child has completed its copy of a promise
   const Lock lock(*this);
-  if (job.scheduling_.stage != Job::Stage::awaiting) return false;
-  job.scheduling_.stage = Job::Stage::binding;
+  if (job.scheduling.stage != Job::Stage::awaiting) return false;
+  job.scheduling.stage = Job::Stage::binding;
   return true;
 }
 
@@ -201,77 +188,132 @@ void Scheduler::resume(Job& job, Status ending, std::exception_ptr error, Callba
     error = current_error();
   }
   const Lock lock(*this);
-  Job::Scheduling& state = job.scheduling_;
-  if (state.stage == Job::Stage::finished) return deferred_.jobs.push(job);  // it ended while it was lent
-  state.stage = Job::Stage::awaiting;
+  Job::Stage& stage = job.scheduling.stage;
+  if (stage == Job::Stage::finished) return deferred.finished.push_back(job);  // it ended while it was lent
   if (ending != Status::pending) {
-    end_awaiting(&job, ending, error);
+    stage = Job::Stage::awaiting;
+    end_awaiting(job, ending, error);
   } else {
-    static_cast<void>(awaiting_.remove_some(&job, true));
-    state.handed_out = 0;
-    state.stage = Job::Stage::enqueued;
-    if (ActorState* const actor = actor_of(job)) {
-      actor->awaiting.erase(job.order());
-    } else {
-      runner_.make_way_for(job);
-    }
-    if (!backlog_of(job).insert(job)) settle({&job, 0, job.size}, Status::failed, out_of_memory());
+    stop_awaiting(job);
+    stage = Job::Stage::enqueued;
+    add_to_backlog(job, nullptr);
   }
-  runner_.dispatch();
   // What the runner leaves to this thread joins the caller's loop, so a failure goes down a chain of any
   // length.
-  runner_.before_unlock();
-  due.merge(deferred_.callbacks);
+  do_upkeep();
+  due.merge(deferred.callbacks);
 }
 
-void Scheduler::end_awaiting(Job* job, Status ending, const std::exception_ptr& error) noexcept {
-  while (const std::optional<Slice> slice = awaiting_.remove_some(job, true)) {
-    Job& ended = *slice->job;
-    ended.scheduling_.ends_cancelled = ending == Status::cancelled;
-    deadlines_.remove(ended);
-    publish(*slice, ending, error);
-    if (std::exchange(ended.scheduling_.stage, Job::Stage::finished) == Job::Stage::awaiting)
-      deferred_.jobs.push(ended);
+void Scheduler::stop_awaiting(Job& job) noexcept {
+  Lane& lane = lane_of(job);
+  lane.awaiting.erase(JobList::s_iterator_to(job));
+  --awaiting_;
+  note_change(lane);
+}
+
+void Scheduler::end_awaiting(Job& job, Status ending, const std::exception_ptr& error) noexcept {
+  stop_awaiting(job);
+  job.scheduling.ends_cancelled = ending == Status::cancelled;
+  deadlines_.remove(job);
+  publish({&job, 0, 1}, ending, error);
+  // A job that is being bound is released by `resume`.
+  if (std::exchange(job.scheduling.stage, Job::Stage::finished) == Job::Stage::awaiting)
+    deferred.finished.push_back(job);
+}
+
+void Scheduler::end_waiting_jobs(Lane& lane, bool begun_too, Status ending,
+                                 const std::exception_ptr& error) noexcept {
+  while (!lane.awaiting.empty()) end_awaiting(lane.awaiting.front(), ending, error);
+  while (const std::optional<Slice> slice = lane.backlog.remove_some(begun_too))
+    settle(*slice, ending, error);
+  note_change(lane);
+}
+
+void Scheduler::settle(const Slice& slice, Status ending, const std::exception_ptr& error) noexcept {
+  Job& job = *slice.job;
+  Job::Scheduling& state = job.scheduling;
+  assert(state.stage == Job::Stage::enqueued && slice.count <= job.size - state.settled);
+  assert(ending > Status::running && (ending != Status::failed || error));
+  state.settled += slice.count;
+  publish(slice, ending, error);
+  if (is_bounded()) room_.notify();
+  if (state.settled != job.size) return;
+  state.stage = Job::Stage::finished;
+  state.ends_cancelled = ending == Status::cancelled;
+  deadlines_.remove(job);
+  deferred.finished.push_back(job);
+}
+
+inline void Scheduler::publish(const Slice& slice, Status ending, const std::exception_ptr& error) noexcept {
+  unfinished_ -= slice.count;
+  count_of(ending, counts_) += slice.count;
+  if (slice.job->extras) return publish_with_extras(slice, ending, error);
+  slice.job->publish(0, 1, ending, error, deferred.callbacks);
+}
+
+[[gnu::noinline]] void Scheduler::publish_with_extras(const Slice& slice, Status ending,
+                                                      const std::exception_ptr& error) noexcept {
+  const JobExtras& extras = *slice.job->extras;
+  if (extras.lane) {
+    --extras.lane->unfinished;
+    note_change(*extras.lane);
+  }
+  if (extras.sets_up_lane) {
+    --count_of(ending, counts_);
+    extras.lane->is_set_up = ending == Status::succeeded;
+    if (!extras.lane->is_set_up) extras.lane->is_alive = false;  // its owner then closes it, and says why
+  }
+  if (extras.terms.is_reported)
+    complete_reports(slice, ending, error, on_task_done_, user_threads.callbacks());
+  slice.job->publish(slice.first, slice.count, ending, error, deferred.callbacks);
+  if (!extras.stream) return;
+  const auto cancelled = [] { return CancelledError("the task of the stream was cancelled"); };
+  extras.stream->end(ending != Status::cancelled ? error
+                     : is_killing_all()          ? stream_cut_short()
+                                                 : make_error(cancelled),
+                     deferred.callbacks);
+}
+
+void Scheduler::give_back(const Slice& slice) noexcept {
+  if (slice.count == 0) return;
+  Lane& lane = lane_of(*slice.job);
+  note_change(lane);
+  if (interruption_of(*slice.job) >= (slice.has_begun ? Interruption::kill : Interruption::cancel)) {
+    settle(slice, Status::cancelled);
+  } else if (lane.loss) {
+    settle(slice, Status::failed, lane.loss);
+  } else if (has_passed(terms_of(*slice.job).deadline)) {
+    settle(slice, Status::failed, miss_deadline(slice.count, slice.attempt != 0));
+  } else if (!lane.backlog.give_back(slice)) {
+    settle(slice, Status::failed, out_of_memory());
   }
 }
 
 bool Scheduler::interrupt(Job& job, Interruption how) {
   check_process();
   const Lock lock(*this);
-  Job::Scheduling& scheduling = job.scheduling_;
-  if (scheduling.stage == Job::Stage::held && chunk_sizer_of(job) != nullptr) {
-    raise_to(scheduling.interruption, how);  // its map is about to enqueue it, and counts on reports
-  } else if (scheduling.stage == Job::Stage::held) {
-    scheduling.stage = Job::Stage::finished;
-    scheduling.ends_cancelled = true;
-    job.publish(0, job.size, Status::cancelled, nullptr, deferred_.callbacks);
-  } else if (scheduling.stage == Job::Stage::enqueued) {
-    raise_to(scheduling.interruption, how);
-    apply_interruption(&job, how);
-  } else if (scheduling.stage != Job::Stage::finished) {
-    end_awaiting(&job, Status::cancelled, nullptr);
-    runner_.dispatch();
+  Job::Scheduling& state = job.scheduling;
+  if (state.stage == Job::Stage::created) {
+    raise_to(state.interruption, how);  // its map is about to enqueue it
+  } else if (state.stage == Job::Stage::enqueued) {
+    raise_to(state.interruption, how);
+    Lane& lane = lane_of(job);
+    while (const std::optional<Slice> slice = lane.backlog.remove_some_of(job, how == Interruption::kill))
+      settle(*slice, Status::cancelled);
+    note_change(lane);
+    if (state.stage == Job::Stage::enqueued) runner_.withdraw(job);
+  } else if (state.stage != Job::Stage::finished) {
+    end_awaiting(job, Status::cancelled, nullptr);
   }
-  return scheduling.ends_cancelled && (scheduling.stage == Job::Stage::finished || how == Interruption::kill);
-}
-
-void Scheduler::apply_interruption(Job* job, Interruption how) noexcept {
-  const bool begun_too = how == Interruption::kill;
-  end_waiting(job != nullptr ? backlog_of(*job) : backlog_, job, begun_too, Status::cancelled, nullptr);
-  if (job == nullptr) {
-    for (const auto& actor : actors_.all())
-      end_waiting(actor->backlog, nullptr, begun_too, Status::cancelled, nullptr);
-  }
-  if (job == nullptr || job->scheduling_.stage == Job::Stage::enqueued) runner_.withdraw(job);
-  runner_.dispatch();
+  return state.ends_cancelled && (state.stage == Job::Stage::finished || how == Interruption::kill);
 }
 
 bool Scheduler::is_running(Job& job) {
   check_process();
   const Lock lock(*this);
-  const Job::Scheduling& state = job.scheduling_;
+  const Job::Scheduling& state = job.scheduling;
   if (state.stage != Job::Stage::enqueued || state.handed_out == 0) return false;
-  if (const Slice* const waiting = backlog_of(job).find(job)) return waiting->has_begun;
+  if (const Slice* const waiting = lane_of(job).backlog.find(job)) return waiting->has_begun;
   return runner_.has_started(job) && state.stage == Job::Stage::enqueued;
 }
 
@@ -282,16 +324,14 @@ void Scheduler::assist(const Wait& wait) {
 
 void Scheduler::shutdown(const ShutdownOptions& options) {
   check_process();
-  const bool joins = options.wait && !is_own_thread();
   {
     const Lock lock(*this);
-    has_joiner_ |= joins;
     note_request(options);
     apply_request();
   }
-  if (!joins) return;
+  if (!options.wait || OwnThread::is_of(*this)) return;
   runner_.join();
-  reporter_.flush(*this);
+  user_threads.join();
 }
 
 void Scheduler::request_shutdown(const ShutdownOptions& options) noexcept {
@@ -312,35 +352,41 @@ void Scheduler::note_request(const ShutdownOptions& options) noexcept {
 
 void Scheduler::apply_request() noexcept {
   static_cast<void>(has_request_.exchange(false));
-  if (!std::exchange(shut_down_, true)) {
-    for (const auto& actor : actors_.all()) actors_.note_change(*actor);
-  }
   const Interruption how = interruption_;
-  if (std::exchange(applied_, how) == how) return runner_.dispatch();
-  end_awaiting(nullptr, Status::cancelled, nullptr);
-  apply_interruption(nullptr, how);
+  const bool interrupts = std::exchange(applied_, how) != how;
+  for_each_lane([&](Lane& lane) ISOPOOL_LOCKED {
+    lane.is_closed = true;
+    note_change(lane);
+    if (interrupts) end_waiting_jobs(lane, how == Interruption::kill, Status::cancelled, nullptr);
+  });
+  const auto unset = [] {
+    return ShutdownError("the pool was shut down while this step waited for a promise");
+  };
+  for (auto next = pool_lane_.awaiting.begin(); next != pool_lane_.awaiting.end();) {
+    if (Job& job = *next++; yields_to_shutdown(job)) end_awaiting(job, Status::failed, make_error(unset));
+  }
+  if (interrupts) runner_.update_all();
 }
 
-void Scheduler::handle_due(Clock::time_point now) noexcept {
-  constexpr int jobs_at_once = 1024;  // the rest stay due, and other threads get the lock between
+void Scheduler::handle_deadlines(Clock::time_point now) noexcept {
+  constexpr int jobs_at_once =
+      1024;  // the rest wait for the next call, and other threads get the lock between
   if (has_request()) apply_request();
-  if (deadlines_.earliest() > now) return;
   for (int jobs = 0; jobs != jobs_at_once && deadlines_.earliest() <= now; ++jobs) expire(deadlines_.pop());
-  runner_.dispatch();
 }
 
 void Scheduler::expire(Job& job) noexcept {
-  if (job.scheduling_.stage != Job::Stage::enqueued) {
-    return end_awaiting(&job, Status::failed, miss_deadline(job.size, false));
-  }
-  while (const std::optional<Slice> slice = backlog_of(job).remove_some(&job, true)) {
+  if (job.scheduling.stage != Job::Stage::enqueued)
+    return end_awaiting(job, Status::failed, miss_deadline(1, false));
+  Lane& lane = lane_of(job);
+  note_change(lane);
+  while (const std::optional<Slice> slice = lane.backlog.remove_some_of(job, true))
     settle(*slice, Status::failed, miss_deadline(slice->count, slice->attempt != 0));
-  }
-  if (job.scheduling_.stage == Job::Stage::enqueued) runner_.take_back(job);
+  if (job.scheduling.stage == Job::Stage::enqueued) runner_.withdraw(job);
 }
 
 std::exception_ptr Scheduler::miss_deadline(ItemIndex items, bool have_begun) noexcept {
-  worker_counts_.timeouts += items;
+  worker_counts.timeouts += items;
   if (have_begun) {
     return make_error([] { return TaskTimeout("the task crashed, and its deadline came before its retry"); });
   }
@@ -356,12 +402,7 @@ void Scheduler::resize(int max_workers) {
   const Lock lock(*this);
   runner_.resize(max_workers);
   set_max_workers(max_workers);
-  runner_.dispatch();
-}
-
-void Scheduler::disown() noexcept {
-  if (const Lock lock(*this); has_joiner_) return;
-  runner_.detach();
+  note_change(pool_lane_);
 }
 
 PoolStats Scheduler::stats() {
@@ -369,113 +410,62 @@ PoolStats Scheduler::stats() {
   const Lock lock(*this);
   const std::size_t running = runner_.count_running();
   PoolStats snapshot = counts_;
-  for (const auto count :
-       {&PoolStats::submitted, &PoolStats::succeeded, &PoolStats::failed, &PoolStats::cancelled}) {
-    snapshot.*count -= actors_.constructions().*count;
-  }
   const std::uint64_t open = snapshot.submitted - snapshot.succeeded - snapshot.failed - snapshot.cancelled;
   snapshot.running = std::min<std::uint64_t>(running, open);  // a constructor may be among those
   snapshot.pending = open - snapshot.running;
-  snapshot.crashes = worker_counts_.crashes;
-  snapshot.timeouts = worker_counts_.timeouts;
-  snapshot.retries = worker_counts_.retries;
-  snapshot.workers_started = worker_counts_.started;
+  snapshot.crashes = worker_counts.crashes;
+  snapshot.timeouts = worker_counts.timeouts;
+  snapshot.retries = worker_counts.retries;
+  snapshot.workers_started = worker_counts.started;
   return snapshot;
 }
 
-void Scheduler::settle(const Slice& slice, Status ending, const std::exception_ptr& error) noexcept {
-  Job& job = *slice.job;
-  Job::Scheduling& state = job.scheduling_;
-  assert(state.stage == Job::Stage::enqueued && slice.count <= job.size - state.settled);
-  assert(ending > Status::running && (ending != Status::failed || error));
-  state.settled += slice.count;
-  publish(slice, ending, error);
-  if (is_bounded()) room_.notify();
-  if (state.settled != job.size) return;
-  state.stage = Job::Stage::finished;
-  state.ends_cancelled = ending == Status::cancelled;
-  deadlines_.remove(job);
-  deferred_.jobs.push(job);
-}
-
-void Scheduler::count_published(Job& job, ItemIndex successes) noexcept {
-  counts_.succeeded += successes;
-  job.scheduling_.settled += successes;
-  assert(job.scheduling_.settled < job.size);
-}
-
-void Scheduler::give_back(const Slice& slice) noexcept {
-  if (slice.count == 0) return;
-  if (interruption_of(*slice.job) >= (slice.has_begun ? Interruption::kill : Interruption::cancel)) {
-    settle(slice, Status::cancelled);
-  } else if (const std::exception_ptr loss = loss_of(*slice.job)) {
-    settle(slice, Status::failed, loss);
-  } else if (broken_) {
-    settle(slice, Status::failed, broken_);
-  } else if (has_passed(deadline_of(*slice.job))) {
-    settle(slice, Status::failed, miss_deadline(slice.count, slice.attempt != 0));
-  } else if (!backlog_of(*slice.job).give_back(slice)) {
-    settle(slice, Status::failed, out_of_memory());
-  }
-}
-
 void Scheduler::break_down(const std::exception_ptr& error) noexcept {
-  if (broken_) return;
-  broken_ = error;
+  if (breakdown()) return;
+  for_each_lane([&](Lane& lane) ISOPOOL_LOCKED {
+    lose_lane(lane, lane.is_dedicated() ? actor_lost("its pool is broken", error) : error);
+  });
   room_.notify();
-  for (const auto& actor : actors_.all()) lose_actor(*actor, actor_lost("its pool is broken", error));
-  end_awaiting(nullptr, Status::failed, broken_);
-  end_waiting(backlog_, nullptr, true, Status::failed, broken_);
 }
 
-void Scheduler::close_actor(ActorState& actor, const std::exception_ptr& loss) noexcept {
+void Scheduler::close_lane(Lane& lane, const std::exception_ptr& loss) noexcept {
   if (is_inherited()) return;
   const Lock lock(*this);
-  actor.is_closed = true;
-  actors_.note_change(actor);
-  if (loss) lose_actor(actor, loss);
-  runner_.dispatch();
+  lane.is_closed = true;
+  loss ? lose_lane(lane, loss) : note_change(lane);
 }
 
-void Scheduler::lose_actor(ActorState& actor, const std::exception_ptr& loss) noexcept {
-  if (!actor.loss) actor.loss = loss;
-  actor.is_alive = false;
-  actors_.note_change(actor);
-  end_waiting(actor.backlog, nullptr, true, Status::failed, actor.loss);
-  while (!actor.awaiting.empty()) end_awaiting(actor.awaiting.begin()->second, Status::failed, actor.loss);
+void Scheduler::lose_lane(Lane& lane, const std::exception_ptr& loss) noexcept {
+  if (!lane.loss) lane.loss = loss;
+  lane.is_alive = false;
+  end_waiting_jobs(lane, true, Status::failed, lane.loss);
 }
 
-void Scheduler::end_actor(ActorState& actor, const std::exception_ptr& loss) noexcept {
-  lose_actor(actor, loss);
-  actors_.remove(actor);
+void Scheduler::end_lane(Lane& lane, const std::exception_ptr& loss) noexcept {
+  lose_lane(lane, loss);
+  if (lane.is_linked()) changed_lanes_.erase(changed_lanes_.iterator_to(lane));
+  lane.is_served = false;
+  lane.workers = nullptr;
+  dedicated_lanes_.erase(lane.shared_from_this());
 }
 
 void Scheduler::raise_flow(Job& job, const StreamFlow& flow) noexcept {
-  if (is_inherited()) return;
   const Lock lock(*this);
   job.extras->flow.raise_to(flow);
-  if (job.scheduling_.stage == Job::Stage::enqueued) runner_.send_flow(&job);
+  if (job.scheduling.stage == Job::Stage::enqueued) runner_.send_flow(job);
 }
 
 void Scheduler::cut_streams_short() noexcept {
   const Lock lock(*this);
   cuts_streams_short_ = true;
-  if (unfinished() != 0) runner_.send_flow(nullptr);
+  if (unfinished_ != 0) runner_.update_all();
 }
 
 StreamFlow Scheduler::flow_of(const Job& job) const noexcept {
   StreamFlow flow = job.extras->flow;
   if (cuts_streams_short_ || is_killing_all()) flow.raise_to({.mode = StreamFlow::Mode::refuse});
-  if (job.scheduling_.interruption == Interruption::kill) flow.raise_to({.mode = StreamFlow::Mode::closed});
+  if (job.scheduling.interruption == Interruption::kill) flow.raise_to({.mode = StreamFlow::Mode::closed});
   return flow;
-}
-
-void Scheduler::end_stream(Job& job, Status ending, const std::exception_ptr& error) noexcept {
-  const auto cancelled = [] { return CancelledError("the task of the stream was cancelled"); };
-  stream_of(job)->end(ending != Status::cancelled ? error
-                      : is_killing_all()          ? stream_cut_short()
-                                                  : make_error(cancelled),
-                      deferred_.callbacks);
 }
 
 }  // namespace isopool::detail

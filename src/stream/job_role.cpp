@@ -2,26 +2,26 @@
 
 #include "future/job_extras.hpp"
 #include "isopool/detail/submitter.hpp"
-#include "schedule/actor_table.hpp"
+#include "schedule/lane.hpp"
 #include "stream/stream_buffer.hpp"
 
 namespace isopool::detail {
 
-void assume_role(FutureCore& task, const JobRole& role) {
-  Job& job = *task.job();
-  if (job.retries != 0) {
+void apply_role(FutureCore& task, const JobRole& role) {
+  if (!role.lane && !role.stream) return;
+  JobExtras& extras = extras_for(*task.job());
+  if (extras.terms.retries != 0) {
     throw std::invalid_argument(
-        role.actor ? "isopool: a call on an actor cannot have retries, since a crash loses the object"
-                   : "isopool: a stream cannot have retries, since values would come twice");
+        role.lane ? "isopool: a call on an actor cannot have retries, since a crash loses the object"
+                  : "isopool: a stream cannot have retries, since values would come twice");
   }
-  JobExtras& extras = extras_for(job);
-  extras.actor = role.actor;
-  extras.constructs_actor = role.constructs_actor;
-  if (role.actor) {
-    extras.priority = 0;
-    extras.actor_serial = role.actor->serial;
+  extras.lane = role.lane;
+  extras.sets_up_lane = role.sets_up_lane;
+  if (role.lane) {
+    extras.terms.priority = 0;
+    extras.actor_serial = role.lane->serial;
   }
-  if (role.constructs_actor) extras.reports.clear();
+  if (role.sets_up_lane) extras.terms.is_reported = false;
   if (role.stream) extras.flow = role.stream->bind(task);
   extras.stream = role.stream;
 }

@@ -175,15 +175,14 @@ StreamReader::Read StreamBuffer::take(void* slot) noexcept {
 }
 
 void StreamBuffer::send_flow() noexcept {
-  if (!has_flow_to_send_.load(std::memory_order_relaxed)) return;
+  if (!has_flow_to_send_.load(std::memory_order_relaxed) || task_->is_inherited()) return;
   StreamFlow flow;
   {
     const std::lock_guard lock(reading_mutex_);
     has_flow_to_send_.store(false, std::memory_order_relaxed);
     flow = {granted_.values + capacity_.values, granted_.bytes + capacity_.bytes};
   }
-  Job& job = *task_->job();
-  job.backend->raise_flow(job, flow);
+  if (const std::shared_ptr<Backend> pool = task_->pool()) pool->raise_flow(*task_->job(), flow);
 }
 
 void StreamBuffer::serve_locked(CallbackQueue& due) noexcept {
@@ -222,7 +221,7 @@ StreamReader::Read StreamBuffer::read(void* slot) {
     send_flow();
     if (!due.empty()) due.run();
     if (outcome) return std::move(*outcome);
-    assist_then_sleep(wait, task_->job()->backend.get());
+    assist_then_sleep(wait, task_->pool().get());
   }
 }
 
@@ -245,9 +244,10 @@ void StreamBuffer::close() noexcept {
     const os::LockGuard lock(mutex_);
     is_closed_ = true;
   }
-  Job& job = *task_->job();
-  job.backend->raise_flow(job, {.mode = StreamFlow::Mode::closed});
-  job.backend->interrupt(job, Interruption::stop);
+  if (const std::shared_ptr<Backend> pool = task_->pool()) {
+    pool->raise_flow(*task_->job(), {.mode = StreamFlow::Mode::closed});
+    pool->interrupt(*task_->job(), Interruption::stop);
+  }
   CallbackQueue due;
   discard(due);
   due.run();

@@ -15,7 +15,7 @@ StreamReader::StreamReader(const StreamOptions& options, const StreamType& type)
 }
 
 StreamReader::~StreamReader() {
-  if (task_ && !task_->job()->backend->is_inherited()) buffer_->close();
+  if (task_ && !task_->is_inherited()) buffer_->close();
 }
 
 std::shared_ptr<EmitTarget> StreamReader::target() const noexcept { return buffer_; }

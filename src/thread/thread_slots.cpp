@@ -4,8 +4,10 @@
 
 namespace isopool::detail {
 
-ThreadSlots::ThreadSlots(Scheduler& scheduler, ActorState* actor) : scheduler_(scheduler), actor_(actor) {
-  resize(actor != nullptr ? 1 : scheduler.max_workers());
+ThreadSlots::ThreadSlots(Scheduler& scheduler, Lane& own_lane, int size)
+    : lane(own_lane), scheduler_(scheduler) {
+  resize(size);
+  lane.workers = this;
 }
 
 void ThreadSlots::resize(int size) {
@@ -17,7 +19,9 @@ void ThreadSlots::resize(int size) {
   vacant_.clear();
   for (ThreadSlot* slot = last_; slot != nullptr; slot = slot->previous) {
     if (slot->index < size && !slot->is_occupied) vacant_.push_back(slot);
-    if (slot->index >= size) slot->wakeup.notify();
+    if (slot->index < size) continue;
+    slot->run.needs_attention = true;
+    slot->wakeup.notify();
   }
   changed.notify();
 }
@@ -49,13 +53,9 @@ void ThreadSlots::note_awake(ThreadSlot& slot) noexcept {
   ++searching;
 }
 
-void ThreadSlots::wake_all() noexcept {
-  for (ThreadSlot* slot = last_; slot != nullptr; slot = slot->previous) slot->wakeup.notify();
-}
-
 void ThreadSlots::wake_for_backlog() noexcept {
-  const bool closes = is_closing();
-  for (; !sleeping_.empty() && (searching < waiting() || closes); sleeping_.pop_back()) {
+  const bool closes = lane.is_closing();
+  for (; !sleeping_.empty() && (searching < lane.startable() || closes); sleeping_.pop_back()) {
     sleeping_.back()->is_asleep = false;
     sleeping_.back()->wakeup.notify();
     ++searching;
@@ -63,14 +63,31 @@ void ThreadSlots::wake_for_backlog() noexcept {
   if (closes) changed.notify();
 }
 
-void ThreadSlots::count_published(ThreadSlot& slot) noexcept {
-  const ItemIndex published = slot.published.load(std::memory_order_relaxed);
-  if (published != slot.counted)
-    scheduler_.count_published(*slot.job, published - std::exchange(slot.counted, published));
+void ThreadSlots::watch_chunk(ThreadSlot& slot) noexcept {
+  slot.run.needs_attention = !has_timer;
+  // The thread's store and its look at the flag have no fence, so it may have missed the first check while
+  // that missed its latest result.
+  slot.checks_left = 2;
+  if (next_check_ == never) next_check_ = Clock::now() + check_interval;
 }
 
-void ThreadSlots::count_all_published() noexcept {
-  for (ThreadSlot& slot : slots_) count_published(slot);
+void ThreadSlots::check_chunks(Clock::time_point now) noexcept {
+  if (now < next_check_) return;
+  next_check_ = never;
+  for (ThreadSlot& slot : slots_) {
+    if (slot.checks_left == 0) continue;
+    slot.run.needs_attention = true;
+    settle_finished(slot);
+    if (--slot.checks_left != 0) next_check_ = now + check_interval;
+  }
+}
+
+void ThreadSlots::settle_finished(ThreadSlot& slot) noexcept {
+  Slice& rest = slot.unsettled;
+  if (rest.count <= 1) return;
+  const ItemIndex count = slot.run.item.load(std::memory_order_acquire) - rest.first;
+  if (count != 0) scheduler_.settle({rest.job, rest.first, count}, Status::succeeded);
+  rest = rest.after(count);
 }
 
 }  // namespace isopool::detail

@@ -4,38 +4,31 @@
 
 namespace isopool::detail {
 
-void Timer::run(const std::shared_ptr<void>& pool, std::size_t stack_size) noexcept {
-  const Scheduler::OwnThread own(scheduler_);
+void Timer::run() noexcept {
+  const OwnThread own(scheduler_);
   for (bool is_drained = false; !is_drained;) {
     Wait wait = wakeup_.watch();
-    DeferredWork work;
     {
       const Scheduler::Lock lock(scheduler_);
-      scheduler_.handle_due(Clock::now());
-      work.take_all(scheduler_.deferred());
+      const Clock::time_point now = Clock::now();
+      slots_.check_chunks(now);
+      scheduler_.handle_deadlines(now);
+      if (!scheduler_.deferred.empty()) hand_over_deferred_work();
       is_drained = scheduler_.is_drained();
-      wait.deadline = alarm_ = is_drained ? at_once : scheduler_.next_due();
+      wait.deadline = alarm_ = is_drained ? at_once : next_deadline();
     }
-    if (!work.empty()) pass_on(work, pool, stack_size);
     sleep_on(wait);
   }
-  callbacks_.finish();
-  callbacks_.join();
 }
 
 /// A slow callback or destructor must not delay the next deadline.
-void Timer::pass_on(DeferredWork& work, const std::shared_ptr<void>& pool, std::size_t stack_size) noexcept {
+void Timer::hand_over_deferred_work() noexcept {
   try {
-    if (!has_callback_thread_) callbacks_.start("isopool-callbk", scheduler_, pool, stack_size);
-    has_callback_thread_ = true;
-    const auto jobs = std::make_shared<FinishedJobs>();
-    work.callbacks.push_front(make_callback([jobs](CallbackQueue& /*due*/) { jobs->release_all(); }));
-    jobs->take_all(work.jobs);
-    callbacks_.post(work.callbacks);
-  } catch (const std::exception&) {
-    work.jobs.release_all();
-    work.callbacks.run();
+    const Scheduler::Unlock unlock(scheduler_);
+    scheduler_.user_threads.start();
+  } catch (const std::exception&) {  // NOLINT(*-empty-catch): the work then stays with this thread
   }
+  scheduler_.user_threads.take_over(scheduler_.deferred);
 }
 
 }  // namespace isopool::detail

@@ -1,26 +1,27 @@
 #pragma once
 
-#include <cstddef>
-#include <memory>
+#include <algorithm>
 
 #include "future/event_count.hpp"
-#include "schedule/callback_thread.hpp"
-#include "schedule/scheduler.hpp"
+#include "thread/thread_slots.hpp"
 
 namespace isopool::detail {
 
-/// The loop of the thread that sees to a thread pool's deadlines and requests to shut down, however busy the
-/// workers are.
+/// The loop of the thread that sees to a thread pool's deadlines, long chunks and requests to shut down,
+/// however busy the workers are.
 class Timer {
  public:
-  explicit Timer(Scheduler& scheduler) noexcept : scheduler_(scheduler) {}
+  Timer(Scheduler& scheduler, ThreadSlots& slots) noexcept : scheduler_(scheduler), slots_(slots) {}
 
-  /// Returns once the pool is drained. Callbacks get a thread with that stack, which keeps `pool` alive.
-  void run(const std::shared_ptr<void>& pool, std::size_t stack_size) noexcept ISOPOOL_UNLOCKED;
+  /// Returns once the pool is drained.
+  void run() noexcept ISOPOOL_UNLOCKED;
 
-  /// Due before each unlock: makes the thread look up in time.
+  [[nodiscard]] Deadline next_deadline() const noexcept ISOPOOL_LOCKED {
+    return std::min(scheduler_.next_deadline(), slots_.next_check());
+  }
+  /// Call this before each unlock, so that the thread wakes in time.
   void update_alarm() noexcept ISOPOOL_LOCKED {
-    if (alarm_ == at_once || (scheduler_.next_due() >= alarm_ && !scheduler_.is_drained())) return;
+    if (alarm_ == at_once || (next_deadline() >= alarm_ && !scheduler_.is_drained())) return;
     alarm_ = at_once;
     wake();
   }
@@ -28,13 +29,12 @@ class Timer {
   void wake() noexcept { wakeup_.notify(); }
 
  private:
-  void pass_on(DeferredWork& work, const std::shared_ptr<void>& pool, std::size_t stack_size) noexcept;
+  void hand_over_deferred_work() noexcept ISOPOOL_LOCKED;
 
   Scheduler& scheduler_;
+  ThreadSlots& slots_;
   EventCount wakeup_;
   Deadline alarm_ ISOPOOL_GUARDED_BY(pool_lock) = at_once;
-  CallbackThread callbacks_;
-  bool has_callback_thread_ = false;  // this thread's own
 };
 
 }  // namespace isopool::detail

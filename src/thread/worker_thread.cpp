@@ -7,7 +7,6 @@
 
 #include "future/describe.hpp"
 #include "future/out_of_memory.hpp"
-#include "isopool/detail/thread/local_call.hpp"
 #include "isopool/errors.hpp"
 #include "os/idle_history.hpp"
 #include "os/usage.hpp"
@@ -19,7 +18,7 @@ namespace isopool::detail {
 
 WorkerThread::WorkerThread(Scheduler& scheduler, ThreadSlots& slots, ThreadSlot& slot, std::uint64_t serial,
                            const Options& options)
-    : TaskContext(slots.are_for_actor() ? -1 : slot.index, serial),
+    : TaskContext(slots.lane.is_dedicated() ? -1 : slot.index, serial),
       scheduler_(scheduler),
       slots_(slots),
       slot_(slot),
@@ -33,7 +32,7 @@ bool WorkerThread::stop_requested() const noexcept {
 }
 
 void WorkerThread::run() {
-  const Scheduler::OwnThread own(scheduler_);
+  const OwnThread own(scheduler_);
   work(initialize());
 }
 
@@ -92,7 +91,7 @@ std::exception_ptr WorkerThread::try_initializer() noexcept {
   } catch (...) {
     return failure([] { return describe(std::current_exception()); });
   }
-  if (!has_passed(deadline_)) return nullptr;
+  if (!has_passed(std::exchange(deadline_, never))) return nullptr;
   return failure([&] {
     return "it ran for longer than its start_timeout of " + describe(options_.start_timeout.duration());
   });
@@ -109,9 +108,8 @@ bool WorkerThread::await_retry(const std::exception_ptr& error) noexcept {
     // Until then, the threads that are still starting decide.
     if (is_exhausted && slots_.exhausted + 1 == slots_.starting) {
       scheduler_.break_down(error);
-      slots_.wake_for_backlog();
     }
-    if (is_surplus() || (scheduler_.is_closing() && scheduler_.waiting() == 0)) return false;
+    if (is_surplus() || (slots_.lane.is_closing() && slots_.lane.startable() == 0)) return false;
     const auto delay = retry_delay(slots_.serving != 0 ? failed_starts_ : failed_starts_alone_);
     const Wait wait = slots_.changed.watch(is_exhausted ? never : failed_at + delay);
     if (has_passed(wait.deadline)) return true;
@@ -130,22 +128,23 @@ WorkerThread::Next WorkerThread::choose(bool may_sleep) noexcept {
   slots_.note_awake(slot_);
   if (std::exchange(is_searching_, false)) --slots_.searching;
   if (scheduler_.has_request()) {
-    scheduler_.handle_due(Clock::now());
+    scheduler_.handle_deadlines(Clock::now());
     return Next::search;  // with no promise to, since callbacks may come first
   }
   if (is_surplus()) tasks_left_ = 0;
 
-  if (tasks_left_ != 0 && slots_.waiting() != 0) {
-    slice_ = slots_.peek();
-    scheduler_.take(slice_);
+  if (tasks_left_ != 0 && slots_.lane.startable() != 0) {
+    slot_.unsettled = slice_ = slots_.lane.backlog.peek(scheduler_.max_workers());
+    slots_.lane.backlog.pop(slice_);
+    slot_.run.item.store(slice_.first, std::memory_order_relaxed);
+    if (slice_.count > 1) slots_.watch_chunk(slot_);
     slots_.update_news();
     if (StreamBuffer* const stream = buffer_of(*slice_.job)) stream->allow(scheduler_.flow_of(*slice_.job));
-    slot_.job = slice_.job;
     ++slots_.running;
     scheduler_.note_start();
     return Next::run_slice;
   }
-  if (tasks_left_ == 0 || slots_.is_closing() || has_passed(idle_end_)) {
+  if (tasks_left_ == 0 || slots_.lane.is_closing() || has_passed(idle_end_)) {
     --slots_.serving;
     slots_.vacate(slot_);
     slots_.wake_for_backlog();
@@ -162,32 +161,34 @@ WorkerThread::Next WorkerThread::choose(bool may_sleep) noexcept {
 
 WorkerThread::Next WorkerThread::run_slice() {
   Job& job = *slice_.job;
-  const ItemIndex first = slice_.first;
-  std::optional<SliceClock> clock;
-  if (adapts(job)) clock.emplace();
-
+  const Clock::time_point start = adapts(job) ? Clock::now() : Clock::time_point();
   for (;;) {
-    Attempt attempt = run_item();
+    Attempt attempt = run_items();
     if (actor_factory) return run_actor(attempt);
     end_attempt(attempt);
-    const bool goes_on = slice_.count > 1 && attempt.has_run && tasks_left_ != 0 && !is_surplus() &&
-                         scheduler_.interruption_of(job) == Interruption::none &&
-                         !(clock && clock->has_overrun());
-    if (!goes_on) {
-      if (clock) chunk_sizer_of(job)->observe(slice_.first + 1 - first, clock->elapsed());
+    const ItemIndex next = slot_.run.item.load(std::memory_order_relaxed) + 1;
+    const bool needs_lock = attempt.error || scheduler_.is_bounded() || terms_of(job).is_reported ||
+                            slot_.run.needs_attention.load(std::memory_order_relaxed);
+    const bool has_overrun = needs_lock && adapts(job) && Clock::now() - start > ChunkSizer::overrun;
+    if (next == slice_.end() || has_overrun || !may_go_on(attempt)) {
+      if (adapts(job)) chunk_sizer_of(job)->observe(next - slice_.first, Clock::now() - start);
       return end_slice(attempt);
     }
-    if (attempt.error || scheduler_.is_bounded() || is_reported(job)) {
-      const Scheduler::Lock lock(scheduler_);
-      settle_item(attempt);
-    } else {
-      slot_.published.store(slot_.published.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-      CallbackQueue due;
-      job.publish(slice_.first, 1, Status::succeeded, nullptr, due);
-      due.run();
+    if (!needs_lock) {
+      slot_.run.item.store(next, std::memory_order_release);
+      continue;
     }
-    slice_ = slice_.after(1);
+    const Scheduler::Lock lock(scheduler_);
+    settle_item(attempt);
+    slot_.run.item.store(next, std::memory_order_relaxed);
+    slots_.watch_chunk(slot_);
+    if (!may_go_on(attempt)) slot_.run.needs_attention = true;  // that has just cleared an interruption's
   }
+}
+
+bool WorkerThread::may_go_on(const Attempt& latest) const noexcept {
+  return latest.has_run && tasks_left_ != 0 && !is_surplus() &&
+         scheduler_.interruption_of(*slice_.job) == Interruption::none;
 }
 
 /// The constructor counts as part of the item that has just run.
@@ -206,46 +207,52 @@ WorkerThread::Next WorkerThread::run_actor(Attempt& construction) {
 }
 
 WorkerThread::Next WorkerThread::end_slice(const Attempt& last) {
-  const Job& job = *slice_.job;
   // Finishing and becoming idle are one step, so that a submit which follows the result reuses this thread.
   const Scheduler::Lock lock(scheduler_);
   --slots_.running;
   settle_item(last);
-  slot_.job = nullptr;
-  if (slots_.are_for_actor()) scheduler_.post_deferred_apart();  // one might wait for a later call
-  if (const Slice rest = std::exchange(slice_, {}).after(1); rest.count != 0) {
-    scheduler_.give_back(rest);
-    slots_.wake_for_backlog();
-  }
+  scheduler_.give_back(std::exchange(slot_.unsettled, {}));
+  slot_.checks_left = 0;
+  slice_ = {};
+  DeferredWork& deferred = scheduler_.deferred;
+  deferred.release_plain_jobs();
+  // A callback might wait for a later call of this lane.
+  if (slots_.lane.is_dedicated()) scheduler_.user_threads.take_over(deferred);
   // Callbacks and destructors may take any time. This thread must hold no task, and no promise to search,
   // while it runs them.
-  return scheduler_.deferred().callbacks.empty() && !job.may_destroy_results() ? choose(false) : Next::search;
+  return deferred.empty() ? choose(false) : Next::search;
 }
 
-WorkerThread::Attempt WorkerThread::run_item() {
+WorkerThread::Attempt WorkerThread::run_items() {
   auto& job = static_cast<LocalJob&>(*slice_.job);
+  const TaskTerms& terms = terms_of(job);
+  LocalRun& run = slot_.run;
+  const ItemIndex first = run.item.load(std::memory_order_relaxed);
+  const bool is_watched = terms.has_time_limit() || terms.is_reported;
   Attempt attempt;
-  if (!job.timeout.is_never() || deadline_of(job) != never || is_reported(job)) {
+  if (is_watched) {
     attempt.started = Clock::now();
-    attempt.has_run = attempt.started < deadline_of(job);
+    attempt.has_run = attempt.started < terms.deadline;
     if (!attempt.has_run) return attempt;
-    if (is_reported(job)) attempt.cpu_time = os::thread_cpu_time();
+    if (terms.is_reported) attempt.cpu_time = os::thread_cpu_time();
+    deadline_ = terms.time_limit(attempt.started);
+    if (StreamBuffer* const stream = buffer_of(job)) stream->set_time_limit(deadline_);
   }
-  deadline_ = time_limit(job, attempt.started);
-  if (StreamBuffer* const stream = buffer_of(job)) stream->set_time_limit(deadline_);
-  --tasks_left_;
+  const std::size_t most = is_watched || scheduler_.is_bounded() ? 1 : tasks_left_;
+  run.end = first + static_cast<ItemIndex>(std::min<std::size_t>(slice_.end() - first, most));
   try {
-    job.run(slice_.first);
+    job.run(run);
   } catch (...) {
     attempt.error = current_error();
   }
+  tasks_left_ -= run.item.load(std::memory_order_relaxed) + 1 - first;
   return attempt;
 }
 
 void WorkerThread::end_attempt(Attempt& attempt) noexcept {
   const Job& job = *slice_.job;
   if (!attempt.has_run) return;
-  if (is_reported(job)) {
+  if (terms_of(job).is_reported) {
     attempt.cpu_time = os::thread_cpu_time() - attempt.cpu_time;
     attempt.finished = Clock::now();
   }
@@ -259,9 +266,11 @@ void WorkerThread::end_attempt(Attempt& attempt) noexcept {
 
 void WorkerThread::settle_item(const Attempt& attempt) noexcept {
   Job& job = *slice_.job;
-  slots_.count_published(slot_);
-  if (!attempt.has_run) return scheduler_.give_back(Slice{&job, slice_.first, 1}.as_taken());
-  if (TaskReport* const report = open_report(job, slice_.first)) {
+  slots_.settle_finished(slot_);
+  const Slice item{&job, slot_.unsettled.first, 1};
+  slot_.unsettled = slot_.unsettled.after(1);
+  if (!attempt.has_run) return scheduler_.give_back(item.as_taken());
+  if (TaskReport* const report = open_report(job, item.first)) {
     report->started = attempt.started;
     report->finished = attempt.finished;
     report->attempts = 1;
@@ -273,9 +282,9 @@ void WorkerThread::settle_item(const Attempt& attempt) noexcept {
   if (scheduler_.interruption_of(job) == Interruption::kill) {
     ending = Status::cancelled;
   } else if (attempt.timed_out) {
-    ++scheduler_.worker_counts().timeouts;
+    ++scheduler_.worker_counts.timeouts;
   }
-  scheduler_.settle({&job, slice_.first, 1}, ending, attempt.error);
+  scheduler_.settle(item, ending, attempt.error);
 }
 
 }  // namespace isopool::detail

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <exception>
+#include <limits>
 
 #include "schedule/task_context.hpp"
 #include "thread/thread_slots.hpp"
@@ -14,7 +15,7 @@ class WorkerThread final : TaskContext {
   struct Options {
     Initializer initializer{};
     Timeout start_timeout{};
-    std::size_t max_tasks = 0;
+    std::size_t max_tasks = std::numeric_limits<std::size_t>::max();
     Timeout idle_timeout{};
   };
 
@@ -24,7 +25,7 @@ class WorkerThread final : TaskContext {
   void run() ISOPOOL_UNLOCKED;
 
  private:
-  /// How the last item that was run ended.
+  /// How the latest item that was run ended.
   struct Attempt {
     std::exception_ptr error;
     bool timed_out = false;
@@ -49,7 +50,9 @@ class WorkerThread final : TaskContext {
   [[nodiscard]] Next run_slice() ISOPOOL_UNLOCKED;
   [[nodiscard]] Next run_actor(Attempt& construction) ISOPOOL_UNLOCKED;
   [[nodiscard]] Next end_slice(const Attempt& last) ISOPOOL_UNLOCKED;
-  [[nodiscard]] Attempt run_item() ISOPOOL_UNLOCKED;
+  /// Runs items until one needs the lock.
+  [[nodiscard]] Attempt run_items() ISOPOOL_UNLOCKED;
+  [[nodiscard]] bool may_go_on(const Attempt& latest) const noexcept;
   void end_attempt(Attempt& attempt) noexcept ISOPOOL_UNLOCKED;
   void settle_item(const Attempt& attempt) noexcept ISOPOOL_LOCKED;
 
@@ -63,8 +66,8 @@ class WorkerThread final : TaskContext {
   int failed_starts_alone_ = 0;  // since another thread last served
   bool is_searching_ = false;
   Deadline idle_end_ = never;  // set when it first sleeps
-  Slice slice_;                // begins at the item being run
-  Deadline deadline_ = never;  // of that item, or of the initializer
+  Slice slice_;                // as it was taken
+  Deadline deadline_ = never;  // of the running item, or of the initializer
 };
 
 }  // namespace isopool::detail

@@ -37,6 +37,7 @@ struct FortranRuntimes {
   std::vector<FlushUnit> usable;
   std::vector<FlushUnit> locked;
   std::uint64_t loads_seen = 0;
+  os::LoadWatch loads;
   bool may_have_left_a_statement = false;
 };
 constinit FortranRuntimes* known_runtimes = nullptr;
@@ -110,6 +111,25 @@ void flush_or_give_up(FortranRuntimes& known) {
     (try_flush(flush, nullptr) ? known.usable : known.locked).push_back(flush);
 }
 
+[[gnu::noinline]] void flush_known_and_new(FortranRuntimes& known) noexcept {
+  try {
+    if (const std::uint64_t loads = os::count_loads(); loads != known.loads_seen) {
+      known.usable = find_usable_runtimes();
+      known.loads_seen = loads;
+    }
+    if (known.usable.empty()) return;
+    if (!std::exchange(known.may_have_left_a_statement, false) && !os::has_other_threads()) {
+      for (const FlushUnit flush : known.usable) flush(nullptr);
+      return;
+    }
+    const std::size_t locked_before = known.locked.size();
+    flush_or_give_up(known);
+    if (known.locked.size() != locked_before) report_locked_unit();
+  } catch (const std::exception&) {
+    known.loads_seen = 0;  // the next task looks again
+  }
+}
+
 /// While this lasts, what is written to any regular file goes nowhere. Only those are buffered.
 class WritesDiscarded {
  public:
@@ -145,22 +165,7 @@ class WritesDiscarded {
 
 void flush_fortran_units() noexcept {
   FortranRuntimes& known = *known_runtimes;
-  try {
-    if (const std::uint64_t loads = os::count_loads(); loads != known.loads_seen) {
-      known.usable = find_usable_runtimes();
-      known.loads_seen = loads;
-    }
-    if (known.usable.empty()) return;
-    if (!std::exchange(known.may_have_left_a_statement, false) && !os::has_other_threads()) {
-      for (const FlushUnit flush : known.usable) flush(nullptr);
-      return;
-    }
-    const std::size_t locked_before = known.locked.size();
-    flush_or_give_up(known);
-    if (known.locked.size() != locked_before) report_locked_unit();
-  } catch (const std::exception&) {
-    known.loads_seen = 0;  // the next task looks again
-  }
+  if (!known.usable.empty() || known.loads.may_have_new_library()) flush_known_and_new(known);
 }
 
 void note_fortran_may_be_locked() noexcept { known_runtimes->may_have_left_a_statement = true; }

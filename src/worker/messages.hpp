@@ -74,7 +74,10 @@ struct WorkerSpec {
 
 /// Names a worker, so that no pid is ever signalled after its reuse.
 struct WorkerId {
-  [[nodiscard]] bool is_actor() const noexcept { return index < 0; }
+  /// The index of a worker that has a queue to itself, as an actor's has.
+  static constexpr int dedicated = -1;
+
+  [[nodiscard]] bool is_dedicated() const noexcept { return index == dedicated; }
 
   int index = 0;
   std::uint64_t serial = 0;

@@ -4,7 +4,7 @@
 
 namespace isopool::detail {
 
-void OpenCall::map(RemoteHeap& heap, DescriptorLink& descriptors) {
+[[gnu::noinline]] void OpenCall::map(RemoteHeap& heap, DescriptorLink& descriptors) {
   // An earlier task closed the descriptor. This call has not started, so it goes to another worker, if there
   // can be one.
   if (current_actor() == nullptr && !heap.has_file()) ParentLink::give_up();

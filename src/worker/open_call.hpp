@@ -13,8 +13,7 @@ namespace isopool::detail {
 
 /// A call record with its shared memory mapped. The record must outlive it.
 struct OpenCall {
-  OpenCall(std::span<const Word> record, RemoteHeap& heap, DescriptorLink& descriptors)
-      : call(decode_call(record)) {
+  OpenCall(std::span<const Word> record, RemoteHeap& heap, DescriptorLink& descriptors) : call(record) {
     if (call.scratch.size != 0 || call.arrays.size() != 0) map(heap, descriptors);
     if (failure) return;
     task = call.bytes.subspan(call.task.offset, call.task.size);

@@ -77,18 +77,21 @@ void for_each_stream_with_output(Action act) noexcept {
   _IO_list_unlock();
 }
 
-void flush_c_and_cpp_streams() noexcept {
+// The fields of a FILE are part of glibc's ABI, and cheaper than __fpending(). A wide stream has others.
+bool may_have_output(const FILE* stream) noexcept {
+  return stream->_mode > 0 || stream->_IO_write_ptr != stream->_IO_write_base;
+}
+
+[[gnu::noinline]] void flush_c_and_cpp_streams() noexcept {
   flush_standard_streams();
-  if (has_only_standard_streams() && ::__fpending(stderr) == 0) return;
   for_each_stream_with_output([](FILE* stream) { static_cast<void>(std::fflush(stream)); });
 }
 
 }  // namespace
 
 bool has_standard_output() noexcept {
-  // The fields of a FILE are part of glibc's ABI, and cheaper than __fpending(). A wide stream has others.
   return has_output(std::cout) || has_output(std::clog) || has_output(std::wcout) || has_output(std::wclog) ||
-         stdout->_mode > 0 || stdout->_IO_write_ptr != stdout->_IO_write_base;
+         may_have_output(stdout);
 }
 
 OutputWords output_words() noexcept {
@@ -110,7 +113,7 @@ bool has_buffered_cpp_streams() noexcept {
          !is_unbuffered(std::wclog) || stdout->_mode > 0;
 }
 
-void flush_standard_streams() noexcept {
+[[gnu::noinline]] void flush_standard_streams() noexcept {
   static const std::ios_base::Init streams;  // a pool may be made before any other static object
   flush_if_needed(std::cout);
   flush_if_needed(std::clog);
@@ -120,7 +123,8 @@ void flush_standard_streams() noexcept {
 }
 
 void flush_all_streams() noexcept {
-  flush_c_and_cpp_streams();
+  if (has_standard_output() || may_have_output(stderr) || !has_only_standard_streams())
+    flush_c_and_cpp_streams();
   flush_fortran_units();
 }
 
@@ -135,6 +139,7 @@ void flush_before_workers_start() {
 }
 
 void forget_buffered_output() {
+  static const std::ios_base::Init streams;  // a spawned server has not flushed them yet
   for_each_stream_with_output([](FILE* stream) { ::__fpurge(stream); });
   forget_fortran_output();
 }

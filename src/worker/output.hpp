@@ -7,7 +7,7 @@ namespace isopool::detail {
 
 /// Standard output and the C++ log streams, narrow and wide. Nearly free when they hold nothing.
 void flush_standard_streams() noexcept;
-/// False if that would do nothing. It must have been called before.
+/// False if that would do nothing. Only for a worker.
 [[nodiscard]] bool has_standard_output() noexcept;
 
 /// Words of which one changes when something is written to standard output, or the C++ streams get buffers of

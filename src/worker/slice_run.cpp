@@ -21,9 +21,10 @@ namespace isopool::detail {
 class SliceRun final : ItemStream {
  public:
   static void run_taken_call(Worker& worker) {
-    expand_call(worker.record_);
+    if (std::bit_cast<CallHeader>(worker.record_[1]).has(CallHeader::has_counter))
+      expand_counted_call(worker.record_);
     OpenCall open(worker.record_, *worker.heap_, worker.descriptors_);
-    worker.was_stopped_ = open.call.flags.is_stopped;
+    worker.was_stopped_ = open.call.header.has(CallHeader::is_stopped);
     Reader arguments(open.items, open.arrays);
     SliceRun(worker, open, arguments).run_call();
   }
@@ -35,12 +36,15 @@ class SliceRun final : ItemStream {
         link_(worker.link_),
         open_(open) {
     cache = &worker.values_;
-    if (open.call.flags.is_timed) clock_.emplace();
+    if (open.call.header.has(CallHeader::reports_cost)) clock_.emplace();
   }
+
+  [[nodiscard]] bool announces() const noexcept { return open_.call.header.has(CallHeader::announces); }
+  [[nodiscard]] bool has_timeout() const noexcept { return !open_.call.terms.timeout.is_never(); }
 
   void run_call() {
     if (is_worker_spoiled() && worker_.retire()) return give_back();
-    if (open_.call.flags.captures_output) begin_capture();
+    if (open_.call.terms.captures_output) begin_capture();
     while (begin_item()) {
       try {
         if (capture_failure_) std::rethrow_exception(capture_failure_);
@@ -52,7 +56,7 @@ class SliceRun final : ItemStream {
         if (!is_late_) save_failure();
       }
       if (is_late_) break;
-      decide();
+      check_if_last();
       if (!finish_item()) return;
     }
     give_back();
@@ -62,7 +66,7 @@ class SliceRun final : ItemStream {
   [[gnu::noinline, gnu::cold]] void run_actor() {
     worker_.run_as_actor([&]() noexcept {
       worker_.values_.keep_all();  // the object may refer to them
-      decide();
+      check_if_last();
       finish_item();
       open_.scratch.reset();
       worker_.take_calls();
@@ -75,9 +79,9 @@ class SliceRun final : ItemStream {
       if (try_add_to_run()) return true;
       end_run();
     }
-    // A change from here on ends the next run, and an earlier one is seen by `decide()`.
-    if (item_ + 2 < open_.call.count) watch();
-    decide();
+    // A change from here on ends the next run, and an earlier one is seen by `check_if_last()`.
+    if (item_ + 2 < open_.call.header.count) watch();
+    check_if_last();
     if (is_last_) return false;
     finish_item();
     if (!begin_item()) return false;
@@ -97,13 +101,12 @@ class SliceRun final : ItemStream {
 
   /// Items that need nothing but their result published go into a run. It leaves out the call's last item.
   void begin_run() {
-    const CallFlags flags = open_.call.flags;
-    const std::size_t items = std::min<std::size_t>(open_.call.count - item_ - 1, worker_.tasks_left_);
-    if (items == 0 || flags.announces || worker_.memory_limit_.allowance() != 0) return;
+    const std::size_t items = std::min<std::size_t>(open_.call.header.count - item_ - 1, worker_.tasks_left_);
+    if (items == 0 || announces() || worker_.memory_limit_.allowance() != 0) return;
     has_cpp_buffers_ = has_buffered_cpp_streams();
     const std::uint32_t size =
         has_cpp_buffers_ ? RunStart::any_size : fixed_result_size.value_or(RunStart::any_size);
-    link_.begin_run(worker_.ticket_, size, flags.has_timeout, items);
+    link_.begin_run(worker_.ticket_, size, has_timeout(), items);
     is_in_run_ = true;
   }
 
@@ -115,7 +118,7 @@ class SliceRun final : ItemStream {
       return false;
     }
     Word next_start = 0;
-    if (open_.call.flags.has_timeout) {
+    if (has_timeout()) {
       // A kill for this item's timeout must not hit the next.
       next_start = static_cast<Word>(Clock::now().time_since_epoch().count());
       link_.enter(RunState(RunState::Phase::running, worker_.ticket_, item_ + runs.added() + 1));
@@ -137,7 +140,7 @@ class SliceRun final : ItemStream {
   /// Whether an earlier task has closed descriptors that this call needs. Where no other worker would do
   /// better, the first item fails instead.
   [[nodiscard]] bool is_worker_spoiled() const noexcept {
-    return ((open_.call.flags.captures_output && !worker_.capture_.is_intact()) ||
+    return ((open_.call.terms.captures_output && !worker_.capture_.is_intact()) ||
             (open_.has_descriptors && !worker_.descriptors_.is_intact())) &&
            worker_.tasks_left_ != worker_.spec_.max_tasks;
   }
@@ -153,7 +156,7 @@ class SliceRun final : ItemStream {
 
   /// False if the deadline has passed.
   bool begin_item() {
-    if (open_.call.flags.announces || open_.call.flags.has_timeout) return announce_item();
+    if (announces() || has_timeout()) return announce_item();
     enter_item();
     link_.wake_parent_unless_deferred();
     return true;
@@ -168,13 +171,13 @@ class SliceRun final : ItemStream {
 
   [[gnu::noinline]] bool announce_item() {
     ItemMark mark{Clock::now()};
-    is_late_ = mark.time >= open_.call.deadline;
+    is_late_ = mark.time >= open_.call.terms.deadline;
     if (is_late_) return false;
     if (is_capturing_) {
       worker_.capture_.redirect();
       mark.output = worker_.capture_.written();
     }
-    if (open_.call.flags.is_reported) meter_.start(mark);
+    if (open_.call.terms.is_reported) meter_.start(mark);
     enter_item();
     link_.publish(FrameKind::started, worker_.ticket_, mark);
     link_.wake_parent_unless_deferred();
@@ -218,15 +221,15 @@ class SliceRun final : ItemStream {
     if (worker_.emitter_) std::exchange(worker_.emitter_, nullptr)->close();
   }
 
-  /// Settles whether the item that has just run is the last here.
-  void decide() {
+  /// Decides whether the item that has just run is the last here.
+  void check_if_last() {
     worker_.exit_if_forked();
     close_emitter();
     if (link_.mailbox.is_to_retire() || (is_capturing_ && !worker_.capture_.is_intact()) ||
         (!worker_.is_actor_ && worker_.memory_limit_.is_eroded(worker_.values_.bytes()))) {
       worker_.retire();
     }
-    if (item_ + 1 == open_.call.count || worker_.tasks_left_ == 0 ||
+    if (item_ + 1 == open_.call.header.count || worker_.tasks_left_ == 0 ||
         link_.mailbox.stop_request_for(worker_.ticket_) != StopRequest::none ||
         (clock_ && clock_->has_overrun())) {
       is_last_ = true;
@@ -245,7 +248,7 @@ class SliceRun final : ItemStream {
       publish(FrameKind::value, result.bytes());
       result.clear();
     }
-    if (is_last_ && item_ != open_.call.count) link_.publish({FrameKind::returned, worker_.ticket_});
+    if (is_last_ && item_ != open_.call.header.count) link_.publish({FrameKind::returned, worker_.ticket_});
     return !is_last_;
   }
 
@@ -260,10 +263,11 @@ class SliceRun final : ItemStream {
     } else {
       flush_standard_streams();
     }
-    if (open_.call.flags.is_reported) publish_end_mark();
+    if (open_.call.terms.is_reported) publish_end_mark();
     const ItemIndex item = item_++;
-    link_.enter(item_ == open_.call.count ? RunState(RunState::Phase::completed, worker_.ticket_)
-                                          : RunState(RunState::Phase::finished, worker_.ticket_, item));
+    link_.enter(item_ == open_.call.header.count
+                    ? RunState(RunState::Phase::completed, worker_.ticket_)
+                    : RunState(RunState::Phase::finished, worker_.ticket_, item));
     link_.publish({kind, worker_.ticket_, outcome});
   }
 

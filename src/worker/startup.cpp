@@ -36,7 +36,7 @@ void set_up_process(const PoolSetup& pool, const WorkerSetup& own) {
   if (::getppid() != own.server) ParentLink::give_up();
   // A live task's orphans stay here. Otherwise the server would take them for a dead worker's, and end them.
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
-  os::name_this_thread(own.id.is_actor() ? "isopool-actor" : "isopool-w" + std::to_string(own.id.index));
+  os::name_this_thread(own.id.is_dedicated() ? "isopool-actor" : "isopool-w" + std::to_string(own.id.index));
   std::set_terminate(
       nullptr);  // libstdc++ and libc++ both take this for their own, which prints the exception
 }
@@ -58,7 +58,7 @@ Worker& make_worker(PoolSetup& pool, WorkerSetup& own) {
   WorkerMailbox mailbox(given[mailbox_file]);
   CallQueueReader calls(given[own_queue_file], std::max(own.id.index, 0));
   std::optional<CallQueueReader> pools_queue;
-  if (own.id.is_actor()) pools_queue.emplace(given[queue_file], 0);
+  if (own.id.is_dedicated()) pools_queue.emplace(given[queue_file], 0);
   given.clear();
   renumber(pool.socket, std::ranges::max(spec.held_numbers) + 1);
   renumber(own.lifeline, spec.held_numbers[0]);

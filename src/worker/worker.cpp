@@ -42,7 +42,7 @@ Worker::Worker(const WorkerSpec& spec, WorkerId id, ParentLink& link, std::share
       link_(link),
       heap_(std::move(heap)),
       record_(room_for_any_record()),
-      is_actor_(id.is_actor()),
+      is_actor_(id.is_dedicated()),
       descriptors_(std::move(descriptor_socket), id, /*may_send=*/!spec.rank, link),
       capture_(descriptors_, link.mailbox),
       memory_limit_(spec.memory_limit),

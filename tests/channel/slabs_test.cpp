@@ -29,12 +29,17 @@ class TaskSlabs : public testing::Test {
 
   void TearDown() override {
     while (!live.empty()) put(live.size() - 1);
-    EXPECT_EQ(slabs.count(), 1U);
+    EXPECT_EQ(slab_count(), 1U);
+  }
+
+  std::size_t slab_count() {
+    cache.flush(slabs, block_size);
+    return slabs.count();
   }
 
   void take(std::size_t count = 1) {
     while (count-- != 0) {
-      const std::span words(static_cast<std::uint64_t*>(slabs.take(block_size)), block_size / 8);
+      const std::span words(static_cast<std::uint64_t*>(cache.take(slabs, block_size)), block_size / 8);
       ASSERT_EQ(reinterpret_cast<std::uintptr_t>(words.data()) % Slabs::granule, 0U);
       std::ranges::fill(words, ++marks_);
       live.push_back({words, marks_});
@@ -45,10 +50,11 @@ class TaskSlabs : public testing::Test {
     const Block block = std::exchange(live[index], live.back());
     live.pop_back();
     ASSERT_EQ(std::ranges::count(block.words, block.mark), std::ssize(block.words));
-    slabs.put(block.words.data());
+    cache.put(slabs, block.words.data());
   }
 
   static constinit inline Slabs slabs;  // static, since its spare slab is never freed
+  Slabs::Cache cache;
   std::vector<Block> live;
 
  private:
@@ -65,22 +71,22 @@ TEST_F(TaskSlabs, BlocksKeepTheirContentsInAnyOrderOfUse) {
 
 TEST_F(TaskSlabs, HolesAreFilledBeforeASlabIsAdded) {
   take(4 * blocks_in_a_slab);
-  const std::size_t at_peak = slabs.count();
+  const std::size_t at_peak = slab_count();
   EXPECT_LE(at_peak, 5U);
   for (std::size_t i = 0; i != 2 * blocks_in_a_slab; ++i) put(i);
   take(2 * blocks_in_a_slab);
-  EXPECT_EQ(slabs.count(), at_peak);
+  EXPECT_EQ(slab_count(), at_peak);
 }
 
 TEST_F(TaskSlabs, EmptySlabsAreFreedButForOne) {
   take(4 * blocks_in_a_slab);
   while (live.size() != 1) put(live.size() - 1);
-  EXPECT_EQ(slabs.count(), 2U);
+  EXPECT_EQ(slab_count(), 2U);
 }
 
 TEST_F(TaskSlabs, AFewBlocksThatStayPinLittleMemory) {
-  constexpr std::size_t slab_count = 16;
-  take(slab_count * blocks_in_a_slab);
+  constexpr std::size_t many = 16;
+  take(many * blocks_in_a_slab);
   for (std::size_t i = live.size(); i-- != 0;) {
     if (i % blocks_in_a_slab != 100) put(i);
   }
@@ -93,8 +99,8 @@ TEST_F(TaskSlabs, AFewBlocksThatStayPinLittleMemory) {
     ASSERT_EQ(mincore(reinterpret_cast<void*>(slab), Slabs::slab_size, pages.data()), 0);
     resident += page * static_cast<std::size_t>(std::ranges::count(pages, 1));
   }
-  EXPECT_LT(resident, slab_count * Slabs::slab_size / 4);
-  take(slab_count * blocks_in_a_slab / 2);  // the freed pages serve again
+  EXPECT_LT(resident, many * Slabs::slab_size / 4);
+  take(many * blocks_in_a_slab / 2);  // the freed pages serve again
 }
 
 TEST_F(TaskSlabs, ThreadsNeverShareABlock) {
@@ -103,11 +109,13 @@ TEST_F(TaskSlabs, ThreadsNeverShareABlock) {
   for (int mark = 0; mark != 4; ++mark) {
     threads.emplace_back([mark] {
       std::vector<int*> blocks(blocks_in_a_slab);
+      Slabs::Cache own;
       for (int round = 0; round != 8; ++round) {
-        for (int*& block : blocks) block = new (slabs.take(block_size)) int(mark);
+        for (int*& block : blocks) block = new (own.take(slabs, block_size)) int(mark);
         EXPECT_TRUE(std::ranges::all_of(blocks, [mark](const int* block) { return *block == mark; }));
-        for (int* block : blocks) slabs.put(block);
+        for (int* block : blocks) own.put(slabs, block);
       }
+      own.flush(slabs, block_size);
     });
   }
 }
@@ -116,15 +124,18 @@ TEST_F(TaskSlabs, ChildForkedWhileAThreadIsInsideTakesAndPutsBlocks) {
   take();
   void* const inherited = live.front().words.data();
   const std::jthread churn([](const std::stop_token& stop) {
-    while (!stop.stop_requested()) slabs.put(slabs.take(block_size));
+    for (Slabs::Cache own; !stop.stop_requested(); own.flush(slabs, block_size))
+      own.put(slabs, own.take(slabs, block_size));
   });
+  cache.flush(slabs, block_size);
   for (int round = 0; round != 50; ++round) {
     const pid_t child = fork();
     ASSERT_GE(child, 0);
     if (child == 0) {
       slabs.restart_in_child();
-      slabs.put(inherited);
-      _exit(slabs.take(block_size) != inherited && slabs.count() == 1 ? 0 : 1);
+      cache.put(slabs, inherited);
+      cache.flush(slabs, block_size);
+      _exit(cache.take(slabs, block_size) != inherited && slabs.count() == 1 ? 0 : 1);
     }
     int status = -1;
     ASSERT_EQ(waitpid(child, &status, 0), child);

@@ -4,6 +4,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -79,7 +80,7 @@ TYPED_TEST(Composition, ThenSubmitsToAPool) {
   EXPECT_EQ(pool.stats().succeeded, 4U);
 }
 
-TYPED_TEST(Composition, ErrorAndCancellationPassForwardWithoutSubmitting) {
+TYPED_TEST(Composition, ErrorAndCancellationPassForward) {
   TypeParam pool(1);
   Promise<int> cancelled;
   const Future<int> after_cancel = cancelled.future().then(pool, square);
@@ -87,7 +88,8 @@ TYPED_TEST(Composition, ErrorAndCancellationPassForwardWithoutSubmitting) {
   EXPECT_THROW((void)after_cancel.result(), CancelledError);
   EXPECT_TRUE(after_cancel.cancelled());
   EXPECT_TRUE(holds<std::runtime_error>(pool.submit(fail, "first").then(pool, square).exception(), "first"));
-  EXPECT_EQ(pool.stats().submitted, 1U);
+  const PoolStats stats = pool.stats();
+  EXPECT_EQ(std::tuple(stats.submitted, stats.failed, stats.cancelled), std::tuple(3U, 2U, 1U));
 }
 
 TYPED_TEST(Composition, CancellationDoesNotPassBack) {
@@ -113,6 +115,43 @@ TYPED_TEST(Composition, ThenOnAPoolThatIsShutDownOrGoneFails) {
   }
   late.set_result(1);
   EXPECT_TRUE(holds<ShutdownError>(after_destruction.exception()));
+}
+
+TYPED_TEST(Composition, ChainOfThePoolsWorkFinishesAsThePoolLeavesScope) {
+  const auto gate = Gate::create();
+  Promise<int> start;
+  Future<int> end;
+  {
+    TypeParam pool(1);
+    end = start.future().then(pool, [](int n) { return n; });
+    end = pool.submit(hold, gate, after(end))
+              .then([](int n) { return n + 1; })
+              .then(pool, square)
+              .then(pool, square);
+    start.set_result(1);
+    pool.shutdown({.wait = false});
+    gate.open();
+  }
+  EXPECT_EQ(end.result(0s), 16);
+}
+
+TYPED_TEST(Composition, StepThatWaitsForAPromiseThroughOthersDoesNotHoldUpTheShutdown) {
+  Promise<int> set;
+  Promise<int> unset;
+  ThreadPoolExecutor threads(1);
+  std::vector<Future<int>> steps;
+  {
+    TypeParam pool(1);
+    steps.push_back(unset.future().then([](int n) { return n; }).then(threads, square).then(pool, square));
+    steps.push_back(steps.back().then(pool, square));
+    steps.push_back(when_all({set.future(), unset.future()}).then(pool, [](const std::vector<int>& all) {
+      return all[0];
+    }));
+    set.set_result(1);
+    pool.shutdown();
+    steps.push_back(set.future().then(pool, square));
+  }
+  for (const Future<int>& step : steps) EXPECT_TRUE(holds<ShutdownError>(step.exception()));
 }
 
 TYPED_TEST(Composition, WhenAllGathersInInputOrder) {

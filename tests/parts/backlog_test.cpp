@@ -29,8 +29,8 @@ TEST(Backlog, RemovingOneJobLeavesItsNeighboursInOrder) {
   std::array<FakeJob, 3> jobs{FakeJob(), FakeJob(), FakeJob()};
   Backlog backlog;
   for (FakeJob& job : jobs) backlog.push(job);
-  EXPECT_EQ(backlog.remove_some(&jobs[1], false), (Slice{&jobs[1], 0, 1}));
-  EXPECT_EQ(backlog.remove_some(&jobs[1], false), std::nullopt);
+  EXPECT_EQ(backlog.remove_some_of(jobs[1], false), (Slice{&jobs[1], 0, 1}));
+  EXPECT_EQ(backlog.remove_some_of(jobs[1], false), std::nullopt);
   EXPECT_EQ(pop(backlog).job, &jobs[0]);
   EXPECT_EQ(pop(backlog).job, &jobs[2]);
 }
@@ -43,8 +43,8 @@ TEST(Backlog, ARetryIsRemovedOnlyOnRequest) {
   retry.has_begun = true;
   ASSERT_TRUE(backlog.give_back(retry));
   EXPECT_TRUE(backlog.find(job)->has_begun);
-  EXPECT_EQ(backlog.remove_some(nullptr, false), std::nullopt);
-  EXPECT_EQ(backlog.remove_some(nullptr, true), retry);
+  EXPECT_EQ(backlog.remove_some(false), std::nullopt);
+  EXPECT_EQ(backlog.remove_some(true), retry);
   EXPECT_EQ(backlog.items(), 0U);
 }
 

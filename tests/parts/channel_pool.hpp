@@ -3,7 +3,8 @@
 #include <deque>
 
 #include "parts/fakes.hpp"
-#include "process/recovery.hpp"
+#include "process/pool_parts.hpp"
+#include "process/wakeup.hpp"
 
 namespace isopool::detail {
 
@@ -50,38 +51,40 @@ struct FakeWorker {
 struct ChannelPool final : FakePool {
   ChannelPool() {
     const Scheduler::Lock lock(scheduler);
-    while (const std::optional<WorkerId> id = supervisor.take_start(now)) {
+    while (const std::optional<WorkerId> id = parts.supervisor.take_start(now)) {
       const os::Descriptor mailbox = ParentMailbox::create_file();
-      WorkerProcess& worker = supervisor.add(std::make_unique<WorkerProcess>(*id, mailbox), now);
-      supervisor.note_ready(worker, 1, now);
-      dispatcher.workers().add(worker);
-      workers.emplace_back(worker, mailbox, dispatcher.calls().queue().file());
+      WorkerProcess& worker = parts.supervisor.add(std::make_unique<WorkerProcess>(*id, mailbox), now);
+      parts.supervisor.note_ready(worker, 1, now);
+      worker.dispatcher = parts.pool_lane;
+      dispatcher.add_worker(worker);
+      workers.emplace_back(worker, mailbox, dispatcher.calls.queue().file());
     }
+    wakeup.open({parts.collector, parts.active, dispatcher.calls});
   }
 
-  void dispatch() noexcept ISOPOOL_LOCKED override { dispatcher.dispatch(); }
-  void withdraw(Job* job) noexcept ISOPOOL_LOCKED override { dispatcher.withdraw(job); }
+  bool try_start(Job& job) noexcept ISOPOOL_LOCKED override { return dispatcher.try_start(job); }
+  void serve(Lane& /*lane*/) noexcept ISOPOOL_LOCKED override { dispatcher.dispatch(); }
+  void withdraw(Job& job) noexcept ISOPOOL_LOCKED override { dispatcher.withdraw(job); }
 
   bool collect(ResultLoader::Waiter* waiter = nullptr) {
     const Scheduler::Lock lock(scheduler);
-    return collector.collect(waiter);
+    return parts.collector.collect(waiter);
   }
   void kill(const FakeWorker& worker) {
     const Scheduler::Lock lock(scheduler);
-    static_cast<void>(recovery.handle_death(worker.process, SIGKILL, now));
+    static_cast<void>(parts.recovery.handle_death(worker.process, SIGKILL, now));
   }
   std::size_t active_workers() {
-    const Scheduler::Lock lock(scheduler);
-    return dispatcher.workers().list().size();
+    collect();
+    return parts.active.list().size();
   }
 
   const Clock::time_point now{std::chrono::hours(1)};
   const std::shared_ptr<Heap> heap = Heap::current();
   ResultLoader loader{scheduler};
-  Supervisor supervisor{{.workers = 2}};
-  Dispatcher dispatcher{scheduler, supervisor};
-  Collector collector{scheduler, supervisor, dispatcher, loader, *heap};
-  Recovery recovery{scheduler, supervisor, dispatcher, collector, loader};
+  PoolParts parts{scheduler, loader, *heap, {.workers = 2}};
+  Dispatcher& dispatcher = *parts.pool_lane;
+  Wakeup wakeup{scheduler, loader};
   std::deque<FakeWorker> workers;
 };
 

@@ -49,18 +49,18 @@ TEST(Collector, BlamesTheFirstUnpublishedItemOfAChunkWhoseRunWordStayed) {
   EXPECT_EQ(map.values, (std::vector{1, 2, 3, 0, 0}));
 }
 
-TEST(Collector, LooksOnceMoreAfterAskingForAWakeUpOnlyIfAChunkIsOpen) {
+TEST(Wakeup, LooksOnceMoreAfterAskingForAWakeUpOnlyIfAChunkIsOpen) {
   ChunkSizer twos(2);
   ChannelPool pool;
   FakeJob single;
   FakeJob map(2, &twos);
   const auto looks_again = [&] {
     const Scheduler::Lock lock(pool.scheduler);
-    pool.collector.begin_polling();
-    pool.collector.end_polling();
-    const Deadline look = pool.collector.second_look();
-    EXPECT_FALSE(pool.collector.look_again(look));
-    EXPECT_EQ(pool.collector.second_look(), never);
+    pool.wakeup.begin_round();
+    EXPECT_EQ(pool.wakeup.end_round(Wakeup::Pace::sleep), never);
+    const Deadline look = pool.wakeup.second_look();
+    EXPECT_FALSE(pool.wakeup.look_again(look));
+    EXPECT_EQ(pool.wakeup.second_look(), never);
     return look != never;
   };
   pool.submit(single);

@@ -33,7 +33,7 @@ TEST(Dispatcher, AKillMissesACallThatHasFinished) {
   pool.workers[0].take();
   pool.workers[0].enter(RunState::Phase::completed);
   EXPECT_FALSE(pool.scheduler.interrupt(job, Interruption::kill));
-  EXPECT_FALSE(pool.supervisor.has_command());
+  EXPECT_FALSE(pool.parts.supervisor.has_command());
 }
 
 TEST(Dispatcher, AKillReachesALongChunkBetweenAnyTwoItems) {
@@ -45,7 +45,7 @@ TEST(Dispatcher, AKillReachesALongChunkBetweenAnyTwoItems) {
   pool.workers[0].take();
   pool.workers[0].enter(RunState::Phase::finished, 9);  // the low bits of the last item's number
   static_cast<void>(pool.scheduler.interrupt(map, Interruption::kill));
-  EXPECT_TRUE(pool.supervisor.has_command());
+  EXPECT_TRUE(pool.parts.supervisor.has_command());
 }
 
 TEST(Dispatcher, ADeathBeforeTheClaimLeavesTheCallToAnotherWorker) {
@@ -97,19 +97,19 @@ TEST(Dispatcher, AnUrgentCallAndItsRetryGoBeforeThoseInTheQueue) {
   FakeJob waiting;
   FakeJob urgent;
   ChannelPool pool;
-  apply_options(urgent, {.retries = 1, .priority = 1}, false);
+  set_terms(urgent, {.retries = 1, .priority = 1});
   pool.submit(running);
   pool.submit(waiting);
   pool.workers[0].take();
   pool.submit(urgent);
   pool.workers[1].take();
-  EXPECT_EQ(pool.workers[1].ticket, urgent.ticket);
-  EXPECT_EQ(running.ticket, 0U);
+  EXPECT_EQ(pool.workers[1].ticket, urgent.scheduling.ticket);
+  EXPECT_EQ(running.scheduling.ticket, 0U);
 
   pool.workers[1].enter(RunState::Phase::running);
   pool.kill(pool.workers[1]);
-  EXPECT_EQ(pool.workers[0].calls.peek().value().ticket, urgent.ticket);
-  EXPECT_GT(waiting.ticket, urgent.ticket);
+  EXPECT_EQ(pool.workers[0].calls.peek().value().ticket, urgent.scheduling.ticket);
+  EXPECT_GT(waiting.scheduling.ticket, urgent.scheduling.ticket);
 }
 
 }  // namespace

@@ -33,7 +33,6 @@ struct FakeJob final : WireJob {
     values[item] = reader.read<int>();
     if (values[item] < 0) throw std::range_error("negative");
   }
-  [[nodiscard]] std::size_t offset_of(ItemIndex /*item*/) const noexcept override { return 0; }
   void publish(ItemIndex first, ItemIndex count, Status ending, const std::exception_ptr& error,
                CallbackQueue& /*due*/) noexcept override {
     ++publications;
@@ -43,6 +42,7 @@ struct FakeJob final : WireJob {
     }
   }
   void release() noexcept override { ++releases; }
+  bool try_release() noexcept override { return false; }
 
   std::vector<int> values;
   std::vector<std::exception_ptr> errors;
@@ -57,20 +57,22 @@ struct FakePool : Runner {
   virtual ~FakePool() = default;
 
   void admit(Job& /*job*/) override {}
-  void dispatch() noexcept override { ++dispatches; }
-  void withdraw(Job* job) noexcept override { withdrawn.push_back(job); }
+  void serve(Lane& lane) noexcept override { served.push_back(&lane); }
+  void do_upkeep() noexcept override {}
+  void withdraw(Job& job) noexcept override { withdrawn.push_back(&job); }
+  void send_flow(Job& /*job*/) noexcept override {}
+  void update_all() noexcept override {}
   bool has_started(const Job& /*job*/) noexcept override { return true; }
   std::size_t count_running() noexcept override { return running; }
-  void before_unlock() noexcept override {}
   void wake_for_request() noexcept override {}
   void join() override { ++joins; }
-  void detach() noexcept override { ++detaches; }
 
   void submit(Job& job) { scheduler.enqueue(job, 0, nullptr); }
   Slice take() {
     const Scheduler::Lock lock(scheduler);
-    const Slice slice = scheduler.peek();
-    scheduler.take(slice);
+    Backlog& backlog = scheduler.pool_lane().backlog;
+    const Slice slice = backlog.peek(scheduler.max_workers());
+    backlog.pop(slice);
     return slice;
   }
   void settle(const Slice& slice, Status ending) {
@@ -85,9 +87,8 @@ struct FakePool : Runner {
   Scheduler scheduler;
   std::vector<Job*> withdrawn;
   std::size_t running = 0;
-  int dispatches = 0;
+  std::vector<Lane*> served;
   int joins = 0;
-  int detaches = 0;
 };
 
 }  // namespace isopool::detail

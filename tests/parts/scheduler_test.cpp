@@ -13,7 +13,7 @@ TEST(Scheduler, CountsAJobThroughItsLifeAndReleasesItOnce) {
   FakePool pool;
   FakeJob job;
   pool.submit(job);
-  EXPECT_EQ(pool.dispatches, 1);
+  EXPECT_EQ(pool.served.size(), 1U);
   EXPECT_EQ(pool.scheduler.stats(), (PoolStats{.submitted = 1, .pending = 1}));
   EXPECT_FALSE(pool.scheduler.is_running(job));
 
@@ -80,24 +80,38 @@ TEST(Scheduler, ARetryCanBeKilledButNotCancelled) {
   EXPECT_EQ(job.endings, "c");
 }
 
-TEST(Scheduler, AMapsBatchThatWasInterruptedWhileHeldIsCountedAndNeverOffered) {
+TEST(Scheduler, AMapsBatchThatWasInterruptedBeforeItsSubmissionIsCountedAndNeverOffered) {
   ChunkSizer twos(2);
   FakePool pool;
   FakeJob map(3, &twos);
   EXPECT_FALSE(pool.scheduler.interrupt(map, Interruption::stop));
   pool.submit(map);
   EXPECT_EQ(map.endings, "ccc");
-  EXPECT_EQ(pool.dispatches, 0);
   EXPECT_EQ(pool.scheduler.stats(), (PoolStats{.submitted = 3, .cancelled = 3}));
 }
 
-TEST(Scheduler, AJobThatWasCancelledWhileHeldIsNeverCounted) {
+TEST(Scheduler, ADedicatedLaneStartsOneJobAtATimeAndOnlyOnceItIsSetUp) {
+  const auto lane = std::make_shared<Lane>(Lane::Kind::dedicated);
+  std::array<FakeJob, 3> jobs{FakeJob(), FakeJob(), FakeJob()};
+  auto& [first, awaiting, last] = jobs;
   FakePool pool;
-  FakeJob job;
-  EXPECT_TRUE(pool.scheduler.interrupt(job, Interruption::cancel));
-  pool.submit(job);
-  EXPECT_EQ(job.releases, 1);
-  EXPECT_EQ(pool.scheduler.stats(), PoolStats{});
+  for (FakeJob& job : jobs) extras_for(job).lane = lane;
+  first.extras->sets_up_lane = true;
+  pool.submit(first);
+  pool.scheduler.enqueue_awaiting(awaiting);
+  pool.submit(last);
+  EXPECT_EQ(pool.served, std::vector(2, lane.get()));
+
+  const Slice set_up = lane->backlog.peek(1);
+  lane->backlog.pop(set_up);
+  pool.settle(set_up, Status::succeeded);
+  EXPECT_EQ(lane->startable(), 0U);
+  EXPECT_TRUE(pool.scheduler.interrupt(awaiting, Interruption::cancel));
+  EXPECT_EQ(lane->startable(), 1U);
+
+  pool.scheduler.close_lane(*lane, actor_lost("it is a test"));
+  EXPECT_TRUE(lane->is_closing());
+  EXPECT_EQ(pool.scheduler.stats(), (PoolStats{.submitted = 2, .failed = 1, .cancelled = 1}));
 }
 
 TEST(Scheduler, GrantsRoomUpToMaxPendingAndMoreAsTasksStart) {
@@ -109,7 +123,7 @@ TEST(Scheduler, GrantsRoomUpToMaxPendingAndMoreAsTasksStart) {
   pool.take();
   pool.running = 1;
   EXPECT_EQ(pool.scheduler.reserve(5, at_once), 1U);
-  const Scheduler::OwnThread own(pool.scheduler);
+  const OwnThread own(pool.scheduler);
   EXPECT_EQ(pool.scheduler.reserve(5, at_once), 5U);
 }
 
@@ -126,13 +140,11 @@ TEST(Scheduler, ShutdownKeepsTheBacklogUnlessAskedAndRefusesMore) {
   EXPECT_EQ(pool.joins, 1);
 }
 
-TEST(Scheduler, NeverJoinsOnItsOwnThreadAndDetachesInstead) {
+TEST(Scheduler, NeverJoinsOnItsOwnThread) {
   FakePool pool;
-  const Scheduler::OwnThread own(pool.scheduler);
+  const OwnThread own(pool.scheduler);
   pool.scheduler.shutdown({});
-  pool.scheduler.disown();
   EXPECT_EQ(pool.joins, 0);
-  EXPECT_EQ(pool.detaches, 1);
 }
 
 TEST(Scheduler, ABreakdownFailsWhatWaitsAndWhatComesBack) {
@@ -164,8 +176,8 @@ TEST(Scheduler, AwaitingJobKeepsThePoolOpenAndThenItsPlace) {
   pool.scheduler.shutdown({.wait = false});
   {
     const Scheduler::Lock lock(pool.scheduler);
-    EXPECT_FALSE(pool.scheduler.is_closing());
-    EXPECT_EQ(pool.scheduler.waiting(), 2U);
+    EXPECT_FALSE(pool.scheduler.pool_lane().is_closing());
+    EXPECT_EQ(pool.scheduler.pool_lane().startable(), 2U);
   }
   ASSERT_TRUE(pool.scheduler.claim(awaiting));
   EXPECT_FALSE(pool.scheduler.claim(awaiting));
@@ -210,7 +222,7 @@ TEST(Scheduler, HandsOutByPriorityThenSubmissionWhateverIsGivenBack) {
   std::set<std::tuple<int, std::uint64_t, ItemIndex>> waiting;  // the model
   std::vector<Slice> taken;
   const auto key = [](const Job& job, ItemIndex item) {
-    return std::tuple(-priority_of(job), job.order(), item);
+    return std::tuple(-terms_of(job).priority, job.scheduling.order, item);
   };
   const auto add = [&](const Slice& slice) {
     for (ItemIndex item = slice.first; item != slice.end(); ++item) waiting.insert(key(*slice.job, item));
@@ -218,7 +230,7 @@ TEST(Scheduler, HandsOutByPriorityThenSubmissionWhateverIsGivenBack) {
   for (int step = 0; step != 5000; ++step) {
     if (const auto choice = random() % 5; choice == 0) {
       FakeJob& job = jobs.emplace_back(static_cast<ItemIndex>(1 + (random() % 8)), &threes);
-      apply_options(job, {.priority = static_cast<int>(random() % 3) - 1}, false);
+      set_terms(job, {.priority = static_cast<int>(random() % 3) - 1});
       pool.submit(job);
       add({&job, 0, job.size});
     } else if (choice == 1 && !taken.empty()) {
@@ -240,23 +252,23 @@ TEST(Scheduler, ADeadlineFailsWhatWaitsAndLeavesWhatWasTaken) {
   FakeJob map(5, &twos);
   FakeJob later;
   FakePool pool;
-  apply_options(map, {.deadline = end}, false);
-  apply_options(later, {.deadline = end + std::chrono::seconds(1)}, false);
+  set_terms(map, {.deadline = end});
+  set_terms(later, {.deadline = end + std::chrono::seconds(1)});
   pool.submit(map);
   pool.submit(later);
   const Slice running = pool.take();
-  const auto next_due_after = [&](Clock::time_point now) {
+  const auto next_deadline_after = [&](Clock::time_point now) {
     const Scheduler::Lock lock(pool.scheduler);
-    pool.scheduler.handle_due(now);
-    return pool.scheduler.next_due();
+    pool.scheduler.handle_deadlines(now);
+    return pool.scheduler.next_deadline();
   };
-  EXPECT_EQ(next_due_after(end - Clock::duration(1)), end);
+  EXPECT_EQ(next_deadline_after(end - Clock::duration(1)), end);
   EXPECT_EQ(map.endings, ".....");
-  EXPECT_EQ(next_due_after(end), deadline_of(later));
+  EXPECT_EQ(next_deadline_after(end), terms_of(later).deadline);
   EXPECT_EQ(map.endings, "..fff");
   pool.settle(running, Status::succeeded);
   pool.settle(pool.take(), Status::succeeded);
-  EXPECT_EQ(next_due_after(end), never);
+  EXPECT_EQ(next_deadline_after(end), never);
 }
 
 }  // namespace

@@ -52,7 +52,7 @@ struct Script {
 TEST(Supervisor, OnlyAHurriedCloseLimitsAnActorsDestructor) {
   Script script({.workers = 1});
   script.serve();
-  static_cast<void>(script.supervisor.add_actor_slot(nullptr));
+  script.supervisor.order_dedicated_worker();
   WorkerProcess& actor = script.serve();
   script.supervisor.dismiss(actor, script.now);
   script.supervisor.close(false, script.now);

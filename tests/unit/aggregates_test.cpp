@@ -51,7 +51,16 @@ struct Point {
   double x, y;
   bool operator==(const Point&) const = default;
 };
-static_assert(!traits_of<Point>.is_elaborate && isopool::detail::Flat<Point>);
+static_assert(!traits_of<Point>.may_run_user_code && isopool::detail::Flat<Point>);
+
+struct WithOwnDestructor {
+  ~WithOwnDestructor() { static_cast<void>(name.capacity()); }
+  std::string name;
+};
+struct HoldingItself {
+  std::vector<HoldingItself> children;
+};
+static_assert(traits_of<WithOwnDestructor>.may_run_user_code && traits_of<HoldingItself>.may_run_user_code);
 
 struct Defaults {
   std::string name = "default";

@@ -1,15 +1,21 @@
 #include <gtest/gtest.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <filesystem>
 #include <fstream>
 #include <isopool/isopool.hpp>
+#include <ranges>
 #include <stdexcept>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "support/checks.hpp"
+#include "support/gate.hpp"
 
 namespace isopool::test {
 namespace {
@@ -48,6 +54,35 @@ TEST(ProcessPool, ForkServerRefusesAnInitializerThatIsNoTask) {
   const PoolOptions options{.initializer = [&captured] { ++captured; }, .fork_server = &server};
   EXPECT_TRUE(holds<std::invalid_argument>(thrown_by([&] { const ProcessPoolExecutor pool(options); }),
                                            "initializer"));
+}
+
+struct WatchedError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+  WatchedError(const WatchedError&) = default;
+  WatchedError& operator=(const WatchedError&) = default;
+  ~WatchedError() override {
+    std::array<char, 16> thread{};
+    pthread_getname_np(pthread_self(), thread.data(), thread.size());
+    if (std::string_view(thread.data()) == "isopool-manager") ++destroyed_on_manager;
+  }
+  static inline std::atomic<int> destroyed_on_manager = 0;
+};
+ISOPOOL_EXCEPTION(WatchedError);
+
+TEST(ProcessPool, ManagerNeverDestroysTheExceptionsOfADroppedMap) {
+  const auto gate = Gate::create();
+  const auto task = [](int item, const Gate& last) {
+    if (item == 8) throw WatchedError("dropped");
+    if (item == 11) last.pass();
+    return item;
+  };
+  ProcessPoolExecutor pool(1);
+  static_cast<void>(pool.map(MapOptions{.chunk_size = 12}, task, std::views::iota(0, 12), broadcast(gate)));
+  gate.wait_for_arrivals(1);
+  while (pool.stats().failed == 0) std::this_thread::yield();
+  gate.open();
+  pool.shutdown();
+  EXPECT_EQ(WatchedError::destroyed_on_manager, 0);
 }
 
 }  // namespace

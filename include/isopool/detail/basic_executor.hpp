@@ -67,7 +67,7 @@ class BasicExecutor : public ExecutorBase {
   /// UnregisteredTask.
   template <NotOptions F, class... Args>
   auto submit(F&& task, Args&&... args) {
-    return submit(TaskOptions{}, std::forward<F>(task), std::forward<Args>(args)...);
+    return submit(no_options, std::forward<F>(task), std::forward<Args>(args)...);
   }
 
   template <class F, class... Args>
@@ -78,7 +78,7 @@ class BasicExecutor : public ExecutorBase {
   /// As `submit`, but where that would block this returns nothing and leaves the arguments untouched.
   template <NotOptions F, class... Args>
   [[nodiscard]] auto try_submit(F&& task, Args&&... args) {
-    return try_submit(TaskOptions{}, std::forward<F>(task), std::forward<Args>(args)...);
+    return try_submit(no_options, std::forward<F>(task), std::forward<Args>(args)...);
   }
 
   template <class F, class... Args>
@@ -169,7 +169,7 @@ class BasicExecutor : public ExecutorBase {
     requires std::is_class_v<T>
   [[nodiscard]] Actor<T> make_actor(Args&&... args) {
     auto handle = std::make_shared<ActorHandle>(backend(), is_static(), Calls::encodes);
-    const JobRole role{.actor = handle->state, .constructs_actor = true};
+    const JobRole role{.lane = handle->lane, .sets_up_lane = true};
     auto construct = detail::constructor_for<T, Calls::encodes>(args...);
     handle->watch(submitter(&role).submit({}, std::move(construct), std::forward<Args>(args)...));
     return Actor<T>(std::move(handle));
@@ -210,44 +210,11 @@ class BasicExecutor : public ExecutorBase {
         "in isopool::broadcast(); give at least one range, and put any options before the task");
   }
 
-  // The job exists from the start, held, so that its future can be cancelled, stopped and killed as any.
   template <class T, class F>
-  auto submit_after(const Future<T>& source, F&& task) {
-    using TypedCall =
-        typename std::conditional_t<std::is_void_v<T>, Deferred<F>, Deferred<F, Stored<T>>>::TypedCall;
-    Future<typename TypedCall::Result> future;
-    if constexpr (TypedCall::is_valid()) {
-      FutureCore& core = FutureAccess::state(source);
-      core.add_callback(make_callback(
-          [input = source, job = submitter().template make_job<TypedCall>(future, {}, task),
-           body = std::forward<F>(task), delays_exit = is_static()](CallbackQueue& due) mutable {
-            auto& held = *job.release();
-            Status ending = FutureAccess::state(input).status();
-            std::exception_ptr error = FutureAccess::state(input).error();
-            if (ending == Status::succeeded) {
-              try {
-                if constexpr (std::is_void_v<T>) {
-                  error = held.bind(std::move(body));
-                } else {
-                  error = held.bind(std::move(body), *detail::result_off_stack(std::move(input)));
-                }
-                Submitter<Calls>::template delay_exit_for<TypedCall>(held, delays_exit);
-                return held.backend->enqueue(held, 0, error);
-              } catch (...) {
-                ending = Status::failed;
-                error = current_error();
-              }
-            }
-            held.backend->abandon(held, ending, error, due);
-          }));
-    }
-    return future;
+  auto continue_after(const Future<T>& source, F&& task) {
+    const JobRole role{.yields_to_shutdown = true};
+    return submitter(&role).submit(no_options, std::forward<F>(task), after(source));
   }
-
-  template <class F, class... Args>
-  struct Deferred {
-    using TypedCall = CallFor<F, Args...>;
-  };
 };
 
 }  // namespace isopool::detail

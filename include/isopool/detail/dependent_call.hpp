@@ -128,13 +128,13 @@ class DependentCall<Calls, F, TypeList<Params...>, Args...> {
     template <class Task>
     void hold(Task&& callable, Args&&... args) {
       waiting_.emplace(std::forward<Task>(callable), std::forward<Args>(args)...);
-      if constexpr (Calls::encodes) this->holds_arguments = true;
     }
 
     void release() noexcept override {
       waiting_.reset();
       Base::release();
     }
+    bool try_release() noexcept override { return !waiting_ && Base::try_release(); }
 
    private:
     struct Waiting {
@@ -153,7 +153,6 @@ class DependentCall<Calls, F, TypeList<Params...>, Args...> {
           },
           waiting_->arguments);
       waiting_.reset();
-      if constexpr (Calls::encodes) this->holds_arguments = false;
       return failure;
     }
 

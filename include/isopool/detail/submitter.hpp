@@ -20,19 +20,19 @@ namespace isopool::detail {
 template <class F>
 concept NotOptions = !OneOf<std::remove_cvref_t<F>, TaskOptions, MapOptions, StreamOptions>;
 
-struct ReleaseJob {
-  void operator()(Job* job) const noexcept { job->release(); }
-};
+/// Stands for the options of a call that has none, so that it need not look at them.
+inline constexpr TaskOptions no_options;
 
 /// What a job is besides a task.
 struct JobRole {
-  std::shared_ptr<ActorState> actor{};
-  bool constructs_actor = false;
+  std::shared_ptr<Lane> lane{};  // an actor's
+  bool sets_up_lane = false;
   std::shared_ptr<StreamBuffer> stream{};
+  bool yields_to_shutdown = false;  // it is a step of `then`
 };
 
-/// Throws std::invalid_argument if the task's options do not go with it.
-void assume_role(FutureCore& task, const JobRole& role);
+/// Throws std::invalid_argument if the task's options do not go with the role.
+void apply_role(FutureCore& task, const JobRole& role);
 
 /// With these, a call that cannot cross is no compile error, and gives a `CannotCross`.
 template <class Calls>
@@ -66,7 +66,7 @@ class Submitter {
           std::tuple_cat(detail::unless_void(std::forward<Args>(args))...));
     } else {
       // With no room by its deadline it needs none, since it fails at once. A construction never waits.
-      const bool may_wait = role_ == nullptr || !role_->constructs_actor;
+      const bool may_wait = role_ == nullptr || !role_->sets_up_lane;
       Reservation room(*backend_, 1, may_wait ? options.deadline.value_or(never) : at_once);
       return submit_into(room, options, std::forward<F>(task), std::forward<Args>(args)...);
     }
@@ -82,8 +82,7 @@ class Submitter {
       if constexpr (TypedCall::is_valid()) {
         auto job = make_job<TypedCall>(future, options, task);
         const std::exception_ptr failure = job->bind(std::forward<F>(task), std::forward<Args>(args)...);
-        delay_exit_for<TypedCall>(*job, is_static_);
-        room.enqueue(*job.release(), failure);
+        room.enqueue(std::move(job), failure);
       }
       return future;
     }
@@ -105,7 +104,7 @@ class Submitter {
       using Started = std::invoke_result_t<decltype(start), const Submitter&, Emitter<T>>;
       if constexpr (std::same_as<Started, Future<void>>) {
         StreamReader reader(options, stream_type<T, Calls::encodes>);
-        const JobRole role{.actor = role_ != nullptr ? role_->actor : nullptr, .stream = reader.buffer()};
+        const JobRole role{.lane = role_ != nullptr ? role_->lane : nullptr, .stream = reader.buffer()};
         Future<void> future =
             start({backend_, is_static_, &role}, Emitter<T>(Calls::encodes ? nullptr : reader.target()));
         reader.attach(FutureAccess::state(future));
@@ -118,24 +117,21 @@ class Submitter {
     }
   }
 
+ private:
   template <class TypedCall, class F>
   auto make_job(Future<typename TypedCall::Result>& future, const TaskOptions& options, F& task) const {
     std::unique_ptr<typename TypedCall::Single, ReleaseJob> job(new typename TypedCall::Single(task));
     future = FutureAccess::adopt<typename TypedCall::Result>(job.get());
-    assign(*job, backend_, options, TaskName::of(task));
-    if (role_ != nullptr) assume_role(*job, *role_);
+    job->backend = backend_.get();
+    if (&options != &no_options || backend_->wants_reports())
+      apply_options(*job, options, TaskName::of(task));
+    if (role_ != nullptr) apply_role(*job, *role_);
+    if constexpr (TypedCall::loads_from_archive) {
+      if (is_static_) job->exit_delay.begin();
+    }
     return job;
   }
 
-  template <class TypedCall>
-  static void delay_exit_for([[maybe_unused]] typename TypedCall::Single& job,
-                             [[maybe_unused]] bool pool_is_static) {
-    if constexpr (TypedCall::loads_from_archive) {
-      if (pool_is_static) job.exit_delay.begin();
-    }
-  }
-
- private:
   template <class TypedCall>
   static consteval bool is_refused() {
     if constexpr (is_instance_of<Calls, IfItCrosses>) {
@@ -156,8 +152,7 @@ class Submitter {
       if constexpr (TypedCall::is_valid()) {
         auto job = make_job<TypedCall>(future, options, task);
         job->hold(std::forward<F>(task), std::forward<Args>(args)...);
-        delay_exit_for<TypedCall>(*job, is_static_);
-        job->await(*job, inputs);
+        job->await(*job, inputs, role_ != nullptr && role_->yields_to_shutdown);
         [[maybe_unused]] const Job* accepted = job.release();
       }
       return future;

@@ -30,9 +30,20 @@ concept SurelyCrosses = traits_of<T>.can_cross() && !(BareAggregate<T> && traits
 
 /// Making and destroying one runs no code of the user's that could wait or make a system call.
 template <class T>
-concept Inert = std::is_trivially_destructible_v<T> &&
-                (std::is_trivially_default_constructible_v<T> || !std::is_default_constructible_v<T> ||
+concept Inert = (std::is_trivially_destructible_v<T> &&
+                 (std::is_trivially_default_constructible_v<T> || !std::is_default_constructible_v<T>)) ||
+                ((std::is_trivially_destructible_v<T> || !Large<T>) &&
                  requires { typename std::bool_constant<(static_cast<void>(T()), true)>; });
+
+/// Only a type that owns memory can hold itself.
+template <class T, class... Members>
+consteval bool holds_itself(TypeList<Members...> /*members*/) {
+  if constexpr (std::is_trivially_destructible_v<T>) {
+    return false;
+  } else {
+    return []<class... Held>(TypeList<Held...>) { return OneOf<T, Held...>; }(TypesWithin<Members...>());
+  }
+}
 
 /// Where a member lies. A packed one may be misaligned, and is then used only through its bytes or a copy.
 template <class Member>
@@ -197,7 +208,7 @@ template <PlainAggregate T>
 struct Codec<T> : std::conditional_t<FlatAggregate<T>, BytesCodec<T>, MemberwiseCodec<T, MemberTypes<T>>> {
   using Parts = MemberTypes<T>;
   static constexpr bool is_flat = FlatAggregate<T>;
-  static constexpr Traits traits{.is_elaborate = !Inert<T>,
+  static constexpr Traits traits{.may_run_user_code = !Inert<T> || detail::holds_itself<T>(Parts()),
                                  .may_not_compile = !std::is_move_constructible_v<T>};
 };
 

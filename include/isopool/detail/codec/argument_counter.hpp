@@ -1,8 +1,13 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 
 namespace isopool::detail {
+
+/// Counting one up gives what converting each of a range's integers to it would.
+template <class T>
+concept CountableInteger = std::integral<T> && (sizeof(T) == 4 || sizeof(T) == 8);
 
 /// Describes items whose encoded arguments are the same but for one integer, which counts up. Only one item's
 /// arguments then travel. Written out, those of all the items take at most `inline_limit` bytes.

@@ -55,7 +55,7 @@ struct Codec {
       return Traits{.lacks_serialize = true};
     } else {
       // A free serialize() for a template, such as shared_ptr, is declared whatever the argument.
-      return Traits{.is_elaborate = true,
+      return Traits{.may_run_user_code = true,
                     .uses_archive = true,
                     .may_not_compile = (is_template_instance<T> && !HasMemberSerialize<T>) ||
                                        !(std::is_default_constructible_v<T> || std::is_abstract_v<T>)};
@@ -234,7 +234,7 @@ struct Codec<std::array<T, N>> : ArrayCodec<std::array<T, N>, T> {};
 
 template <class T>
 struct Codec<SharedArray<T>> {
-  static constexpr Traits traits{.has_writable_array = !std::is_const_v<T>, .is_elaborate = true};
+  static constexpr Traits traits{.has_writable_array = !std::is_const_v<T>, .may_run_user_code = true};
 
   static void save(Writer& writer, const SharedArray<T>& array) { array.save(writer); }
   static void load(Reader& reader, SharedArray<T>& array) { array.load(reader); }
@@ -242,7 +242,7 @@ struct Codec<SharedArray<T>> {
 
 template <>
 struct Codec<FileDescriptor> {
-  static constexpr Traits traits{.is_elaborate = true};
+  static constexpr Traits traits{.may_run_user_code = true};
 
   static void save(Writer& writer, const FileDescriptor& file) { file.save(writer); }
   static void load(Reader& reader, FileDescriptor& file) { file.load(reader); }

@@ -53,11 +53,11 @@ consteval Traits ordering_traits() {
   if constexpr (Unordered<T>) {
     return {
         .lacks_serialize = !std::is_empty_v<typename T::hasher> || !std::is_empty_v<typename T::key_equal>,
-        .is_elaborate = true};
+        .may_run_user_code = true};
   } else if constexpr (requires { typename T::key_compare; }) {
-    return {.lacks_serialize = !std::is_empty_v<typename T::key_compare>, .is_elaborate = true};
+    return {.lacks_serialize = !std::is_empty_v<typename T::key_compare>, .may_run_user_code = true};
   } else if constexpr (requires { typename T::value_compare; }) {
-    return {.lacks_serialize = !std::is_empty_v<typename T::value_compare>, .is_elaborate = true};
+    return {.lacks_serialize = !std::is_empty_v<typename T::value_compare>, .may_run_user_code = true};
   } else {
     return {};
   }
@@ -68,7 +68,7 @@ struct Codec<T> {
   using Element = typename T::value_type;
   using Parts = TypeList<Element>;
   static constexpr Traits traits =
-      ordering_traits<T>() | Traits{.is_elaborate = !Standard<typename T::allocator_type>};
+      ordering_traits<T>() | Traits{.may_run_user_code = !Standard<typename T::allocator_type>};
 
   static void save(Writer& writer, const T& container) {
     save_elements(writer, container);

@@ -66,6 +66,10 @@ struct Attachment {
 
 class Payload {
  public:
+  /// So many bytes need no allocation.
+  static constexpr std::size_t small_size = 32;
+  using Small = std::array<std::byte, small_size>;
+
   Payload() = default;
   Payload(Bytes bytes, std::vector<Attachment> attachments);
   Payload(std::shared_ptr<Extent> extent, std::size_t size, std::vector<Attachment> attachments);
@@ -80,6 +84,14 @@ class Payload {
     return shared_ ? shared_->attachments : std::span<const Attachment>();
   }
   [[nodiscard]] bool holds_shared_memory() const noexcept { return shared_ != nullptr; }
+
+  /// Null unless all of the payload lies in that array.
+  [[nodiscard]] const Small* small() const noexcept { return heap_ || shared_ ? nullptr : &small_; }
+  /// Gives an empty payload that many bytes, at most `small_size`, for the caller to fill in.
+  [[nodiscard]] std::byte* make_small(std::size_t size) noexcept {
+    size_ = size;
+    return small_.data();
+  }
 
   void clear() noexcept {
     size_ = 0;
@@ -99,7 +111,7 @@ class Payload {
   };
 
   std::size_t size_ = 0;
-  std::array<std::byte, 32> small_{};
+  Small small_{};
   std::unique_ptr<std::byte[]> heap_;
   std::unique_ptr<Shared> shared_;
 };
@@ -211,7 +223,7 @@ class Reader {
     rest_ = rest_.subspan(taken.size());
     return taken;
   }
-  void read(void* data, std::size_t size) {
+  [[gnu::always_inline]] void read(void* data, std::size_t size) {
     if (size != 0) std::memcpy(data, take(size).data(), size);
   }
   template <class T>

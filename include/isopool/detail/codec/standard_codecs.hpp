@@ -39,7 +39,7 @@ template <ZonedTime T>
 struct Codec<T> {
   using Time = decltype(std::declval<const T&>().get_sys_time());
   using Parts = TypeList<Time>;
-  static constexpr Traits traits{.is_elaborate = true};
+  static constexpr Traits traits{.may_run_user_code = true};
 
   static void save(Writer& writer, const T& time) {
     detail::save(writer, std::string(time.get_time_zone()->name()));

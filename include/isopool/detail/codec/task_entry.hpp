@@ -90,7 +90,7 @@ const T& shared_value(const ListedValue& listed) {
 
 /// A type that may hold itself. Such a result starts with the bytes of stack that saving it took.
 template <class T>
-concept MayBeDeep = traits_of<T>.is_elaborate;
+concept MayBeDeep = traits_of<T>.may_run_user_code;
 
 template <class R>
 void save_result(Writer& writer, const R& result) {

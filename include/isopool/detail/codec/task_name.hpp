@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <string>
 #include <type_traits>
 #include <typeinfo>
@@ -29,7 +28,7 @@ struct TaskName {
   const std::type_info* type = nullptr;
 };
 
-/// Gives a new job its back end and options. Throws std::invalid_argument for bad ones.
-void assign(Job& job, const std::shared_ptr<Backend>& backend, const TaskOptions& options, TaskName name);
+/// For a new job that has its back end and size. Throws std::invalid_argument for bad options.
+void apply_options(Job& job, const TaskOptions& options, TaskName name);
 
 }  // namespace isopool::detail

@@ -13,8 +13,8 @@ struct Traits {
   bool has_view = false;
   bool lacks_serialize = false;
   bool has_writable_array = false;
-  /// Loading or destroying it may run user code or make system calls.
-  bool is_elaborate = false;
+  /// Loading or destroying it may run user code, make system calls or recurse deeply.
+  bool may_run_user_code = false;
   bool uses_archive = false;
   /// Boost has a serialize() for it, but may fail to compile that, or to construct the type.
   bool may_not_compile = false;
@@ -22,9 +22,12 @@ struct Traits {
   [[nodiscard]] constexpr bool can_cross() const { return !has_pointer && !has_view && !lacks_serialize; }
 
   friend constexpr Traits operator|(Traits a, Traits b) {
-    return {a.has_pointer || b.has_pointer,         a.has_view || b.has_view,
-            a.lacks_serialize || b.lacks_serialize, a.has_writable_array || b.has_writable_array,
-            a.is_elaborate || b.is_elaborate,       a.uses_archive || b.uses_archive,
+    return {a.has_pointer || b.has_pointer,
+            a.has_view || b.has_view,
+            a.lacks_serialize || b.lacks_serialize,
+            a.has_writable_array || b.has_writable_array,
+            a.may_run_user_code || b.may_run_user_code,
+            a.uses_archive || b.uses_archive,
             a.may_not_compile || b.may_not_compile};
   }
 };

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <memory>
 #include <utility>
 
 #include "isopool/detail/future/job.hpp"
@@ -18,8 +20,7 @@ struct TaskOptions;
 
 namespace isopool::detail {
 
-struct ActorState;
-class ChunkHistory;
+class Lane;
 struct StreamFlow;
 
 /// A thread waits for a futex word to differ from what it saw. Bit 0 of every such word says that
@@ -37,13 +38,17 @@ struct Wait {
   const Job* job = nullptr;  // whose result is awaited, if it is one job's
 };
 
-/// What an executor implements. `submit`, `map` and futures are written once over this. Jobs share
-/// its ownership, so a future may call it after the pool is gone.
+/// What an executor implements. `submit`, `map` and futures are written once over this.
 class Backend {
  public:
   Backend(const Backend&) = delete;
   Backend& operator=(const Backend&) = delete;
   virtual ~Backend() = default;
+
+  /// Returns a pointer that keeps the whole pool alive.
+  [[nodiscard]] std::shared_ptr<Backend> share() const noexcept { return self_.lock(); }
+  /// Comes first, with the pool that this is a part of.
+  void set_owner(const std::shared_ptr<void>& pool) noexcept { self_ = std::shared_ptr<Backend>(pool, this); }
 
   [[nodiscard]] int max_workers() const noexcept { return max_workers_.load(std::memory_order_relaxed); }
   /// Whether `max_pending` is set, so that submitting takes a reservation.
@@ -60,14 +65,11 @@ class Backend {
   virtual std::size_t reserve(std::size_t wanted, Deadline deadline) = 0;
   virtual void unreserve(std::size_t count) noexcept = 0;
 
-  /// Takes over a held job, and uses up `reserved`. With a `failure` the job ends at once in that.
+  /// Takes over a new job, and uses up `reserved`. With a `failure` the job ends at once in that.
   /// If this throws, the job and the reservation are still the caller's.
   virtual void enqueue(Job& job, std::size_t reserved, const std::exception_ptr& failure) = 0;
-  /// Ends and releases a held job that will never be enqueued.
-  virtual void abandon(Job& job, Status ending, const std::exception_ptr& error,
-                       CallbackQueue& due) noexcept = 0;
 
-  /// Takes over a held job whose arguments are not there yet. Throws as `enqueue` does.
+  /// Takes over a new job whose arguments are not there yet. Throws as `enqueue` does.
   virtual void enqueue_awaiting(Job& job) = 0;
   /// Lends such a job to the caller, who must then `resume` it. False if it has ended or is lent already.
   [[nodiscard]] virtual bool claim(Job& job) noexcept = 0;
@@ -82,8 +84,8 @@ class Backend {
   virtual void raise_flow(Job& job, const StreamFlow& flow) noexcept = 0;
   /// No stream makes its task wait any more, since the pool is being destroyed.
   virtual void cut_streams_short() noexcept = 0;
-  /// The actor ends once it has no calls left. With a `loss`, they and all later ones fail with that.
-  virtual void close_actor(ActorState& actor, const std::exception_ptr& loss) noexcept = 0;
+  /// The lane ends once it has no calls left. With a `loss`, they and all later ones fail with that.
+  virtual void close_lane(Lane& lane, const std::exception_ptr& loss) noexcept = 0;
 
   /// Lends the waiting thread to the pool for a short while, before it goes to sleep.
   virtual void assist(const Wait& wait) = 0;
@@ -92,10 +94,7 @@ class Backend {
   /// Async-signal-safe.
   virtual void request_shutdown(const ShutdownOptions& options) noexcept = 0;
   virtual void resize(int max_workers) = 0;
-  /// Follows the last `shutdown`. Threads that nobody waits for are left to end by themselves.
-  virtual void disown() noexcept = 0;
   [[nodiscard]] virtual PoolStats stats() = 0;
-  [[nodiscard]] virtual ChunkHistory& chunk_history() noexcept = 0;
 
  protected:
   Backend(int max_workers, const PoolOptions& options);
@@ -104,11 +103,19 @@ class Backend {
   void check_process() const;
 
  private:
+  [[noreturn]] void throw_inherited() const;
+
+  std::weak_ptr<Backend> self_;
   std::atomic<int> max_workers_;
   bool bounded_;
   bool wants_reports_;
   std::uint32_t epoch_;
 };
+
+struct ReleaseJob {
+  void operator()(Job* job) const noexcept { job->release(); }
+};
+using OwnedJob = std::unique_ptr<Job, ReleaseJob>;
 
 /// Room under `max_pending`, given back unless a job uses it.
 class Reservation {
@@ -124,7 +131,12 @@ class Reservation {
   [[nodiscard]] std::size_t count() const noexcept { return count_; }
 
   /// Releases the job if the back end refuses it.
-  void enqueue(Job& job, const std::exception_ptr& failure);
+  void enqueue(OwnedJob job, const std::exception_ptr& failure) {
+    const std::size_t used = std::min<std::size_t>(count_, job->size);
+    backend_.enqueue(*job, backend_.is_bounded() ? used : 0, failure);
+    [[maybe_unused]] const Job* accepted = job.release();
+    count_ -= used;
+  }
 
  private:
   Backend& backend_;

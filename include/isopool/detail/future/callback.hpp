@@ -65,6 +65,9 @@ class CallbackQueue {
   Callback* last_ = nullptr;
 };
 
+/// Call while handling what a callback threw. Prints it on standard error.
+void report_callback_error() noexcept;
+
 template <class F>
 std::unique_ptr<Callback> make_callback(F function) {
   struct Adapter final : Callback {

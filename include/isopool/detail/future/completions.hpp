@@ -14,8 +14,6 @@ enum class ReturnWhen : std::uint8_t { all_completed, first_completed, first_exc
 
 namespace detail {
 
-using CoreRef = boost::intrusive_ptr<FutureCore>;
-
 template <class Range>
 concept FutureRange = std::ranges::input_range<Range> && is_future<std::ranges::range_value_t<Range>>;
 

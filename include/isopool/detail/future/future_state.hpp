@@ -21,6 +21,7 @@
 
 #include "isopool/detail/future/callback.hpp"
 #include "isopool/detail/future/job.hpp"
+#include "isopool/detail/future/promise_trace.hpp"
 #include "isopool/detail/future/task_memory.hpp"
 #include "isopool/task_report.hpp"
 #include "isopool/timeout.hpp"
@@ -46,6 +47,8 @@ class FutureCore {
   [[nodiscard]] bool is_settled() const noexcept { return status() > Status::running; }
   /// As `is_settled()`, but throws InvalidStateError where the answer could never change.
   [[nodiscard]] bool done() const { return is_settled() || (check_process(), false); }
+  /// Whether this is a forked child's copy.
+  [[nodiscard]] bool is_inherited() const noexcept;
   [[nodiscard]] bool running();
   bool interrupt(Interruption how);
 
@@ -62,10 +65,6 @@ class FutureCore {
   void mark_taken();
   [[nodiscard]] bool has_one_reader() const noexcept {
     return (references_.load(std::memory_order_acquire) & ~producer) == 1;
-  }
-
-  [[nodiscard]] bool has_no_reader() const noexcept {
-    return references_.load(std::memory_order_relaxed) == producer;
   }
 
   /// Runs the callback at once if the future is done.
@@ -88,6 +87,9 @@ class FutureCore {
 
   /// Null unless this is the future of a pool's task.
   [[nodiscard]] virtual Job* job() noexcept { return nullptr; }
+  /// Returns the pool of an unfinished task, and otherwise null.
+  [[nodiscard]] std::shared_ptr<Backend> pool() noexcept;
+  [[nodiscard]] virtual PromiseTrace unset_promise() noexcept;
 
   friend void intrusive_ptr_add_ref(FutureCore* core) noexcept {
     core->references_.fetch_add(1, std::memory_order_relaxed);
@@ -102,6 +104,13 @@ class FutureCore {
   FutureCore() noexcept;
   virtual ~FutureCore() = default;
 
+  /// As `release_producer()`, unless that would destroy the future.
+  [[nodiscard]] bool try_leave_to_readers() noexcept {
+    if (references_.fetch_sub(producer, std::memory_order_acq_rel) != producer) return true;
+    references_.store(producer, std::memory_order_relaxed);  // nobody else can reach it
+    return false;
+  }
+
  private:
   static constexpr std::uint32_t producer = 1U << 31;
 
@@ -110,6 +119,7 @@ class FutureCore {
   static constexpr std::uint32_t taken = 4;
   static constexpr unsigned status_shift = 3;
   static constexpr std::uint32_t status_mask = 7U << status_shift;
+  static constexpr std::uint32_t was_locked = 64;  // without this, it has no waiter and no callback
   static constexpr unsigned epoch_shift = 8;
 
   static Status status_in(std::uint32_t state) noexcept {
@@ -132,6 +142,8 @@ class FutureCore {
   std::exception_ptr error_;
 };
 
+using CoreRef = boost::intrusive_ptr<FutureCore>;
+
 /// What is stored for a result of type T.
 template <class T>
 using Stored = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
@@ -141,6 +153,18 @@ class FutureState : public FutureCore {
  public:
   std::optional<Stored<T>> value;
 };
+
+/// A future that a promise or other futures complete.
+template <class T>
+class TracedState : public FutureState<T> {
+ public:
+  PromiseTrace unset_promise() noexcept final { return trace; }
+
+  PromiseTrace trace;  // set before the future is handed out
+};
+
+/// Adds an input to the trace of a future that waits for several. Keep `kept` until all of them are done.
+void trace_input(FutureCore& input, PromiseTrace& trace, std::shared_ptr<const void>& kept);
 
 /// The producer's hold on a future that no pool completes.
 struct ReleaseProducer {
@@ -154,12 +178,17 @@ template <class T, class JobKind>
 class TaskState : public FutureState<T>, public JobKind, public InTaskMemory {
  public:
   Job* job() noexcept final { return this; }
-  [[nodiscard]] bool may_destroy_results() const noexcept final {
-    return !std::is_trivially_destructible_v<Stored<T>> && this->has_no_reader();
-  }
   void publish(ItemIndex /*first*/, ItemIndex /*count*/, Status ending, const std::exception_ptr& error,
                CallbackQueue& due) noexcept final {
     this->settle(ending, error, due);
+  }
+
+ protected:
+  /// Gives up the job's reference to the future, unless that would destroy something of the user's.
+  [[nodiscard]] bool try_release_future(bool is_value_harmless) noexcept {
+    if (!is_value_harmless || this->extras || this->error()) return this->try_leave_to_readers();
+    this->release_producer();
+    return true;
   }
 };
 

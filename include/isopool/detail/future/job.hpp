@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <boost/intrusive/list_hook.hpp>
 #include <cstdint>
 #include <exception>
 #include <memory>
@@ -25,11 +26,25 @@ enum class Status : std::uint8_t { pending, running, succeeded, failed, cancelle
 /// Each includes those before it.
 enum class Interruption : std::uint8_t { none, cancel, stop, kill };
 
-/// Calls of one task: a single one from `submit`, or a batch of a map's items.
-///
-/// A job keeps itself alive from its construction until `release()`.
-class Job {
+/// Calls of one task: a single one from `submit`, or a batch of a map's items. A job keeps itself alive from
+/// its construction until it is released. Its hook puts it in one of its pool's lists at a time.
+class Job
+    : public boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>> {
  public:
+  enum class Stage : std::uint8_t { created, awaiting, binding, enqueued, finished };
+
+  /// The scheduler's record of the job, which the pool's lock guards. It lives here so that a task costs one
+  /// allocation.
+  struct Scheduling {
+    std::uint64_t order = 0;   // how many jobs its pool had before it
+    std::uint64_t ticket = 0;  // the Runner's name for the latest slice that it took
+    ItemIndex handed_out = 0;
+    ItemIndex settled = 0;
+    Stage stage = Stage::created;
+    bool ends_cancelled = false;
+    std::atomic<Interruption> interruption = Interruption::none;  // a running thread reads it unlocked
+  };
+
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
@@ -38,47 +53,21 @@ class Job {
   virtual void publish(ItemIndex first, ItemIndex count, Status ending, const std::exception_ptr& error,
                        CallbackQueue& due) noexcept = 0;
 
-  /// The back end has finished with this job. May destroy arguments and results.
+  /// The back end has finished with this job. This may destroy arguments, results and exceptions.
   virtual void release() noexcept = 0;
-  /// Whether `release()` is likely to run their destructors.
-  [[nodiscard]] virtual bool may_destroy_results() const noexcept { return true; }
+  /// Releases it only if that is quick and runs no user code.
+  [[nodiscard]] virtual bool try_release() noexcept = 0;
 
-  // Set before the job is enqueued, constant afterwards.
-  std::shared_ptr<Backend> backend;
-  Timeout timeout;
-  int retries = 0;
+  // These are set before the job is enqueued, and constant afterwards.
+  Backend* backend = nullptr;                       // it lasts at least until the last item is settled
+  std::unique_ptr<JobExtras, DeleteExtras> extras;  // null for a single task with no options
+
+  [[no_unique_address]] Scheduling scheduling;
   ItemIndex size = 1;
-  std::unique_ptr<JobExtras, DeleteExtras> extras;  // null for a plain task
-
-  /// The Runner's name for the latest slice that it took. Guarded by the pool's lock.
-  std::uint64_t ticket = 0;
-
-  /// How many jobs its pool had before it. Needs the pool's lock.
-  [[nodiscard]] std::uint64_t order() const noexcept { return scheduling_.order; }
 
  protected:
   Job() = default;
   ~Job() = default;
-
- private:
-  friend class Backlog;
-  friend class FinishedJobs;
-  friend class Scheduler;
-
-  enum class Stage : std::uint8_t { held, awaiting, binding, enqueued, finished };
-  static constexpr std::uint64_t order_mask = (std::uint64_t{1} << 40) - 1;
-
-  /// Guarded by the pool's lock. It lives here so that a task costs one allocation.
-  struct Scheduling {
-    Job* previous = nullptr;
-    Job* next = nullptr;
-    ItemIndex handed_out = 0;
-    ItemIndex settled = 0;
-    Stage stage = Stage::held;
-    bool ends_cancelled = false;
-    std::atomic<Interruption> interruption = Interruption::none;  // a running thread reads it unlocked
-    std::uint64_t order : 40 = 0;                                 // it fills what would be padding
-  } scheduling_;
 };
 
 }  // namespace isopool::detail

@@ -51,7 +51,7 @@ class Batch {
   [[nodiscard]] bool needs_discarding() const noexcept { return needs_discarding_; }
 
   ItemIndex items_read = 0;  // the reader's own
-  /// A KeptInputs, if the map keeps them. The reader's own.
+  /// A KeptInputs, if the map keeps them. Only the reader uses its contents.
   std::shared_ptr<void> inputs;
   ExitDelay exit_delay;
 
@@ -61,6 +61,8 @@ class Batch {
 
   void record(ItemIndex first, ItemIndex count, Status ending, const std::exception_ptr& error,
               CallbackQueue& due) noexcept;
+  /// Whether destroying it may destroy an exception, an input or a progress callback.
+  [[nodiscard]] bool may_hold_user_objects() const noexcept;
   void close() noexcept {
     exit_delay.end();
     const std::shared_ptr<Batch> last = std::move(self_);

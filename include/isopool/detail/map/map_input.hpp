@@ -16,7 +16,6 @@
 #include "isopool/detail/codec/task_name.hpp"
 #include "isopool/detail/future/copyable.hpp"
 #include "isopool/detail/map/batch.hpp"
-#include "isopool/detail/schedule/wire_job.hpp"
 
 namespace isopool::detail {
 
@@ -269,15 +268,10 @@ class ZippedInput final : public MapInput {
     if (made.unsendable) {
       auto last = std::make_shared<Inputs>();
       last->push_back(std::move(inputs_.back()));
-      attach(*made.unsendable, std::move(last));
+      made.unsendable->inputs = std::move(last);
     }
     while (inputs_.size() > count) inputs_.pop_back();
-    if (made.batch) attach(*made.batch, std::make_shared<Inputs>(std::exchange(inputs_, {})));
-  }
-
-  static void attach(Batch& batch, std::shared_ptr<Inputs> inputs) {
-    batch.inputs = std::move(inputs);
-    if (auto* const job = dynamic_cast<WireJob*>(&batch.job())) job->holds_arguments = true;
+    if (made.batch) made.batch->inputs = std::make_shared<Inputs>(std::exchange(inputs_, {}));
   }
 
   typename Call::BatchBuilder builder_;

@@ -47,6 +47,22 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
   /// In place of an argument that is in the list of shared values.
   struct Listed {};
 
+  /// The bytes that each argument takes, if all are copied as they are.
+  static constexpr std::array<std::size_t, sizeof...(Params)> verbatim_sizes{
+      (is_shared<Params, Args> ? 0 : sizeof(std::remove_cvref_t<Params>))...};
+  /// Their sum, or 0 if some argument needs more than that.
+  static constexpr std::size_t verbatim_size = [] {
+    if constexpr (((is_shared<Params, Args> ||
+                    (Verbatim<std::remove_cvref_t<Params>> && !Large<std::remove_cvref_t<Params>> &&
+                     std::is_nothrow_convertible_v<typename StandsFor<Args>::Argument,
+                                                   const std::remove_cvref_t<Params>&>)) &&
+                   ...)) {
+      return std::accumulate(verbatim_sizes.begin(), verbatim_sizes.end(), std::size_t{0});
+    } else {
+      return std::size_t{0};
+    }
+  }();
+
  public:
   using Result =
       std::remove_cvref_t<typename std::conditional_t<can_call, std::invoke_result<Callee, Passed<Params>...>,
@@ -96,15 +112,22 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
     explicit Single(const F& callable) { describe(*this, entry_of<false>(callable)); }
 
     /// Returns the error that the future is to fail with, if any.
-    std::exception_ptr bind(const F& callable, Args&&... args) {
-      Writer writer;
-      std::exception_ptr failure = save_task<false>(writer, callable, nullptr, args...);
-      this->task_size = writer.size();
-      if (!failure) failure = save_arguments(writer, convert_for<Params>(std::forward<Args>(args))...);
-      // NOLINTNEXTLINE(bugprone-use-after-move): saving moves nothing
-      if (writer.attachment_count() != 0 && writer.holds_descriptor(0)) (consume<Args>(args), ...);
-      if (!failure) writer.finish_into(this->payload);
-      return failure;
+    std::exception_ptr bind([[maybe_unused]] const F& callable, Args&&... args) {
+      if constexpr (!has_state && !shares_arguments && verbatim_size <= Payload::small_size &&
+                    (verbatim_size != 0 || sizeof...(Args) == 0)) {
+        [[maybe_unused]] std::byte* place = this->payload.make_small(verbatim_size);
+        (put_verbatim(place, convert_for<Params>(std::forward<Args>(args))), ...);
+        return nullptr;
+      } else {
+        Writer writer;
+        std::exception_ptr failure = save_task<false>(writer, callable, nullptr, args...);
+        this->task_size = writer.size();
+        if (!failure) failure = save_arguments(writer, convert_for<Params>(std::forward<Args>(args))...);
+        // NOLINTNEXTLINE(bugprone-use-after-move): saving moves nothing
+        if (writer.attachment_count() != 0 && writer.holds_descriptor(0)) (consume<Args>(args), ...);
+        if (!failure) writer.finish_into(this->payload);
+        return failure;
+      }
     }
   };
 
@@ -115,22 +138,6 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
         return !TravelsInline<F>;
       } else {
         return false;
-      }
-    }();
-
-    /// The bytes that each argument takes, if all are copied as they are.
-    static constexpr std::array<std::size_t, sizeof...(Params)> verbatim_sizes{
-        (is_shared<Params, Args> ? 0 : sizeof(std::remove_cvref_t<Params>))...};
-    /// Their sum, or 0 if some argument needs more than that.
-    static constexpr std::size_t verbatim_size = [] {
-      if constexpr (((is_shared<Params, Args> ||
-                      (Verbatim<std::remove_cvref_t<Params>> && !Large<std::remove_cvref_t<Params>> &&
-                       std::is_nothrow_convertible_v<typename StandsFor<Args>::Argument,
-                                                     const std::remove_cvref_t<Params>&>)) &&
-                     ...)) {
-        return std::accumulate(verbatim_sizes.begin(), verbatim_sizes.end(), std::size_t{0});
-      } else {
-        return std::size_t{0};
       }
     }();
 
@@ -187,8 +194,7 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
     /// give.
     static consteval bool can_count(std::size_t parameter) {
       constexpr std::array<bool, sizeof...(Params)> is_integer{
-          (std::is_integral_v<std::remove_cvref_t<Params>> && sizeof(std::remove_cvref_t<Params>) >= 4 &&
-           sizeof(std::remove_cvref_t<Params>) <= 8)...};
+          CountableInteger<std::remove_cvref_t<Params>>...};
       return verbatim_size != 0 && verbatim_size <= heavy_size && is_integer[parameter];
     }
     /// Zero if the task object leaves no room.
@@ -240,13 +246,6 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
       task_size_ = writer_.size();
       task_attachments_ = writer_.attachment_count();
       return failure;
-    }
-
-    static void put_verbatim(std::byte*& /*place*/, Listed /*value*/) noexcept {}
-    template <class P>
-    static void put_verbatim(std::byte*& place, const P& value) noexcept {
-      std::memcpy(place, std::addressof(value), sizeof value);
-      place += sizeof value;
     }
 
     std::shared_ptr<const F> task_;
@@ -313,7 +312,7 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
 
   static void describe(WireJob& job, const TaskEntry* entry) noexcept {
     job.task = entry;
-    job.has_plain_result = !traits_of<Stored<Result>>.is_elaborate;
+    job.has_plain_result = !traits_of<Stored<Result>>.may_run_user_code;
   }
 
   /// Saving an rvalue leaves it as it was, and a descriptor that was moved in would stay open in the caller.
@@ -339,6 +338,13 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
     } else {
       return detail::convert<std::remove_cvref_t<Param>>(std::forward<Arg>(argument));
     }
+  }
+
+  static void put_verbatim(std::byte*& /*place*/, Listed /*value*/) noexcept {}
+  template <class P>
+  static void put_verbatim(std::byte*& place, const P& value) noexcept {
+    std::memcpy(place, std::addressof(value), sizeof value);
+    place += sizeof value;
   }
 
   static void save_value(Writer& /*writer*/, Listed /*argument*/) {}

@@ -31,13 +31,20 @@ template <class R>
 class WireTask : public TaskState<R, WireJob> {
  public:
   void load(ItemIndex /*item*/, Reader& reader) final { load_result<R>(this->value, reader); }
-  [[nodiscard]] std::size_t offset_of(ItemIndex item) const noexcept final {
-    return item == 0 ? this->task_size : this->payload.size();
+  void load_row(ItemIndex first, const ValueRow& row) final {
+    Reader reader(row.first);
+    load(first, reader);
   }
   void release() noexcept override {
     this->payload.clear();
     exit_delay.end();
     this->release_producer();
+  }
+  bool try_release() noexcept override {
+    if (this->payload.holds_shared_memory()) return false;  // freeing gigabytes takes long
+    this->payload.clear();
+    exit_delay.end();
+    return this->try_release_future(this->has_plain_result);
   }
 
   ExitDelay exit_delay;
@@ -58,16 +65,24 @@ struct WireBatch final : BatchJob<R, WireJob> {
     }
     this->load_each(*this, first, row);
   }
-  [[nodiscard]] std::size_t offset_of(ItemIndex item) const noexcept override {
-    return item < offsets.count() ? offsets[item] : this->payload.size();
+  [[nodiscard]] WireJob::Arguments arguments_of(ItemIndex first, ItemIndex count) const noexcept override {
+    if (counter) return {offsets[0], this->payload.size(), counter.from(first)};
+    return {offsets[first], first + count < offsets.count() ? offsets[first + count] : this->payload.size()};
   }
   void release() noexcept override {
     this->payload.clear();
     offsets = {};
     this->close();
   }
+  bool try_release() noexcept override {
+    if (!this->has_plain_result || this->payload.holds_shared_memory() || this->may_hold_user_objects())
+      return false;
+    release();
+    return true;
+  }
 
   ItemOffsets offsets;
+  ArgumentCounter counter;
 };
 
 }  // namespace isopool::detail

@@ -7,7 +7,8 @@
 
 namespace isopool::detail {
 
-/// What the copies of an Actor share. Destroying it lets the actor end.
+/// What the copies of an Actor share. An actor is a dedicated lane of its pool, whose first job constructs
+/// the object. Destroying this lets the actor end.
 struct ActorHandle {
   ActorHandle(std::shared_ptr<Backend> pool, bool pool_is_static, bool pool_encodes);
   ActorHandle(const ActorHandle&) = delete;
@@ -19,7 +20,7 @@ struct ActorHandle {
   [[nodiscard]] bool is_alive() const noexcept;
 
   const std::shared_ptr<Backend> backend;
-  const std::shared_ptr<ActorState> state;
+  const std::shared_ptr<Lane> lane;
   const bool is_static;
   const bool encodes;
   Future<void> ready;

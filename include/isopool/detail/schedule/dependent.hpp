@@ -16,8 +16,9 @@ class Dependent {
   Dependent& operator=(const Dependent&) = delete;
 
   /// Hands the job of `own`, which is this object too, to its back end. It starts once all `inputs` have
-  /// succeeded, or ends as the first that does not. If this throws, the job is still the caller's.
-  void await(FutureCore& own, std::span<FutureCore* const> inputs);
+  /// succeeded, or ends as the first that does not. If this throws, the job is still the caller's. A job that
+  /// `yields_to_shutdown` is failed instead if the pool refuses it.
+  void await(FutureCore& own, std::span<FutureCore* const> inputs, bool yields_to_shutdown);
 
  protected:
   Dependent() = default;

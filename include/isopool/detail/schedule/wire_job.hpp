@@ -20,30 +20,24 @@ class WireJob : public Job {
   virtual void load_row(ItemIndex first, const ValueRow& row) { load_each(*this, first, row); }
   /// Rebuilds the exception that an item threw.
   [[nodiscard]] virtual std::exception_ptr load_error(Reader& reader) { return load_exception(reader); }
-  /// Where an item's arguments begin in the payload. That of `size` is the payload's end.
-  [[nodiscard]] virtual std::size_t offset_of(ItemIndex item) const noexcept = 0;
 
   /// The part of the payload that some consecutive items need besides the task.
   struct Arguments {
     std::size_t begin;
     std::size_t end;
-    ArgumentCounter counter;
+    ArgumentCounter counter{};  // if it is set, that part has the arguments of one item only
   };
-  [[nodiscard]] Arguments arguments_of(ItemIndex first, ItemIndex count) const noexcept {
-    if (counter) return {offset_of(0), payload.size(), counter.from(first)};
-    return {offset_of(first), offset_of(first + count), {}};
+  [[nodiscard]] virtual Arguments arguments_of(ItemIndex /*first*/, ItemIndex /*count*/) const noexcept {
+    return {task_size, payload.size()};
   }
 
-  /// Any thread may load or destroy a plain result: it runs no user code.
-  bool has_plain_result = false;
-  /// It still has arguments that are not encoded, whose destructors are user code.
-  bool holds_arguments = false;
   const TaskEntry* task = nullptr;
   TaskRef task_ref;  // set by a process pool as it admits the job
-  ArgumentCounter counter;
   Payload payload;
   /// Bytes of the function object. The first item may begin later, in a job that is a part of another.
   std::size_t task_size = 0;
+  /// Any thread may load or destroy a plain result: it runs no user code.
+  bool has_plain_result = false;
 
  protected:
   ~WireJob() = default;

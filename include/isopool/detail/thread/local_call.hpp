@@ -1,7 +1,9 @@
 // Calls that run in this process, on a thread pool.
 #pragma once
 
+#include <atomic>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <tuple>
@@ -10,6 +12,7 @@
 #include <vector>
 
 #include "isopool/broadcast.hpp"
+#include "isopool/detail/codec/argument_counter.hpp"
 #include "isopool/detail/codec/signature.hpp"
 #include "isopool/detail/future/future_state.hpp"
 #include "isopool/detail/future/store_result.hpp"
@@ -17,10 +20,19 @@
 
 namespace isopool::detail {
 
+/// A thread's position among consecutive items. Other threads read it, and can make the thread stop.
+struct LocalRun {
+  /// The item that is running. Those before it have succeeded, and a store here releases their values.
+  std::atomic<ItemIndex> item = 0;
+  ItemIndex end = 0;
+  std::atomic<bool> needs_attention = false;
+};
+
 class LocalJob : public Job {
  public:
-  /// Runs an item and stores its value, or throws its error.
-  virtual void run(ItemIndex item) = 0;
+  /// Runs one item at least, and stores the values or throws an error. `items.item` is left at the last one
+  /// run.
+  virtual void run(LocalRun& items) = 0;
 
  protected:
   ~LocalJob() = default;
@@ -54,6 +66,12 @@ class LocalCall<Use, F, TypeList<Params...>, Args...> {
   using Callee = CalleeOf<Use, F, typename LocalArgument<Params, Args>::Passed...>;
   static constexpr bool can_call =
       std::is_invocable_v<Callee, typename LocalArgument<Params, Args>::Passed...>;
+  static constexpr bool takes_one_integer =
+      sizeof...(Args) == 1 && (CountableInteger<typename LocalArgument<Params, Args>::Kept> && ...);
+
+  struct Reset {
+    void operator()(auto* optional) const noexcept { optional->reset(); }
+  };
 
  public:
   static constexpr bool loads_from_archive = false;
@@ -86,7 +104,7 @@ class LocalCall<Use, F, TypeList<Params...>, Args...> {
       return nullptr;
     }
 
-    void run(ItemIndex /*item*/) override {
+    void run(LocalRun& /*items*/) override {
       // What the task holds is gone by the time its future is done.
       const std::unique_ptr<std::optional<Bound>, Reset> reset(&bound_);
       invoke(this->value, static_cast<Callee>(bound_->task), bound_->arguments);
@@ -95,6 +113,9 @@ class LocalCall<Use, F, TypeList<Params...>, Args...> {
     void release() noexcept override {
       bound_.reset();
       this->release_producer();
+    }
+    bool try_release() noexcept override {
+      return !bound_ && this->try_release_future(std::is_trivially_destructible_v<Stored<Result>>);
     }
 
    private:
@@ -106,9 +127,6 @@ class LocalCall<Use, F, TypeList<Params...>, Args...> {
       F task;
       KeptArguments arguments;
     };
-    struct Reset {
-      void operator()(std::optional<Bound>* bound) const noexcept { bound->reset(); }
-    };
 
     std::optional<Bound> bound_;
   };
@@ -116,7 +134,7 @@ class LocalCall<Use, F, TypeList<Params...>, Args...> {
   class BatchBuilder {
    public:
     static constexpr bool lists_broadcasts = false;
-    static consteval bool can_count(std::size_t /*parameter*/) { return false; }
+    static consteval bool can_count(std::size_t /*parameter*/) { return takes_one_integer; }
 
     explicit BatchBuilder(std::shared_ptr<const F> task) : task_(std::move(task)) {}
 
@@ -126,9 +144,16 @@ class LocalCall<Use, F, TypeList<Params...>, Args...> {
     }
     [[nodiscard]] bool is_heavy() const noexcept { return false; }
 
+    [[nodiscard]] std::size_t most_counted_items() const noexcept {
+      return std::numeric_limits<ItemIndex>::max();
+    }
+    /// Ends a batch of one item with so many more, each of which has an argument that is one higher.
+    void count_up(std::size_t /*parameter*/, std::size_t items) noexcept { counted_ = items; }
+
     /// A batch of what was added, or of one item that will be failed if that is nothing.
     std::shared_ptr<Batch> finish() {
-      auto batch = std::make_shared<Many>(std::max(static_cast<ItemIndex>(items_.size()), ItemIndex{1}));
+      const auto size = static_cast<ItemIndex>(items_.size() + std::exchange(counted_, 0));
+      auto batch = std::make_shared<Many>(std::max(size, ItemIndex{1}));
       batch->task = task_;
       batch->items = std::exchange(items_, {});
       return batch;
@@ -137,15 +162,34 @@ class LocalCall<Use, F, TypeList<Params...>, Args...> {
    private:
     std::shared_ptr<const F> task_;
     std::vector<std::optional<KeptArguments>> items_;
+    std::size_t counted_ = 0;
   };
 
  private:
   struct Many final : BatchJob<Result, LocalJob> {
     using BatchJob<Result, LocalJob>::BatchJob;
 
-    void run(ItemIndex item) override {
-      OffStack<KeptArguments> arguments([&] { return std::move(*items[item]); });
-      items[item].reset();
+    void run(LocalRun& position) override {
+      const ItemIndex end = position.end;
+      for (ItemIndex item = position.item.load(std::memory_order_relaxed);;) {
+        run_item(item);
+        if (++item == end || position.needs_attention.load(std::memory_order_relaxed)) return;
+        position.item.store(item, std::memory_order_release);
+      }
+    }
+
+    KeptArguments take_arguments(ItemIndex item) {
+      if constexpr (takes_one_integer) {
+        using Integer = std::tuple_element_t<0, KeptArguments>;
+        if (items.size() == 1)
+          return {static_cast<Integer>(static_cast<std::uint64_t>(std::get<0>(*items[0])) + item)};
+      }
+      const std::unique_ptr<std::optional<KeptArguments>, Reset> reset(&items[item]);
+      return std::move(*items[item]);
+    }
+
+    void run_item(ItemIndex item) {
+      OffStack<KeptArguments> arguments([&] { return take_arguments(item); });
       if constexpr (SharedCallee<Callee>) {
         invoke(this->values[item], *task, *arguments);
       } else {
@@ -162,6 +206,7 @@ class LocalCall<Use, F, TypeList<Params...>, Args...> {
       items = decltype(items)();
       this->close();
     }
+    bool try_release() noexcept override { return false; }
 
     std::shared_ptr<const F> task;
     std::vector<std::optional<KeptArguments>> items;

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <algorithm>
+
+#include "isopool/timeout.hpp"
+
+namespace isopool::detail {
+
+/// The options of a task, as every part sees them. They travel as their bytes, to a worker and across MPI. A
+/// new option needs a field here, a line in `terms_from()`, and the code that acts on it.
+struct TaskTerms {
+  /// Returns the time at which an item that starts then has overrun its timeout or its deadline.
+  [[nodiscard]] Deadline time_limit(Clock::time_point start) const noexcept {
+    return std::min(deadline_after(start, timeout), deadline);
+  }
+  [[nodiscard]] bool has_time_limit() const noexcept { return !timeout.is_never() || deadline != never; }
+
+  friend bool operator==(const TaskTerms&, const TaskTerms&) = default;
+
+  Timeout timeout{};
+  Deadline deadline = never;
+  int retries = 0;
+  int priority = 0;
+  bool is_reported = false;  // for its future, or for `on_task_done`
+  bool captures_output = false;
+};
+
+inline constexpr TaskTerms default_terms;
+
+}  // namespace isopool::detail

@@ -1,0 +1,158 @@
+#include "process/worker_link.hpp"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "codec/code_id.hpp"
+#include "heap/descriptor_extent.hpp"
+#include "isopool/errors.hpp"
+
+namespace isopool::detail {
+
+std::optional<CallEvent> WorkerLink::call_event(const Frame& frame, Heap& heap) const noexcept {
+  switch (frame.kind) {
+    case FrameKind::value_record:
+    case FrameKind::error_record:
+      try {
+        return event::Outcome{frame.kind == FrameKind::error_record, unpack(frame.bytes, heap)};
+      } catch (...) {
+        return event::Outcome{.failure = serialization_failure("receive the result")};
+      }
+    case FrameKind::emitted:
+    case FrameKind::emitted_record:
+      try {
+        return event::Emitted{frame.kind == FrameKind::emitted ? Payload(frame.bytes, {})
+                                                               : unpack(frame.bytes, heap)};
+      } catch (...) {
+        return event::Emitted{.failure = serialization_failure("receive an emitted value")};
+      }
+    case FrameKind::cut_short:
+      return event::Emitted{.failure = stream_cut_short()};
+    case FrameKind::started:
+    case FrameKind::ended: {
+      const std::optional mark = content_of<ItemMark>(frame);
+      if (!mark || mark->time < at_once) return std::nullopt;
+      if (frame.kind == FrameKind::started) return event::Started{*mark};
+      return event::Ended{*mark};
+    }
+    case FrameKind::timing:
+      return content_of<SliceCost>(frame);
+    case FrameKind::returned:
+      return event::Returned();
+    default:
+      return std::nullopt;
+  }
+}
+
+std::optional<WorkerEvent> WorkerLink::worker_event(const Frame& frame) noexcept {
+  switch (frame.kind) {
+    case FrameKind::damaged_claim:
+      return event::DamagedClaim();
+    case FrameKind::ready:
+      if (const std::optional pid = content_of<pid_t>(frame)) return event::Ready{*pid};
+      return std::nullopt;
+    case FrameKind::initializer_failed:
+      return event::InitializerFailed{
+          {reinterpret_cast<const char*>(frame.bytes.data()), frame.bytes.size()}};
+    case FrameKind::exiting:
+      return event::Exiting();
+    default:
+      return std::nullopt;
+  }
+}
+
+Payload WorkerLink::unpack(Bytes encoded, Heap& heap) const {
+  const PayloadRecord record = decode_payload(encoded);
+  std::vector<Attachment> arrays;
+  for (std::size_t i = 0; i != record.arrays.size(); ++i) {
+    const ArrayName name = record.arrays[i];
+    if (names_descriptor(name.region())) {
+      const auto hold = holds_.find(name.region().offset);
+      arrays.push_back({hold != holds_.end() ? hold->second : nullptr});
+    } else {
+      arrays.push_back({heap.find_array(name.region()), name.writable()});
+    }
+    if (!arrays.back().extent) throw SerializationError("one of its SharedArrays has been freed");
+  }
+  if (record.scratch.size == 0) return {record.bytes, std::move(arrays)};
+  const auto hold = holds_.find(record.scratch.offset);
+  if (hold == holds_.end() || record.size > hold->second->region.size) {
+    throw SerializationError("it is in memory that the worker does not hold");
+  }
+  return {hold->second, record.size, std::move(arrays)};
+}
+
+std::optional<WorkerLink::Allocation> WorkerLink::serve_request(LinkContext& context) noexcept {
+  const auto [kind, region] = take_request();
+  Answer reply;
+  try {
+    switch (kind) {
+      case Request::Kind::allocate_array:
+        return Allocation{region.size, Use::array};
+      case Request::Kind::allocate_scratch:
+        return Allocation{region.size, Use::scratch};
+      case Request::Kind::hold_array:
+        grant(context.heap.find_array(region), ENOENT);
+        return std::nullopt;
+      case Request::Kind::release:
+        if (auto hold = holds_.extract(region.offset))
+          context.user_threads.free_later(std::move(hold.mapped()));
+        break;
+      case Request::Kind::identify_task: {
+        Writer id;
+        const TaskIdentity* const task = TaskIdentity::find(region.offset);
+        if (task != nullptr) task->save(id);
+        if (task == nullptr || !set_task_id(id.bytes())) reply.error = ENOENT;
+        break;
+      }
+      case Request::Kind::watch_array:
+        if (const std::shared_ptr<Extent> array = context.heap.find_array(region)) {
+          array->tell_of_release(context.release_listener);
+          watched_[region.offset] = array;
+        } else {
+          reply.error = ENOENT;
+        }
+        break;
+      case Request::Kind::take_release:
+        if (const auto released = find_released(); released != watched_.end()) {
+          reply.region.offset = released->first;
+          watched_.erase(released);
+        } else {
+          reply.error = ENOENT;
+        }
+        set_has_releases(find_released() != watched_.end());
+        break;
+      case Request::Kind::read_ring:
+        break;
+    }
+  } catch (const std::bad_alloc&) {
+    reply.error = ENOMEM;
+  }
+  answer(reply);
+  return std::nullopt;
+}
+
+void WorkerLink::grant(const std::shared_ptr<Extent>& extent, int error) noexcept {
+  try {
+    if (extent) hold(extent);
+    answer(extent ? Answer{extent->region} : Answer{.error = error});
+  } catch (const std::bad_alloc&) {
+    answer({.error = ENOMEM});
+  }
+}
+
+WorkerLink::Watched::iterator WorkerLink::find_released() noexcept {
+  return std::ranges::find_if(watched_, [](const auto& array) { return array.second.expired(); });
+}
+
+bool WorkerLink::announce_releases() noexcept {
+  if (find_released() == watched_.end()) return false;
+  set_has_releases(true);
+  return true;
+}
+
+void WorkerLink::free_holds(LinkContext& context) noexcept {
+  if (!holds_.empty()) context.user_threads.free_later(std::move(holds_));
+}
+
+}  // namespace isopool::detail
