@@ -20,6 +20,7 @@ add_benchmark(isopool
           service_workloads.cpp actor_workloads.cpp growth_workloads.cpp
   LIBRARIES isopool::isopool)
 add_benchmark(memcpy SOURCES peers/memcpy.cpp)
+add_benchmark(bare-process SOURCES peers/bare_process.cpp)
 add_benchmark(asio SOURCES peers/asio.cpp LIBRARIES Boost::headers)
 if(TBB_FOUND)
   add_benchmark(onetbb SOURCES peers/onetbb.cpp LIBRARIES TBB::tbb)

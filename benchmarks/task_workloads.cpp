@@ -92,27 +92,48 @@ void burst_of(const std::string& figure) {
   report(ProcessPool::name, figure, 1e6 * timing.wall);
 }
 
+template <int Rounds>
+Word sum_of_map(auto& pool, Word count, const isopool::MapOptions& options = {}) {
+  const auto item = [](Word seed) { return churn(seed, Rounds); };
+  Word total = 0;
+  for (const Word value : pool.map(options, item, std::views::iota(Word{0}, count))) total += value;
+  return total;
+}
+
+template <int Rounds>
+Word sum_of_tasks(auto& pool, Word count) {
+  const auto item = [](Word seed) { return churn(seed, Rounds); };
+  std::vector<isopool::Future<Word>> futures;
+  futures.reserve(count);
+  for (Word i = 0; i != count; ++i) futures.push_back(pool.submit(item, i));
+  Word total = 0;
+  for (const auto& future : futures) total += future.result();
+  return total;
+}
+
+template <class Pool>
 void loops() {
-  ProcessPool pool;
-  report_loops(ProcessPool::name, [&]<int Rounds>(Word count) {
-    const auto item = [](Word seed) { return churn(seed, Rounds); };
-    Word total = 0;
-    for (const Word value : pool.map(item, std::views::iota(Word{0}, count))) total += value;
-    return total;
+  Pool pool;
+  report_loops(Pool::name, [&]<int Rounds>(Word count) { return sum_of_map<Rounds>(pool, count); });
+  report_sweep_point<50>(Pool::name, "timed_loop_100ns", 500'000, 5, [&]<int Rounds>(Word count) {
+    return sum_of_map<Rounds>(pool, count, {.task = {.timeout = std::chrono::seconds(10)}});
   });
 }
 
+template <class Pool>
 void tasks() {
+  Pool pool;
+  report_tasks(Pool::name, [&]<int Rounds>(Word count) { return sum_of_tasks<Rounds>(pool, count); });
+}
+
+// For instructions.py. Under callgrind a chunk would shrink to fit its time, so it gets the size of a real
+// run's.
+void run_empty_calls(Word count, bool are_items) {
   ProcessPool pool;
-  report_tasks(ProcessPool::name, [&]<int Rounds>(Word count) {
-    const auto item = [](Word seed) { return churn(seed, Rounds); };
-    std::vector<isopool::Future<Word>> futures;
-    futures.reserve(count);
-    for (Word i = 0; i != count; ++i) futures.push_back(pool.submit(item, i));
-    Word total = 0;
-    for (const auto& future : futures) total += future.result();
-    return total;
-  });
+  const Word total =
+      are_items ? sum_of_map<0>(pool, count, {.chunk_size = 8192}) : sum_of_tasks<0>(pool, count);
+  check(total == count * (count - 1) / 2, "the sum is right");
+  report(ProcessPool::name, "calls", static_cast<double>(count));
 }
 
 void start_and_stop() {
@@ -132,8 +153,14 @@ Workloads task_workloads() {
       {"callbacks", burst_with_callbacks},
       {"records", [] { burst_of<Record>("records_us"); }},
       {"aggregates", [] { burst_of<Aggregate>("aggregates_us"); }},
-      {"loops", loops},
-      {"tasks", tasks},
+      {"loops", loops<ProcessPool>},
+      {"tasks", tasks<ProcessPool>},
+      {"thread_loops", loops<ThreadPool>},
+      {"thread_tasks", tasks<ThreadPool>},
+      {"few_tasks", [] { run_empty_calls(10'000, false); }},
+      {"many_tasks", [] { run_empty_calls(110'000, false); }},
+      {"few_items", [] { run_empty_calls(100'000, true); }},
+      {"many_items", [] { run_empty_calls(900'000, true); }},
       {"start", start_and_stop},
   };
   workloads.merge(tiny_task_workloads<ProcessPool>());

@@ -9,7 +9,8 @@ from . import chart, tables
 from .model import ROOT, Best, Figures, Row
 
 # The rows that the manual shows. The driver prints the others.
-PEER_ROWS = ("loops", "tasks", "round_trip", "structs", "echo", "cold")
+PEER_ROWS = ("loops", "tasks", "thread_loops", "round_trip", "structs", "echo", "cold")
+CHARTED_ROWS = ("loops", "tasks", "round_trip")
 
 
 def replace_section(page: Path, name: str, content: str) -> None:
@@ -28,7 +29,7 @@ def median(figures: Figures, figure: str) -> float:
 
 
 def headline(rows: Sequence[Row], figures: Figures) -> str:
-    verdicts = {target.ours.figure: target.judge(figures) for row in rows for target in row.targets}
+    verdicts = {target.ours.figure: target.judge(figures) for row in rows if row.name in CHARTED_ROWS for target in row.targets}
     if None in verdicts.values():
         raise ValueError("the manual's figures need oneTBB and OpenMP")
 
@@ -61,12 +62,15 @@ def latency(figures: Figures) -> str:
 
 
 def many_cores(figures: Figures) -> str:
-    def line(label: str, figure: str) -> list[str]:
+    def line(label: str, kind: str, figure: str) -> list[str]:
         serial = median(figures, figure)
-        return [label, f"{serial:.0f} ns", *(f"{float(f'{serial * count / 1000:.2g}'):g} µs" for count in (16, 64))]
+        instructions = (tables.number(median(figures, f"{kind}_{side}_instructions")) for side in ("parent", "worker"))
+        shortest = (f"{float(f'{serial * count / 1000:.2g}'):g} µs" for count in (16, 64))
+        return [label, *instructions, f"{tables.number(serial)} ns", *shortest]
 
-    lines = [line("A task", "tasks_1us_caller_ns"), line("An item of a map", "loop_100ns_caller_ns")]
-    return tables.table(["", "The parent's CPU", "Shortest for 16 workers", "For 64"], lines)
+    lines = [line("A task", "task", "tasks_empty_caller_ns"), line("An item of a map", "item", "loop_10ns_caller_ns")]
+    header = ["", "Parent's instructions", "Worker's instructions", "Parent's CPU", "Shortest for 16 workers", "For 64"]
+    return tables.table(header, lines)
 
 
 def update_mpi_page(rows: Sequence[Row], figures: Figures, machine: str) -> None:
@@ -91,5 +95,6 @@ def update(rows: Sequence[Row], figures: Figures, machine: str) -> None:
         "cores": many_cores(figures),
     }.items():
         replace_section(ROOT / "docs/performance.md", name, content)
-    charted = [target for row in rows if row.name in ("loops", "tasks", "round_trip") for target in row.targets]
+    charted = [target for row in rows if row.name in CHARTED_ROWS for target in row.targets]
+    charted = [target for target in charted if target.speedup]
     (ROOT / "docs/performance.svg").write_text(chart.draw(charted, figures), "utf-8")

@@ -5,10 +5,17 @@ from collections.abc import Sequence
 
 from .model import Best, Figures, Row, Target, Value
 
-UNITS = {"_ns": " ns", "_us": " µs", "_ms": " ms", "_mib": " MiB", "_bytes": " bytes"}
+UNITS = {"_ns": " ns", "_us": " µs", "_ms": " ms", "_mib": " MiB", "_bytes": " bytes", "_instructions": ""}
 
 # By the name that their programs print.
-NAMES = {"onetbb": "oneTBB", "openmp": "OpenMP", "asio": "Boost.Asio", "cpython": "CPython", "memcpy": "two `memcpy`s"}
+NAMES = {
+    "onetbb": "oneTBB",
+    "openmp": "OpenMP",
+    "asio": "Boost.Asio",
+    "cpython": "CPython",
+    "memcpy": "two `memcpy`s",
+    "bare-process": "a bare process",
+}
 
 
 def number(value: float) -> str:

@@ -1,9 +1,13 @@
 """The workloads and targets of the process and thread pools."""
 
-from driver.model import Best, Row, Run, Target, built_program, python_program
+import shutil
+import sys
+
+from driver.model import BENCHMARKS, Best, Program, Row, Run, Target, built_program, python_program
 
 ISOPOOL = built_program("isopool", "run scripts/benchmark, which builds it")
 MEMCPY = built_program("memcpy", ISOPOOL.how_to_get)
+BARE_PROCESS = built_program("bare-process", ISOPOOL.how_to_get)
 ASIO = built_program("asio", ISOPOOL.how_to_get)
 ONETBB = built_program("onetbb", "apt install libtbb-dev")
 OPENMP = built_program("openmp", "use a compiler that has OpenMP")
@@ -14,6 +18,16 @@ PYTHON_PEERS = [CPYTHON, LOKY, PEBBLE]
 COMPILER = python_program("compiler", "compile_time.py")
 
 
+def under_callgrind(build):
+    benchmark = ISOPOOL.command(build)
+    if not benchmark or not shutil.which("valgrind"):
+        return None
+    return [sys.executable, str(BENCHMARKS / "instructions.py"), *benchmark]
+
+
+CALLGRIND = Program("callgrind", under_callgrind, "apt install valgrind")
+
+
 def ours(*workloads, starts=5):
     return [Run(ISOPOOL, workload, starts) for workload in workloads]
 
@@ -22,8 +36,8 @@ def on_python(workload):
     return [Run(peer, workload, 3) for peer in PYTHON_PEERS]
 
 
-def share(label, figure, peers, speedup):
-    return Target(label, Best(figure), Best(figure, [peer.name for peer in peers]), speedup=speedup)
+def share(label, figure, peers, speedup, who="isopool"):
+    return Target(label, Best(figure, [who]), Best(figure, [peer.name for peer in peers]), speedup=speedup)
 
 
 def spawned(figure):
@@ -31,6 +45,7 @@ def spawned(figure):
 
 
 TRIP, BURST, COLD_CPU = "round_trip_us", "burst_per_s", "cold_round_trip_cpu_us"
+THREADS = "isopool-threads"
 SHAPES = {"even": "even", "rising": "rising", "heavy_tailed": "heavy-tailed"}
 
 ROWS = [
@@ -38,16 +53,37 @@ ROWS = [
         "loops",
         [Run(program, "loops", 15) for program in (ISOPOOL, ONETBB, OPENMP)],
         [
-            share("`map`, 10 ns items", "loop_10ns_us", [ONETBB, OPENMP], 0.35),
-            share("`map`, 100 ns items", "loop_100ns_us", [ONETBB, OPENMP], 0.85),
-            share("`map`, 1 µs items", "loop_1us_us", [ONETBB, OPENMP], 0.95),
+            share("`map`, 10 ns items", "loop_10ns_us", [ONETBB, OPENMP], 0.6),
+            share("`map`, 100 ns items", "loop_100ns_us", [ONETBB, OPENMP], 0.92),
+            share("`map`, 1 µs items", "loop_1us_us", [ONETBB, OPENMP], 0.96),
             share("`map` of 200 items of 1 µs", "short_loop_us", [ONETBB, OPENMP], 0.8),
+            Target("`map`, 100 ns items with a `timeout`", Best("timed_loop_100ns_us"), Best("loop_100ns_us"), at_most=2),
         ],
     ),
     Row(
         "tasks",
         [Run(program, "tasks", 15) for program in (ISOPOOL, ONETBB)],
-        [share("Empty tasks", "tasks_empty_us", [ONETBB], 0.9), share("1 µs tasks", "tasks_1us_us", [ONETBB], 0.9)],
+        [share("Empty tasks", "tasks_empty_us", [ONETBB], 1.2), share("1 µs tasks", "tasks_1us_us", [ONETBB], 1)],
+    ),
+    Row(
+        "thread_loops",
+        ours("thread_loops", "thread_tasks", starts=9)
+        + [Run(ONETBB, "loops", 15), Run(OPENMP, "loops", 15), Run(ONETBB, "tasks", 15)],
+        [
+            share("Threads: `map`, 10 ns items", "loop_10ns_us", [ONETBB, OPENMP], 0.6, THREADS),
+            share("Threads: `map`, 100 ns items", "loop_100ns_us", [ONETBB, OPENMP], 0.85, THREADS),
+            share("Threads: `map`, 1 µs items", "loop_1us_us", [ONETBB, OPENMP], 0.9, THREADS),
+            share("Threads: empty tasks", "tasks_empty_us", [ONETBB], 0.5, THREADS),
+            share("Threads: 1 µs tasks", "tasks_1us_us", [ONETBB], 0.7, THREADS),
+        ],
+    ),
+    Row(
+        "parent",
+        ours("tasks", "loops", starts=15) + [Run(CALLGRIND, "task", 1), Run(CALLGRIND, "item", 1)],
+        [
+            Target("The parent's CPU for an empty task", Best("tasks_empty_caller_ns"), at_most=100),
+            Target("The parent's CPU for a 10 ns item", Best("loop_10ns_caller_ns"), at_most=3),
+        ],
     ),
     Row(
         "round_trip",
@@ -59,14 +95,14 @@ ROWS = [
         ours("tasks", starts=15) + ours("records", "aggregates", starts=9),
         [
             Target("Structs with `serialize()`", Best("records_us"), Best("tasks_empty_us"), speedup=0.2),
-            Target("Plain structs", Best("aggregates_us"), Best("tasks_empty_us"), speedup=0.6),
+            Target("Plain structs", Best("aggregates_us"), Best("tasks_empty_us"), speedup=0.5),
         ],
     ),
     Row(
         "echo",
-        [Run(program, "echo", 7) for program in (ISOPOOL, MEMCPY)],
+        [Run(program, "echo", 7) for program in (ISOPOOL, MEMCPY, BARE_PROCESS)],
         [
-            share("16 KiB there and back", "echo_16kib_us", [MEMCPY], 0.125),
+            share("16 KiB there and back", "echo_16kib_us", [BARE_PROCESS], 0.5),
             share("256 KiB there and back", "echo_256kib_us", [MEMCPY], 0.2),
             share("4 MiB there and back", "echo_4mib_us", [MEMCPY], 0.2),
             share("64 MiB there and back", "echo_64mib_us", [MEMCPY], 0.4),
@@ -187,8 +223,8 @@ ROWS = [
         "thread_pool",
         ours("thread_round_trip", "round_trip", starts=20) + ours("thread_burst", "burst"),
         [
-            Target("Threads, round trip against processes", Best(TRIP, ["isopool-threads"]), Best(TRIP), speedup=0.5),
-            Target("Threads, burst against processes", Best(BURST, ["isopool-threads"]), Best(BURST), speedup=0.5),
+            Target("Threads, round trip against processes", Best(TRIP, [THREADS]), Best(TRIP), speedup=0.5),
+            Target("Threads, burst against processes", Best(BURST, [THREADS]), Best(BURST), speedup=0.5),
         ],
     ),
     Row(

@@ -161,9 +161,9 @@ class Future {
     auto future = detail::FutureAccess::adopt(producer.get());
     source.add_callback(
         detail::make_callback([self = *this, next = std::move(producer),
-                               body = std::forward<F>(function)](detail::CallbackQueue& due) mutable {
+                               body = std::forward<F>(function)](detail::CallbackQueue& to_run) mutable {
           detail::Status ending = self.state_->status();
-          if (ending == detail::Status::cancelled) next->try_cancel(due);
+          if (ending == detail::Status::cancelled) next->try_cancel(to_run);
           if (!next->try_start()) return;
           std::exception_ptr error = self.state_->error();
           if (ending == detail::Status::succeeded) {
@@ -174,7 +174,7 @@ class Future {
               error = detail::current_error();
             }
           }
-          next->settle(ending, error, due);
+          next->settle(ending, error, to_run);
         }));
     return future;
   }

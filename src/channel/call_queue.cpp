@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "os/prefetch.hpp"
+#include "isopool/detail/os/prefetch.hpp"
 
 namespace isopool::detail {
 namespace {
@@ -62,16 +62,20 @@ bool CallQueueWriter::has_room_for(std::size_t record_words) const noexcept {
 Ticket CallQueueWriter::push(std::span<const Word> record) noexcept {
   const std::size_t index = tail_ % Layout::slot_count;
   Layout::Slot& slot = shared_.slots[index];
-  os::prefetch_to_write(&shared_.slots[(tail_ + 2) % Layout::slot_count]);
+  // Workers have read these lines since, and the fence in commit() would wait for each.
+  os::prefetch_to_write(&shared_.slots[(tail_ + 6) % Layout::slot_count]);
+  os::prefetch_to_write(&claims_[(tail_ + 16) % Layout::slot_count]);
   if (tail_ == oldest_) ring_end_ = 0;  // a queue that is often empty keeps to a few warm pages
   ring_start_[index] = ring_end_;
-  slot.place.store(record.size() | (ring_end_ % Layout::ring_words) << 32, std::memory_order_relaxed);
+  slot.size_and_offset.store(record.size() | (ring_end_ % Layout::ring_words) << 32,
+                             std::memory_order_relaxed);
   if (record.size() <= short_words) {
+#pragma GCC unroll 7
     for (std::size_t i = 0; i != record.size(); ++i)
       slot.short_record[i].store(record[i], std::memory_order_relaxed);
   } else {
-    for_each_pair<os::prefetch_to_write>(shared_, ring_end_, record, [](SharedWord& place, Word word) {
-      place.store(word, std::memory_order_relaxed);
+    for_each_pair<os::prefetch_to_write>(shared_, ring_end_, record, [](SharedWord& to, Word word) {
+      to.store(word, std::memory_order_relaxed);
     });
     ring_end_ += record.size();
   }
@@ -110,6 +114,13 @@ CallQueueReader::CallQueueReader(const os::Descriptor& file, int worker_index)
   pages_.confine();
 }
 
+void CallQueueReader::prefetch_next() const noexcept {
+  if (cursor_ >= known_tail_) return;  // the parent is to write those lines first
+  os::prefetch_to_write(&claims_[cursor_ % Layout::slot_count]);
+  for (Ticket ticket = cursor_; ticket != std::min(cursor_ + 2, known_tail_); ++ticket)
+    os::prefetch_to_read(&shared_.slots[ticket % Layout::slot_count]);
+}
+
 std::optional<CallQueueReader::Offer> CallQueueReader::peek() noexcept {
   for (;; ++cursor_) {
     if (cursor_ >= known_tail_) {
@@ -135,14 +146,15 @@ std::optional<CallQueueReader::Offer> CallQueueReader::peek() noexcept {
 bool CallQueueReader::take(std::vector<Word>& record) {
   const Ticket ticket = cursor_;
   const Layout::Slot& slot = shared_.slots[ticket % Layout::slot_count];
-  const Word place = slot.place.load(std::memory_order_relaxed);
-  record.resize(static_cast<std::uint32_t>(place));
-  if (record.size() <= short_words) {
-    for (std::size_t i = 0; i != record.size(); ++i)
-      record[i] = slot.short_record[i].load(std::memory_order_relaxed);
+  const Word size_and_offset = slot.size_and_offset.load(std::memory_order_relaxed);
+  record.resize(std::max<std::size_t>(static_cast<std::uint32_t>(size_and_offset), short_words));
+  if (record.size() == short_words) {
+    Word* const copy = record.data();
+    for (std::size_t i = 0; i != short_words; ++i)
+      copy[i] = slot.short_record[i].load(std::memory_order_relaxed);
   } else {
     for_each_pair<os::prefetch_to_read>(
-        shared_, place >> 32, std::span(record),
+        shared_, size_and_offset >> 32, std::span(record),
         [](const SharedWord& from, Word& word) { word = from.load(std::memory_order_relaxed); });
   }
   // The copy comes first: once the parent sees this, it may reuse the slot.

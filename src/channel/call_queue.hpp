@@ -36,15 +36,15 @@ struct CallQueueLayout {
   /// Words are atomic because a slow worker may still be copying a record that is being replaced. Its
   /// claim then fails, and it drops the copy.
   struct alignas(cache_line) Slot {
-    SharedWord place;  // the record's length, and above it its position in the ring
+    SharedWord size_and_offset;  // the record's length, and above it its position in the ring
     std::array<SharedWord, 7> short_record;
   };
 
   alignas(cache_line) SharedWord tail;  // the next ticket to be posted
   SharedWord oldest;                    // no ticket before this is pending
   std::atomic<bool> has_backlog;        // the parent has calls that did not fit
-  /// Names the parent's current sleep, or its current spell of looking for results: a count, and below it the
-  /// WakeupKind that it wants.
+  /// Names the parent's current sleep, or its current period of looking for results: a count, and below it
+  /// the WakeupKind that it wants.
   alignas(cache_line) SharedWord wakeup_wanted;
   SharedWord wakeups_deferred_until;  // results before this ticket need wake nobody: the parent will soon
                                       // look anyway
@@ -69,7 +69,7 @@ class CallQueueWriter {
   CallQueueWriter();
 
   [[nodiscard]] const os::Descriptor& file() const noexcept { return file_; }
-  /// For a queue that only one worker will ever open.
+  /// Hands over the file of a queue that only one worker will ever open.
   [[nodiscard]] os::Descriptor take_file() noexcept { return std::move(file_); }
   [[nodiscard]] Ticket tail() const noexcept { return tail_; }
   [[nodiscard]] Ticket oldest() const noexcept { return oldest_; }
@@ -89,18 +89,24 @@ class CallQueueWriter {
   /// Asks workers to wake the parent for what they publish from now on. The caller then looks at their rings
   /// again.
   void request_wakeup() noexcept { shared_.wakeup_wanted.store(name_next(WakeupKind::managers_pipe)); }
-  /// The same for a thread that then sleeps on that word, for a short while at most.
+  /// The same for a thread that then sleeps on `waiter_wakes()`, for a short while at most. Returns the value
+  /// to sleep on.
+  [[nodiscard]] std::uint32_t request_waiter_wakeup() noexcept {
+    const std::uint32_t wakes = waiter_wakes().load();
+    shared_.wakeup_wanted.store(name_next(WakeupKind::waiters_futex));
+    return wakes;
+  }
   [[nodiscard]] os::FutexWord& waiter_wakes() noexcept { return pages_.worker_part().waiter_wakes; }
-  void request_waiter_wakeup() noexcept { shared_.wakeup_wanted.store(name_next(WakeupKind::waiters_futex)); }
   void cancel_wakeup() noexcept {
     shared_.wakeup_wanted.store(name_next(WakeupKind::none), std::memory_order_relaxed);
   }
-  /// Keeps a spell of looking short, since workers take it that little time passes within one.
+  /// Keeps a period of looking short, since workers take it that little time passes within one.
   void renew_look() noexcept {
     if (wakeup_in(wanted_) == WakeupKind::none) cancel_wakeup();
   }
 
-  /// Zero ends that, after which the caller looks at the rings again.
+  /// Results before that ticket then wake nobody. Zero ends this, after which the caller looks at the rings
+  /// again.
   void defer_wakeups_until(Ticket ticket) noexcept { shared_.wakeups_deferred_until.store(ticket); }
 
   /// Whether a worker has called `note_self_wakeup()` since the last call. The caller then looks at them all.
@@ -140,16 +146,19 @@ class CallQueueReader {
 
   CallQueueReader(const os::Descriptor& file, int worker_index);
 
+  /// Fetches the next call's cache lines while the worker finishes this one.
+  void prefetch_next() const noexcept;
   /// The first call that is pending, or whose claim is unreadable.
   [[nodiscard]] std::optional<Offer> peek() noexcept;
   /// The tail as `peek` last read it.
   [[nodiscard]] Ticket known_tail() const noexcept { return known_tail_; }
   /// Moves past the call that `peek` gave.
   void skip() noexcept { ++cursor_; }
-  /// Tries to take that call. Only on success does `record` mean anything.
+  /// Tries to take that call. Only on success does `record` mean anything. A short one is filled up with
+  /// stale words.
   [[nodiscard]] bool take(std::vector<Word>& record);
 
-  /// Due when a worker that said it sleeps goes on, or asks something, without having been woken.
+  /// Call this when a worker that said it sleeps goes on, or asks something, without having been woken.
   void note_self_wakeup() noexcept { pages_.worker_part().sleepers_unchanged.store(0); }
 
   void wake_waiter() noexcept {

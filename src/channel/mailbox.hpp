@@ -142,10 +142,10 @@ class ParentMailbox {
   [[nodiscard]] ReadCount& output_count(std::size_t stream) noexcept {
     return control_.output_counts[stream];
   }
-  /// For the stream that the worker is running.
+  /// Says how far the stream that the worker is running may go.
   void set_flow(Ticket ticket, const StreamFlow& flow) noexcept;
 
-  /// Only after the worker's death.
+  /// Call these three only after the worker's death.
   [[nodiscard]] std::size_t peak_memory_at_crash() const noexcept { return status_.crash.peak_memory; }
   [[nodiscard]] std::span<const CrashTrace::Frame> crash_frames() const noexcept;
   [[nodiscard]] bool was_signalled_from_outside() const noexcept {
@@ -219,7 +219,7 @@ class WorkerMailbox {
     status_.sleeping_on.store(0);
     return false;
   }
-  /// For a task's other threads.
+  /// A task's other threads ask this before they make a request.
   [[nodiscard]] bool is_asleep() const noexcept {
     return status_.sleeping_on.load() == scramble(control_.wakes.load());
   }

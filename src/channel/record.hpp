@@ -101,7 +101,11 @@ using ShortRecord = std::array<Word, CallHeader::words + words_for(Payload::smal
                                                    const Payload& payload) noexcept {
   ShortRecord record{std::bit_cast<Word>(entry), std::bit_cast<Word>(CallHeader()),
                      task_size | (payload.size() - task_size) << 32};
-  std::memcpy(&record[CallHeader::words], payload.small(), Payload::small_size);
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i != words_for(Payload::small_size); ++i) {
+    std::memcpy(&record[CallHeader::words + i], payload.small()->data() + i * sizeof(Word), sizeof(Word));
+    asm("" : "+r"(record[CallHeader::words + i]));  // a wider load would wait for the stores that it spans
+  }
   return record;
 }
 

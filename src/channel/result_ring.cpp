@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "channel/record.hpp"
+#include "isopool/detail/os/prefetch.hpp"
 
 namespace isopool::detail {
 namespace {
@@ -18,14 +19,16 @@ bool ResultRingWriter::try_publish(const Frame& frame) noexcept {
   const bool names_ticket = frame.ticket != ticket_;
   if (!has_room_for((names_ticket ? 2 : 1) + words_for(frame.bytes.size()))) return false;
   Cursor cursor = cursor_;
+  os::prefetch_to_write(
+      &ring_.words[(cursor.position + 32) % ring_capacity]);  // or the fence would wait for it
   append(cursor, frame_header(frame.kind, frame.bytes.size()) | (names_ticket ? has_ticket : 0));
   if (names_ticket) append(cursor, ticket_ = frame.ticket);
   Bytes rest = frame.bytes;
   if (rest.size() > small_value) {
     const std::size_t count = rest.size() / sizeof(Word);
-    const std::size_t place = cursor.position % ring_capacity;
-    const std::size_t before_wrap = std::min(count, ring_capacity - place);
-    cursor.check.copy_and_add(&ring_.words[place], rest.data(), before_wrap);
+    const std::size_t index = cursor.position % ring_capacity;
+    const std::size_t before_wrap = std::min(count, ring_capacity - index);
+    cursor.check.copy_and_add(&ring_.words[index], rest.data(), before_wrap);
     cursor.check.copy_and_add(ring_.words.data(), rest.data() + before_wrap * sizeof(Word),
                               count - before_wrap);
     cursor.position += count;
@@ -45,10 +48,10 @@ bool ResultRingReader::refresh(FrameBuffer& buffer) noexcept {
   const Word head = ring_.head.load();
   const std::size_t count = static_cast<std::uint32_t>(head - position_);
   if (count > ring_capacity) return false;
-  const std::size_t place = position_ % ring_capacity;
-  const std::size_t before_wrap = std::min(count, ring_capacity - place);
+  const std::size_t index = position_ % ring_capacity;
+  const std::size_t before_wrap = std::min(count, ring_capacity - index);
   Checksum check = check_;
-  check.copy_and_add(buffer.data(), &ring_.words[place], before_wrap);
+  check.copy_and_add(buffer.data(), &ring_.words[index], before_wrap);
   if (before_wrap != count) check.copy_and_add(&buffer[before_wrap], ring_.words.data(), count - before_wrap);
   if (check.head_at(position_ + count) != head) return false;
 

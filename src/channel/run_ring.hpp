@@ -18,7 +18,7 @@ namespace isopool::detail {
 
 struct RunRingLayout {
   alignas(2 * cache_line) SharedWord mark;
-  alignas(2 * cache_line) std::array<Word, ResultRun::capacity> words;
+  alignas(2 * cache_line) std::array<Word, ResultRun::capacity + ResultRun::prefetched_words> words;
 };
 
 /// What the frame that begins a run says.
@@ -40,7 +40,7 @@ class RunWriter {
   /// Finds room for a run of up to that many items. Returns nothing if the parent must read first.
   [[nodiscard]] std::optional<RunStart> try_begin(std::uint32_t result_size, bool is_timed,
                                                   std::size_t items) noexcept;
-  /// For the runs that `run().try_add` does not write: those of any size, and timed ones.
+  /// These two write the runs that no `ResultRun::Cursor` does: those of any size, and timed ones.
   [[nodiscard]] bool has_room_for(Bytes result) const noexcept;
   void add(Bytes result, Word next_start) noexcept;
   [[nodiscard]] std::uint32_t added() const noexcept { return added_; }

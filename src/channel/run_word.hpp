@@ -25,7 +25,7 @@ class RunState {
       : bits_((ticket & ticket_mask) << ticket_shift | (item & item_mask) << item_shift |
               static_cast<Word>(phase)) {}
 
-  /// Nothing if the word is damaged.
+  /// Returns nothing if the word is damaged.
   [[nodiscard]] static constexpr std::optional<RunState> read(Word scrambled) noexcept {
     RunState state(Phase::idle);
     state.bits_ = unscramble(scrambled);

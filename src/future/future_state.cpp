@@ -60,21 +60,21 @@ void FutureCore::unlock(Status status) noexcept {
   }
 }
 
-void FutureCore::settle(Status ending, const std::exception_ptr& error, CallbackQueue& due) noexcept {
+void FutureCore::settle(Status ending, const std::exception_ptr& error, CallbackQueue& to_run) noexcept {
   if (ending == Status::failed) error_ = error;
   // Most futures are settled before anybody waits for them.
   std::uint32_t untouched = state_.load(std::memory_order_relaxed) & ~(was_locked | Wait::sleeper);
   const std::uint32_t settled = untouched | static_cast<std::uint32_t>(ending) << status_shift;
   if (state_.compare_exchange_strong(untouched, settled, std::memory_order_acq_rel)) return;
   lock();
-  settle_and_unlock(ending, due);
+  settle_and_unlock(ending, to_run);
 }
 
-void FutureCore::settle_and_unlock(Status ending, CallbackQueue& due) noexcept {
+void FutureCore::settle_and_unlock(Status ending, CallbackQueue& to_run) noexcept {
   for (const WaiterLink* link = waiters_; link != nullptr; link = link->next) {
     link->waiter->notify(*link, ending);
   }
-  due.merge(callbacks_);
+  to_run.merge(callbacks_);
   unlock(ending);
 }
 
@@ -116,18 +116,18 @@ bool FutureCore::interrupt(Interruption how) {
   if (done()) return status() == Status::cancelled;
   if (const std::shared_ptr<Backend> backend = pool()) return backend->interrupt(*job(), how);
 
-  CallbackQueue due;
-  const bool is_cancelled = try_cancel(due);
-  due.run();
+  CallbackQueue to_run;
+  const bool is_cancelled = try_cancel(to_run);
+  to_run.run();
   return is_cancelled;
 }
 
-bool FutureCore::try_cancel(CallbackQueue& due) noexcept {
+bool FutureCore::try_cancel(CallbackQueue& to_run) noexcept {
   if (const Status before = lock(); before != Status::pending) {
     unlock(before);
     return before == Status::cancelled;
   }
-  settle_and_unlock(Status::cancelled, due);
+  settle_and_unlock(Status::cancelled, to_run);
   return true;
 }
 
@@ -173,24 +173,24 @@ void FutureCore::mark_taken() {
 }
 
 void FutureCore::add_callback(std::unique_ptr<Callback> callback) {
-  CallbackQueue due;
+  CallbackQueue to_run;
   if (done()) {
-    due.push(std::move(callback));
+    to_run.push(std::move(callback));
   } else {
     const Status status = lock();
-    (status > Status::running ? due : callbacks_).push(std::move(callback));
+    (status > Status::running ? to_run : callbacks_).push(std::move(callback));
     unlock(status);
   }
-  due.run();
+  to_run.run();
 }
 
 void FutureCore::add_urgent_callback(std::unique_ptr<Callback> callback, bool keeps_order) noexcept {
-  CallbackQueue due;
+  CallbackQueue to_run;
   if (is_settled()) {
-    due.push(std::move(callback));
+    to_run.push(std::move(callback));
   } else {
     const Status status = lock();
-    CallbackQueue& queue = status > Status::running ? due : callbacks_;
+    CallbackQueue& queue = status > Status::running ? to_run : callbacks_;
     callback->is_urgent = !keeps_order || queue.has_only_urgent();
     // Newest first, which settling reverses.
     if (callback->is_urgent) {
@@ -200,7 +200,7 @@ void FutureCore::add_urgent_callback(std::unique_ptr<Callback> callback, bool ke
     }
     unlock(status);
   }
-  due.run();
+  to_run.run();
 }
 
 FutureCore::Attachment FutureCore::attach(WaiterLink& link) {
@@ -213,9 +213,9 @@ FutureCore::Attachment FutureCore::attach(WaiterLink& link) {
   }
   if (!is_duplicate) {
     link.waiters_made = Waiter::made();
-    link.place = &waiters_;
+    link.pointer_to_this = &waiters_;
     link.next = std::exchange(waiters_, &link);
-    if (link.next != nullptr) link.next->place = &link.next;
+    if (link.next != nullptr) link.next->pointer_to_this = &link.next;
   }
   unlock(status);
   if (is_duplicate) return Attachment::duplicate;
@@ -224,8 +224,8 @@ FutureCore::Attachment FutureCore::attach(WaiterLink& link) {
 
 void FutureCore::detach(WaiterLink& link) noexcept {
   const Status status = lock();
-  *link.place = link.next;
-  if (link.next != nullptr) link.next->place = link.place;
+  *link.pointer_to_this = link.next;
+  if (link.next != nullptr) link.next->pointer_to_this = link.pointer_to_this;
   unlock(status);
 }
 

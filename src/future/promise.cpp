@@ -34,9 +34,9 @@ void PromiseRules::finish(FutureCore& core, const std::exception_ptr& error) noe
   // Whoever sees the outcome may destroy the promise, and the future, before this returns.
   const boost::intrusive_ptr<FutureCore> keep_alive(&core);
   unset_.reset();
-  CallbackQueue due;
-  core.settle(error ? Status::failed : Status::succeeded, error, due);
-  due.run();
+  CallbackQueue to_run;
+  core.settle(error ? Status::failed : Status::succeeded, error, to_run);
+  to_run.run();
 }
 
 }  // namespace isopool::detail

@@ -31,7 +31,9 @@ class Slabs {
       if (returned_ != nullptr) return --returned_count_, std::exchange(returned_, returned_->next);
       if (reused_ == nullptr && fresh_ == fresh_end_) slabs.refill(*this, block_size);
       if (reused_ != nullptr) return std::exchange(reused_, reused_->next);
-      __builtin_prefetch(fresh_ + 4 * block_size, 1);  // it is likely to be fresh from the kernel
+      // The next blocks are likely to be in no cache.
+      for (std::size_t line = 0; line < block_size; line += 64)
+        __builtin_prefetch(fresh_ + 4 * block_size + line, 1);
       return std::exchange(fresh_, fresh_ + block_size);
     }
     void put(Slabs& slabs, void* block) noexcept {
@@ -59,7 +61,7 @@ class Slabs {
   /// handler.
   void restart_in_child() noexcept;
 
-  /// Only while no other thread takes or puts.
+  /// Counts the slabs. No other thread may take or put blocks meanwhile.
   [[nodiscard]] std::size_t count() const noexcept ISOPOOL_LOCKS_UNCHECKED { return count_; }
 
  private:

@@ -37,10 +37,10 @@ class StreamSink {
   virtual void add(Payload value) noexcept = 0;
   /// In place of a value. No more are taken.
   virtual void fail(const std::exception_ptr& error) noexcept = 0;
-  /// Due after some calls of those two.
-  virtual void flush(CallbackQueue& due) noexcept = 0;
+  /// Call this after some calls of those two.
+  virtual void flush(CallbackQueue& to_run) noexcept = 0;
   /// Comes last, once the task's future is done.
-  virtual void end(const std::exception_ptr& error, CallbackQueue& due) noexcept = 0;
+  virtual void end(const std::exception_ptr& error, CallbackQueue& to_run) noexcept = 0;
 
  protected:
   ~StreamSink() = default;

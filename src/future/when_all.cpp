@@ -9,7 +9,7 @@ namespace isopool::detail {
 namespace {
 
 struct Join {
-  void count_success(CallbackQueue& due) {
+  void count_success(CallbackQueue& to_run) {
     if (missing.fetch_sub(1, std::memory_order_acq_rel) != 1 || !output->try_start()) return;
     std::exception_ptr error;
     try {
@@ -17,7 +17,7 @@ struct Join {
     } catch (...) {
       error = current_error();
     }
-    output->settle(error ? Status::failed : Status::succeeded, error, due);
+    output->settle(error ? Status::failed : Status::succeeded, error, to_run);
   }
 
   std::vector<CoreRef> inputs;
@@ -39,20 +39,20 @@ void join_futures(std::vector<CoreRef> inputs, std::unique_ptr<FutureCore, Relea
   // The extra one is this function's, so that nobody gathers from the inputs during the loop.
   join->missing = join->inputs.size() + 1;
   for (const CoreRef& input : join->inputs) {
-    auto count = make_callback([join, core = input.get()](CallbackQueue& due) {
+    auto count = make_callback([join, core = input.get()](CallbackQueue& to_run) {
       if (core->status() == Status::succeeded) {
-        join->count_success(due);
+        join->count_success(to_run);
       } else if (core->status() == Status::cancelled) {
-        join->output->try_cancel(due);
+        join->output->try_cancel(to_run);
       } else if (join->output->try_start()) {
-        join->output->settle(Status::failed, core->error(), due);
+        join->output->settle(Status::failed, core->error(), to_run);
       }
     });
     input->add_urgent_callback(std::move(count), /*keeps_order=*/true);
   }
-  CallbackQueue due;
-  join->count_success(due);
-  due.run();
+  CallbackQueue to_run;
+  join->count_success(to_run);
+  to_run.run();
 }
 
 }  // namespace isopool::detail

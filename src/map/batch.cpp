@@ -29,11 +29,11 @@ void Batch::open(std::shared_ptr<Batch> self, std::shared_ptr<MapState> map, std
 }
 
 void Batch::record(ItemIndex first, ItemIndex count, Status ending, const std::exception_ptr& error,
-                   CallbackQueue& due) noexcept {
+                   CallbackQueue& to_run) noexcept {
   MapState& map = *map_;
   const ItemIndex end = first + count;
   // Before the items can be read, so that a reader at the end finds them all counted.
-  if (map.progress) map.progress->count(count, ending, due);
+  if (map.progress) map.progress->count(count, ending, to_run);
   if (ending == Status::failed) {
     const os::LockGuard lock(map.mutex);
     try {

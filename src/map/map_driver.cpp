@@ -81,7 +81,8 @@ void MapDriver::refill() {
     return;
   }
   const std::size_t target = read_ + std::min(window(), std::numeric_limits<std::size_t>::max() - read_);
-  // A finished result waits for one spell of reading at most, and for none if a single item outlasts a spell.
+  // A finished result waits for one period of reading at most, and for none if a single item outlasts a
+  // period.
   if (input_is_slow_ && has_settled_item()) return;
   for (bool goes_on = true; goes_on;) {
     ReadTimer timer(*control_);
@@ -138,7 +139,7 @@ void MapDriver::submit(const std::shared_ptr<Batch>& batch, const std::exception
   if (room.count() == 0 && !has_passed(items_deadline())) std::rethrow_exception(timeout_error());
   batch->job().backend = backend_.get();
   apply_options(batch->job(), task_options_, task_name_);
-  const auto place = unread_.emplace_hint(unread_.end(), submitted_, batch);
+  const auto entry = unread_.emplace_hint(unread_.end(), submitted_, batch);
   try {
     extras_for(batch->job()).chunk_sizer = &state_->chunk_sizer;
     control_->add(submitted_, batch);  // first, or an item could start after a kill() that has returned
@@ -147,7 +148,7 @@ void MapDriver::submit(const std::shared_ptr<Batch>& batch, const std::exception
     room.enqueue(OwnedJob(&batch->job()), failure);
   } catch (...) {
     control_->remove(submitted_);
-    unread_.erase(place);
+    unread_.erase(entry);
     throw;
   }
   submitted_ += batch->job().size;

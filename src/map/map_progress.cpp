@@ -11,14 +11,14 @@ MapProgress::MapProgress(std::function<void(const Progress&)> callback, std::opt
   pool.user_threads.start();
 }
 
-void MapProgress::count(std::size_t items, Status ending, CallbackQueue& due) noexcept {
+void MapProgress::count(std::size_t items, Status ending, CallbackQueue& to_run) noexcept {
   if (ending != Status::cancelled) (ending == Status::failed ? failed_ : succeeded_) += items;
   try {
     if ((settled_ += items) == total_) {
-      due.push(
-          make_callback([self = shared_from_this()](CallbackQueue& /*due*/) { self->finish(self->total_); }));
+      to_run.push(make_callback(
+          [self = shared_from_this()](CallbackQueue& /*to_run*/) { self->finish(self->total_); }));
     } else if (!is_report_posted_.exchange(true)) {
-      auto later = make_callback([map = weak_from_this()](CallbackQueue& /*due*/) {
+      auto later = make_callback([map = weak_from_this()](CallbackQueue& /*to_run*/) {
         if (const std::shared_ptr<MapProgress> self = map.lock()) self->report();
       });
       pool_.user_threads.callbacks().post_at(next_report_, std::move(later));

@@ -20,8 +20,8 @@ class MapProgress : public std::enable_shared_from_this<MapProgress> {
   MapProgress(std::function<void(const Progress&)> callback, std::optional<std::size_t> total,
               Scheduler& pool);
 
-  /// Runs no user code. After the last item, it leaves the last call in `due`.
-  void count(std::size_t items, Status ending, CallbackQueue& due) noexcept;
+  /// Runs no user code. After the last item, it leaves the last call in `to_run`.
+  void count(std::size_t items, Status ending, CallbackQueue& to_run) noexcept;
   /// Makes the last call, unless that has been made. None follows. By now the input's length may be known.
   void finish(std::optional<std::size_t> total) noexcept;
 

@@ -10,10 +10,10 @@
 
 namespace isopool::detail {
 
-/// Limits one spell of reading a windowed map's input, so that results are looked at in between.
+/// Limits one period of reading a windowed map's input, so that results are looked at in between.
 class ReadTimer final : public FillLimit {
  public:
-  static constexpr std::chrono::milliseconds spell{1};
+  static constexpr std::chrono::milliseconds period{1};
 
   explicit ReadTimer(const MapControl& control) noexcept : control_(control) {}
 
@@ -21,13 +21,13 @@ class ReadTimer final : public FillLimit {
     ++items_;
     // The precise clock is read once a tick.
     const os::Clock::time_point tick = os::coarse_now();
-    if (tick != std::exchange(last_tick_, tick) && elapsed() > spell) is_over_ = true;
+    if (tick != std::exchange(last_tick_, tick) && elapsed() > period) is_over_ = true;
     return (is_over_ && at_chunk_end) || control_.is_interrupted();
   }
 
   [[nodiscard]] bool is_over() const noexcept { return is_over_; }
-  /// Whether the items took more than a spell each.
-  [[nodiscard]] bool found_input_slow() const noexcept { return is_over_ && elapsed() / spell >= items_; }
+  /// Whether the items took more than a period each.
+  [[nodiscard]] bool found_input_slow() const noexcept { return is_over_ && elapsed() / period >= items_; }
 
  private:
   [[nodiscard]] std::chrono::nanoseconds elapsed() const noexcept { return os::Clock::now() - start_; }

@@ -28,15 +28,15 @@ class Distributor {
 
   /// The next `distribute()` is to look at that dedicated lane.
   void note_change(Lane& lane) ISOPOOL_LOCKED;
-  /// As `Runner::send_flow`.
+  /// Tells the rank that holds a stream how far its task may go.
   void send_flow(const Job& job) ISOPOOL_LOCKED;
 
   // Questions are numbered in the order of asking.
 
-  /// As the Runner's `withdraw` and `update_all`.
+  /// Passes the interruption of one job on to the ranks, or the interruptions and flows of all.
   void ask_to_withdraw(const Job& job) ISOPOOL_LOCKED;
   void update_all() ISOPOOL_LOCKED;
-  /// Of a single call; asks nothing if the answer is known.
+  /// Asks the rank that holds a single job, unless the answer is known.
   void ask_if_started(const Job& job) ISOPOOL_LOCKED;
   [[nodiscard]] bool has_started(const Job& job) noexcept ISOPOOL_LOCKED;
   [[nodiscard]] QuestionId next_question() const noexcept ISOPOOL_LOCKED { return next_question_; }

@@ -31,7 +31,7 @@ class MpiPool final : Runner {
   // For the thread that calls MPI.
 
   void read_reports(int rank, const Message& reports) ISOPOOL_UNLOCKED;
-  /// Sends what is due. Returns false once the pool has closed on every rank.
+  /// Sends the commands that are waiting. Returns false once the pool has closed on every rank.
   [[nodiscard]] bool advance(Transport& transport) ISOPOOL_UNLOCKED;
 
   const PoolId id;

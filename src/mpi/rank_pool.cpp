@@ -76,7 +76,7 @@ void RankPool::handle(const command::Open& open, MessageReader& reader) {
     report_condition();
   } catch (const std::system_error& error) {
     failure = std::make_exception_ptr(
-        os::system_error("start workers on " + outcomes_.place, error.code().value()));
+        os::system_error("start workers on " + outcomes_.location, error.code().value()));
   } catch (...) {
     failure = std::current_exception();
   }
@@ -94,7 +94,7 @@ void RankPool::handle(const command::DefineTask& definition, MessageReader& read
 const TaskEntry* RankPool::entry_of(TaskId task) const {
   const KnownTask& known = tasks_.at(task);
   if (known.entry != nullptr && code_->reference_to(*known.entry)) return known.entry;
-  throw UnregisteredTask("task " + known.name + " is in a library that the workers of " + outcomes_.place +
+  throw UnregisteredTask("task " + known.name + " is in a library that the workers of " + outcomes_.location +
                          " do not have; load the same build of it, from the same path, on every rank before "
                          "the first pool");
 }
@@ -122,10 +122,10 @@ void RankPool::handle(const command::Run& run, MessageReader& reader) {
     job.task = entry_of(run.task);
     pool_->scheduler().enqueue(job, 0, nullptr);
   } catch (...) {
-    CallbackQueue due;
-    job.publish(0, job.size, Status::failed, std::current_exception(), due);
+    CallbackQueue to_run;
+    job.publish(0, job.size, Status::failed, std::current_exception(), to_run);
     job.release();
-    due.run();
+    to_run.run();
   }
 }
 
@@ -180,7 +180,7 @@ void RankPool::report_lost_lanes() {
     if (!loss) continue;
     known.is_reported_lost = true;
     reports_.put(Report(report::Lost{id}));
-    reports_.put_string(describe(loss) + ", on " + outcomes_.place);
+    reports_.put_string(describe(loss) + ", on " + outcomes_.location);
   }
 }
 
@@ -212,7 +212,7 @@ void RankPool::report_condition() {
   if (std::exchange(reported_workers_, workers) != workers) reports_.put(Report(workers));
   if (breakdown && !std::exchange(has_reported_breakdown_, true)) {
     reports_.put(Report(report::Broken{}));
-    reports_.put_string(describe(breakdown) + ", on " + outcomes_.place);
+    reports_.put_string(describe(breakdown) + ", on " + outcomes_.location);
   }
 }
 

@@ -24,8 +24,8 @@ Payload copy_rest(const Reader& reader) {
   return {std::move(extent), bytes.size(), std::move(arrays)};
 }
 
-/// A crash is given its place, and names for its frames, whose addresses mean nothing on another rank.
-Payload encode_failure(const std::exception_ptr& error, const std::string& place) {
+/// A crash is given its location, and names for its frames, whose addresses mean nothing on another rank.
+Payload encode_failure(const std::exception_ptr& error, const std::string& location) {
   try {
     std::rethrow_exception(error);
   } catch (const EncodedException& thrown) {
@@ -34,7 +34,8 @@ Payload encode_failure(const std::exception_ptr& error, const std::string& place
     const auto report = std::make_shared<const CrashReport>(CrashReport{
         crash.signal(), crash.exit_code(), crash.pid(), crash.task_name(), {}, crash.stack_trace()});
     std::string message = crash.what();
-    message.insert(std::min(message.find('\n'), message.size()), ", on " + place);  // its output may follow
+    message.insert(std::min(message.find('\n'), message.size()),
+                   ", on " + location);  // its output may follow
     return encode_exception(std::make_exception_ptr(WorkerCrashed(message, report)));
   } catch (...) {
     return encode_exception(error);
@@ -48,8 +49,8 @@ class RelaySink final : public StreamSink {
 
   void add(Payload value) noexcept override { outcomes_.add({{slice_}, std::move(value), true}); }
   void fail(const std::exception_ptr& error) noexcept override { outcomes_.add({{slice_}, {}, true, error}); }
-  void flush(CallbackQueue& /*due*/) noexcept override {}
-  void end(const std::exception_ptr& /*error*/, CallbackQueue& /*due*/) noexcept override {}
+  void flush(CallbackQueue& /*to_run*/) noexcept override {}
+  void end(const std::exception_ptr& /*error*/, CallbackQueue& /*to_run*/) noexcept override {}
 
  private:
   SliceId slice_;
@@ -121,21 +122,21 @@ WireJob::Arguments RelayJob::arguments_of(ItemIndex first, ItemIndex count) cons
 }
 
 void RelayJob::publish(ItemIndex first, ItemIndex count, Status ending, const std::exception_ptr& error,
-                       CallbackQueue& due) noexcept {
+                       CallbackQueue& to_run) noexcept {
   if (ending != Status::cancelled) has_run_ = true;
   const report::Outcome outcome{slice_, first, count, own_chunk_sizer_ ? own_chunk_sizer_->size() : 0,
                                 ending};
   if (ending != Status::failed) return outcomes_.add({outcome, {}});
   // Naming a crash's frames is slow, so it is left to the pool's callback thread.
-  const auto encode = [&outcomes = outcomes_, outcome, error](CallbackQueue& /*due*/) {
+  const auto encode = [&outcomes = outcomes_, outcome, error](CallbackQueue& /*to_run*/) {
     try {
-      outcomes.add({outcome, encode_failure(error, outcomes.place)});
+      outcomes.add({outcome, encode_failure(error, outcomes.location)});
     } catch (const std::exception&) {
       outcomes.note_loss();
     }
   };
   try {
-    due.push(make_callback(encode));
+    to_run.push(make_callback(encode));
   } catch (const std::bad_alloc&) {
     outcomes_.note_loss();
   }

@@ -27,15 +27,15 @@ class OutcomeQueue {
     std::exception_ptr stream_error{};  // in place of that value
   };
 
-  OutcomeQueue(std::string own_place, EventCount& wakeup) noexcept
-      : place(std::move(own_place)), wakeup_(wakeup) {}
+  OutcomeQueue(std::string own_location, EventCount& wakeup) noexcept
+      : location(std::move(own_location)), wakeup_(wakeup) {}
 
   void add(Entry entry) noexcept;
   /// There was no memory for an entry, so `take()` throws std::bad_alloc.
   void note_loss() noexcept;
   [[nodiscard]] std::vector<Entry> take();
 
-  const std::string place;  // this rank, in words
+  const std::string location;  // this rank, in words
 
  private:
   EventCount& wakeup_;
@@ -56,7 +56,7 @@ class RelayJob final : public WireJob {
   std::exception_ptr load_error(Reader& reader) override;
   [[nodiscard]] Arguments arguments_of(ItemIndex first, ItemIndex count) const noexcept override;
   void publish(ItemIndex first, ItemIndex count, Status ending, const std::exception_ptr& error,
-               CallbackQueue& due) noexcept override;
+               CallbackQueue& to_run) noexcept override;
   void release() noexcept override;
   bool try_release() noexcept override;
 

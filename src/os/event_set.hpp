@@ -23,7 +23,7 @@ class EventSet {
     epoll_event event{.events = EPOLLIN, .data = {.fd = member}};
     if (::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, member, &event) != 0) throw system_error(watching);
   }
-  /// Due before it is closed, since a forked child may hold a copy.
+  /// Call this before it is closed, since a forked child may hold a copy.
   void remove(int member) noexcept { ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, member, nullptr); }
 
   /// Calls `visit(member, has_data)` for some that can be read or have ended. Never waits.

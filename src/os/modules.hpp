@@ -24,8 +24,9 @@ struct Module {
 
   /// False for a gap between its segments, in which another library may lie, now or later.
   [[nodiscard]] bool contains(const void* pointer) const noexcept {
-    for (const Segment& segment : segments) {
-      if (reinterpret_cast<std::uintptr_t>(pointer) - segment.begin < segment.size) return true;
+    // Tasks' entries are data, which comes last.
+    for (auto segment = segments.rbegin(); segment != segments.rend(); ++segment) {
+      if (reinterpret_cast<std::uintptr_t>(pointer) - segment->begin < segment->size) return true;
     }
     return false;
   }

@@ -51,6 +51,8 @@ inline bool CallTable::try_push(const Slice& slice, std::span<const Word> record
   return true;
 }
 
+[[gnu::noinline]] void CallTable::forget_straggler(Ticket ticket) noexcept { stragglers_.erase(ticket); }
+
 [[gnu::noinline]] bool CallTable::try_keep_straggler(const PostedCall& call) noexcept {
   try {
     stragglers_.emplace(call.ticket, call);
@@ -128,7 +130,7 @@ Slice CallTable::close(PostedCall& call) noexcept {
   --open_;
   if (call.done + call.slice.count > 1) --chunks_;
   const Slice rest = std::exchange(call.slice, {});
-  if (&call != &window_[index_of(call.ticket)]) stragglers_.erase(Ticket{call.ticket});
+  if (&call != &window_[index_of(call.ticket)]) forget_straggler(call.ticket);
   return rest;
 }
 

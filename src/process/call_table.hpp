@@ -17,8 +17,8 @@ struct PostedCall {
   Slice slice;  // the items still without one
   Ticket ticket = 0;
   ItemIndex done = 0;
-  /// As last seen, so `pending` may be out of date. With `damaged`, nobody can take it any more, but
-  /// somebody may have.
+  /// This is the owner as last seen, so `pending` may be out of date. With `damaged`, nobody can take it any
+  /// more, but somebody may have.
   Claim owner = Claim::pending;
 };
 
@@ -95,6 +95,7 @@ class CallTable {
   [[nodiscard]] bool try_push(const Slice& slice, std::span<const Word> record) noexcept;
   [[nodiscard]] bool try_encode_and_push(const Slice& slice, std::uint16_t header_flags) noexcept;
   [[nodiscard]] bool try_keep_straggler(const PostedCall& call) noexcept;
+  void forget_straggler(Ticket ticket) noexcept;
 
   CallQueueWriter queue_;
   const std::size_t mask_;

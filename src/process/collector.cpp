@@ -37,7 +37,7 @@ bool Collector::collect(Waiter* waiter) noexcept {
   return has_news;
 }
 
-void Collector::read(WorkerProcess& worker, Waiter* waiter) noexcept {
+[[gnu::flatten]] void Collector::read(WorkerProcess& worker, Waiter* waiter) noexcept {
   worker.link.read(links, [&]<class Event>(Ticket ticket, Event&& event) ISOPOOL_LOCKS_UNCHECKED {
     return accept(ticket, std::forward<Event>(event), worker, waiter);
   });
@@ -64,8 +64,8 @@ inline void Collector::end_item(const PostedCall& call, WorkerProcess& worker) n
 }
 
 /// Every task comes this way, so all that is rare is elsewhere.
-[[gnu::always_inline]] inline bool Collector::accept(Ticket ticket, const ValueRow& values,
-                                                     WorkerProcess& worker, Waiter* waiter) noexcept {
+inline bool Collector::accept(Ticket ticket, const ValueRow& values, WorkerProcess& worker,
+                              Waiter* waiter) noexcept {
   PostedCall* const call = call_of(worker, ticket);
   if (call == nullptr || values.count > call->slice.count) return false;
   end_item(*call, worker);
@@ -78,7 +78,8 @@ inline void Collector::end_item(const PostedCall& call, WorkerProcess& worker) n
   return true;
 }
 
-bool Collector::accept(Ticket ticket, CallEvent&& event, WorkerProcess& worker, Waiter* waiter) noexcept {
+[[gnu::noinline]] bool Collector::accept(Ticket ticket, CallEvent&& event, WorkerProcess& worker,
+                                         Waiter* waiter) noexcept {
   PostedCall* const call = call_of(worker, ticket);
   if (call == nullptr) return false;
   CallTable& calls = worker.dispatcher->calls;
@@ -110,8 +111,8 @@ bool Collector::accept(Ticket ticket, CallEvent&& event, WorkerProcess& worker, 
   return true;
 }
 
-bool Collector::accept(Ticket ticket, const WorkerEvent& event, WorkerProcess& worker,
-                       Waiter* /*waiter*/) noexcept {
+[[gnu::noinline]] bool Collector::accept(Ticket ticket, const WorkerEvent& event, WorkerProcess& worker,
+                                         Waiter* /*waiter*/) noexcept {
   if (const auto* const ready = std::get_if<event::Ready>(&event)) {
     supervisor_.note_ready(worker, ready->pid, Clock::now());
   } else if (std::holds_alternative<event::Exiting>(event)) {
@@ -152,7 +153,8 @@ void Collector::flush_stream() noexcept {
   if (unflushed_ != nullptr) std::exchange(unflushed_, nullptr)->flush(scheduler_.deferred.callbacks);
 }
 
-const TaskReport* Collector::close_attempt(const Slice& slice, WorkerProcess& worker) noexcept {
+[[gnu::noinline]] const TaskReport* Collector::close_attempt(const Slice& slice,
+                                                             WorkerProcess& worker) noexcept {
   TaskReport* const report = open_report(*slice.job, slice.first);
   if (report != nullptr) {
     worker.item.fill(*report, terms_of(*slice.job).captures_output);

@@ -20,20 +20,21 @@ namespace isopool::detail {
                                              std::string_view error_output) noexcept;
 [[nodiscard]] std::exception_ptr timeout_error(const WireJob& job, Clock::time_point start,
                                                std::string_view error_output) noexcept;
-/// For a task that was in shared memory when that was overwritten, and that no worker accounts for.
+/// Returns the error of a task that was in shared memory when that was overwritten, and that no worker
+/// accounts for.
 [[nodiscard]] std::exception_ptr damage_error(const WireJob& job) noexcept;
 
-/// For the calls that an actor's worker did not get to.
+/// Returns the error of the calls that a dedicated worker did not get to.
 [[nodiscard]] std::exception_ptr loss_error(const WorkerProcess& worker, int status,
                                             bool is_constructed) noexcept;
 
-/// Nothing unless the worker died in the middle of its clean-up, or of its actor's destructor.
+/// Returns nothing unless the worker died in the middle of its clean-up, or of its actor's destructor.
 [[nodiscard]] std::optional<std::string> describe_cut_clean_up(const WorkerProcess& worker, int status);
 
 [[nodiscard]] std::exception_ptr start_error(const WorkerProcess& worker, int status, bool has_initializer,
                                              Timeout start_timeout) noexcept;
 [[nodiscard]] std::exception_ptr hung_fork_error() noexcept;
-/// For a `not_started` event.
+/// Returns the error that a `not_started` event stands for.
 [[nodiscard]] std::exception_ptr fork_error(const ServerEvent& event) noexcept;
 
 }  // namespace isopool::detail

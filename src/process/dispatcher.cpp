@@ -47,8 +47,7 @@ void Dispatcher::note_damage() noexcept {
 }
 
 bool Dispatcher::try_start(Job& job) noexcept {
-  const StartOrder order(job, 1);
-  if (order < last_posted_) return false;
+  if (last_posted_.negated_priority > 0) return false;  // it overtakes some
   if (lane.backlog.items() != 0) {
     // The queue is full and every worker has work, so there is nothing to do before the next result.
     if (std::cmp_less(calls.open(), scheduler_.max_workers())) return false;
@@ -57,7 +56,7 @@ bool Dispatcher::try_start(Job& job) noexcept {
   }
   if (!try_post({&job, 0, 1})) return false;
   job.scheduling.handed_out = 1;
-  last_posted_ = order;
+  last_posted_ = StartOrder(job, 1);
   commit_and_wake();
   if (supervisor_.has_dormant_slots() || calls.needs_audit()) scheduler_.note_change(lane);
   return true;

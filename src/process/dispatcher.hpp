@@ -30,10 +30,10 @@ class Dispatcher : public LaneWorkers {
 
   /// Posts as much of the backlog as fits. Dismisses a dedicated worker that has no work left.
   void dispatch() noexcept ISOPOOL_LOCKED;
-  /// As `Runner::try_start`.
+  /// Posts a new plain task, or adds it to a backlog that cannot move. False if it needs more than that.
   [[nodiscard]] bool try_start(Job& job) noexcept ISOPOOL_LOCKED;
 
-  /// As the Runner's hooks of these names.
+  /// These are the Runner's hooks of the same names, for the calls of this lane.
   void withdraw(Job& job) noexcept ISOPOOL_LOCKED;
   void send_flow(const Job& job) noexcept ISOPOOL_LOCKED;
   void update_all() noexcept ISOPOOL_LOCKED;

@@ -44,7 +44,7 @@ void Manager::run() noexcept {
     {
       const Scheduler::Lock lock(scheduler_);
       const Clock::time_point now = Clock::now();
-      parts_.collector.collect();  // a deadline must not strike what has just been reported
+      wakeup_.collect();  // a deadline must not strike what has just been reported
       scheduler_.handle_deadlines(now);
       supervisor_.enforce_deadlines(now);
       parts_.pool_lane->check_claims(now);

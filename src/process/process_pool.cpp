@@ -63,7 +63,7 @@ void ProcessPool::start(const std::shared_ptr<ProcessPool>& self) {
     const Scheduler::Lock lock(scheduler_);
     parts_->collector.links.release_listener =
         std::shared_ptr<ReleaseListener>(self, static_cast<ReleaseListener*>(this));
-    wakeup_.open({parts_->collector, parts_->active, parts_->pool_lane->calls});
+    wakeup_.open({parts_->collector, parts_->active, *parts_->pool_lane});
     return parts_.get();
   }();
   manager_wakeup_.open(parts.session->wakeup().writer);

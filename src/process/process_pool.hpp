@@ -39,7 +39,7 @@ class ProcessPool final : Runner, ReleaseListener {
     std::exception_ptr breakdown;
   };
   [[nodiscard]] Condition condition() ISOPOOL_UNLOCKED;
-  /// As `Manager::insist_on_workers`.
+  /// From now on, having no worker breaks the pool though it has no work.
   void insist_on_workers() noexcept ISOPOOL_UNLOCKED;
 
  private:
@@ -71,7 +71,8 @@ class ProcessPool final : Runner, ReleaseListener {
 
   void start(const std::shared_ptr<ProcessPool>& self) ISOPOOL_UNLOCKED;
   void await_workers() ISOPOOL_UNLOCKED;
-  /// For an unfinished job. If its lane has no worker, this is the pool's own, which has no call of that job.
+  /// Returns that of an unfinished job's lane. While that has no worker this gives the pool's own, which has
+  /// no call of the job.
   [[nodiscard]] Dispatcher& dispatcher_of(const Job& job) noexcept ISOPOOL_LOCKED;
   void allocate(Collector::Allocation allocation) noexcept ISOPOOL_LOCKED;
   void announce_releases() noexcept ISOPOOL_UNLOCKED;

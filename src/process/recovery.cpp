@@ -35,7 +35,7 @@ void Recovery::report_cut_clean_up(const WorkerProcess& worker, int status) noex
     const std::optional<std::string> line = describe_cut_clean_up(worker, status);
     if (!line) return;
     scheduler_.deferred.callbacks.push(make_callback(
-        [text = *line](CallbackQueue& /*due*/) { std::fprintf(stderr, "isopool: %s\n", text.c_str()); }));
+        [text = *line](CallbackQueue& /*to_run*/) { std::fprintf(stderr, "isopool: %s\n", text.c_str()); }));
   } catch (const std::bad_alloc&) {  // NOLINT(*-empty-catch): there is no memory to say it
   }
 }

@@ -12,9 +12,10 @@ namespace isopool::detail {
 /// Which code the workers of one fork server have. It never changes, so any thread may ask.
 class ServerCode {
  public:
-  /// Of a forked server.
+  /// Describes a forked server.
   explicit ServerCode(os::ModuleList at_fork) noexcept : at_fork_(std::move(at_fork)) {}
-  /// Of a spawned one, which has the executable at that address and loads libraries as tasks need them.
+  /// Describes a spawned one, which has the executable at that address and loads libraries as tasks need
+  /// them.
   explicit ServerCode(std::uintptr_t executable_begin) noexcept : executable_begin_(executable_begin) {}
 
   [[nodiscard]] bool is_spawned() const noexcept { return at_fork_.modules.empty(); }

@@ -30,7 +30,7 @@ class Supervisor {
   static constexpr std::chrono::seconds fork_limit{10};
   /// From the command to kill that worker until the server itself is taken for stuck.
   static constexpr std::chrono::seconds answer_limit{3};
-  /// For a worker's clean-up.
+  /// These limit a worker's clean-up.
   static constexpr std::chrono::seconds exit_limit{5};
   static constexpr std::chrono::seconds hurried_exit_limit{1};
 
@@ -112,11 +112,11 @@ class Supervisor {
   [[nodiscard]] bool take_stuck_server(Clock::time_point now) noexcept {
     return server_deadline_ <= now && std::exchange(server_deadline_, never) != never;
   }
-  /// For a pool with no work left: starts no more workers, and asks all to exit. An initializer is let
+  /// The pool has no work left, so this starts no more workers and asks all to exit. An initializer is let
   /// finish, as a task would be, unless this is `hurried`.
   void close(bool hurried, Clock::time_point now) noexcept;
 
-  /// For the fork server. Starts are not among these.
+  /// Returns the next command for the fork server. Starts are not among these.
   [[nodiscard]] std::optional<ServerCommand> take_command() noexcept;
   [[nodiscard]] bool has_command() const noexcept { return !to_kill_.empty() || has_close_command_; }
 
@@ -129,7 +129,7 @@ class Supervisor {
   [[nodiscard]] const std::exception_ptr& breakdown() const noexcept { return breakdown_; }
 
  private:
-  /// Of one slot, since a worker last got as far as a task.
+  /// What has gone wrong in one slot since its worker last got as far as a task.
   struct Failures {
     int failed_starts = 0;
     int killed_starts = 0;  // from outside, during the initializer

@@ -15,14 +15,16 @@ void Wakeup::open(const Channel& channel) noexcept {
 
 bool Wakeup::collect(Waiter* waiter) noexcept {
   const bool has_news = channel_->collector.collect(waiter);
-  if (std::cmp_less(channel_->calls.open(), scheduler_.max_workers())) busy_since_ = never;
+  // At once, since all that is decided here goes by how full the queue is.
+  if (channel_->pool_lane.lane.startable() != 0) channel_->pool_lane.dispatch();
+  if (std::cmp_less(channel_->pool_lane.calls.open(), scheduler_.max_workers())) busy_since_ = never;
   return has_news;
 }
 
 [[gnu::noinline]] void Wakeup::collect_for_submitter() noexcept {
   constexpr std::chrono::microseconds quick{100};
   constexpr std::chrono::microseconds rest{500};
-  if (channel_->calls.open() < submissions_per_look / 2) return;  // somebody else keeps up
+  if (channel_->pool_lane.calls.open() < submissions_per_look / 2) return;  // somebody else keeps up
   collect();
   const Clock::time_point now = Clock::now();
   if (now - std::exchange(last_submitters_look_, now) < quick) rest_end_ = now + rest;
@@ -40,11 +42,13 @@ void Wakeup::end_polling(Waiter* waiter) noexcept {
   // Whatever was published before the request could be seen is read here.
   queue().request_wakeup();
   collect(waiter);
-  if (channel_->calls.has_chunks()) second_look_ = Clock::now() + longest_pause;
+  if (channel_->pool_lane.calls.has_chunks()) second_look_ = Clock::now() + longest_pause;
 }
 
 bool Wakeup::look_again(Clock::time_point now) noexcept {
-  if (now >= second_look_) second_look_ = never;
+  if (now < second_look_) return false;
+  second_look_ = never;
+  queue().defer_wakeups_until(0);
   return collect();
 }
 
@@ -52,7 +56,7 @@ bool Wakeup::look_again(Clock::time_point now) noexcept {
 /// keep a CPU to itself, which to the kernel looks balanced, while two workers share another.
 bool Wakeup::is_saturated() noexcept {
   constexpr std::chrono::milliseconds proof{1};
-  if (std::cmp_less(channel_->calls.open(), scheduler_.max_workers())) return false;
+  if (std::cmp_less(channel_->pool_lane.calls.open(), scheduler_.max_workers())) return false;
   const Clock::time_point now = Clock::now();
   busy_since_ = std::min(busy_since_, now);
   return now - busy_since_ >= proof;
@@ -62,51 +66,90 @@ bool Wakeup::is_saturated() noexcept {
 /// CPU from them.
 bool Wakeup::has_come_straight_back() noexcept {
   constexpr std::chrono::microseconds straight_back{50};
-  if (std::cmp_less_equal(channel_->calls.open(), scheduler_.max_workers())) return false;
+  if (std::cmp_less_equal(channel_->pool_lane.calls.open(), scheduler_.max_workers())) return false;
   const Clock::time_point now = Clock::now();
   return now - std::exchange(last_wait_, now) <= straight_back;
 }
 
-/// When work is rare, a waiter would spin for all the time that a worker takes to wake. So it sleeps instead,
-/// where that worker can wake it directly. Whatever else ends its wait is seen a spin's length later.
-void Wakeup::sleep_until_worker_wakes(const Wait& wait, Waiter& waiter) noexcept {
+/// Results then gather until half of the queue has been taken, or a worker runs dry. The caller sets a timer.
+void Wakeup::defer_wakeups() noexcept {
+  channel_->pool_lane.calls.catch_up();
+  queue().defer_wakeups_until(std::midpoint(queue().oldest(), queue().tail()));
+}
+
+/// Whether all workers are busy, and none would run dry while this thread wakes.
+bool Wakeup::has_plenty_of_work() noexcept {
+  constexpr int calls_per_worker = 8;
+  return std::cmp_greater_equal(channel_->pool_lane.calls.open(),
+                                calls_per_worker * scheduler_.max_workers()) &&
+         is_saturated();
+}
+
+/// A worker wakes this poller directly. Whatever else ends its wait is seen when the sleep ends.
+void Wakeup::sleep_briefly(const Wait& wait, std::chrono::nanoseconds longest,
+                           std::uint32_t wakes_seen) noexcept {
   const os::FutexWord& word = queue().waiter_wakes();
-  const std::uint32_t seen = word.load();
-  queue().request_waiter_wakeup();
-  if (!collect(&waiter) && !wait.is_over()) {
+  {
     const Scheduler::Unlock unlock(scheduler_);
     // The word may have been unmapped by now, which the kernel takes as no reason to sleep.
-    os::futex_wait(word, seen, os::FutexScope::shared,
-                   std::min(wait.deadline, Clock::now() + os::Spinner::patience));
+    os::futex_wait(word, wakes_seen, os::FutexScope::shared, std::min(wait.deadline, Clock::now() + longest));
   }
   if (channel_) queue().cancel_wakeup();
 }
 
 void Wakeup::assist(const Wait& wait) {
-  constexpr int plenty = 8;  // calls per worker, so that none runs dry while two threads wake
   // A load() cannot be cut short, so a wait with a deadline leaves it to the loader.
   Waiter waiter{wait.deadline == never ? wait.job : nullptr, std::nullopt};
+  for (bool is_busy = poll(wait, waiter);
+       is_busy && !wait.is_over() && !waiter.outcome && !has_passed(wait.deadline);)
+    is_busy = gather(wait, waiter);
+  if (waiter.outcome) loader_.load(std::move(*waiter.outcome));
+}
+
+/// Returns whether it has stopped because the workers have plenty of work.
+bool Wakeup::poll(const Wait& wait, Waiter& waiter) noexcept {
   os::Spinner spinner;
   for (bool is_first = true, is_polling = false, is_patient = true;;
        is_patient = !has_passed(wait.deadline) && spinner.spin()) {
     const Scheduler::Lock lock(scheduler_);
-    if (!channel_) return;
+    if (!channel_) return false;
     if (std::exchange(is_first, false) && !has_passed(wait.deadline) && has_come_straight_back()) {
-      if (std::cmp_greater_equal(channel_->calls.open(), plenty * scheduler_.max_workers()) && is_saturated())
-        return;
+      if (has_plenty_of_work()) return true;
       spinner.yield_from_now();
       continue;
     }
     collect(&waiter);
-    if (!is_patient || wait.is_over() || waiter.outcome || (spinner.will_yield() && is_saturated())) {
+    const auto has_result = [&] { return wait.is_over() || waiter.outcome; };
+    if (!is_patient || has_result() || (spinner.will_yield() && is_saturated())) {
       if (is_polling) end_polling(&waiter);
-      break;
+      return !has_result() && has_plenty_of_work();
     }
     if (std::exchange(is_polling, true)) continue;
     begin_polling();
-    if (channel_->active.take_rare_wakeup() && pollers_ == 1) sleep_until_worker_wakes(wait, waiter);
+    if (!channel_->active.take_rare_wakeup() || pollers_ != 1) continue;
+    // Work is rare, so this thread would spin for all the time that a worker takes to wake.
+    const std::uint32_t wakes = queue().request_waiter_wakeup();
+    collect(&waiter) || has_result() ? queue().cancel_wakeup()
+                                     : sleep_briefly(wait, os::Spinner::patience, wakes);
   }
-  if (waiter.outcome) loader_.load(std::move(*waiter.outcome));
+}
+
+/// Does the manager's job for one pause, which spares a wake-up and keeps the results in this thread's cache.
+/// Returns whether any came.
+bool Wakeup::gather(const Wait& wait, Waiter& waiter) noexcept {
+  const Scheduler::Lock lock(scheduler_);
+  if (!channel_ || pollers_ > (is_manager_polling_ ? 1 : 0) || loader_.loading() != 0 ||
+      !has_plenty_of_work())
+    return false;
+  begin_polling();
+  defer_wakeups();
+  sleep_briefly(wait, longest_pause, queue().request_waiter_wakeup());
+  if (!channel_) return false;
+  const bool has_news = collect(&waiter);
+  has_news ? defer_wakeups() : queue().defer_wakeups_until(0);
+  end_polling(&waiter);
+  if (has_news) second_look_ = Clock::now() + longest_pause;
+  return has_news;
 }
 
 void Wakeup::begin_round() noexcept {
@@ -139,11 +182,7 @@ Deadline Wakeup::end_round(Pace pace) noexcept {
     --pollers_;
     return rest_end_;
   }
-  if (pace == Pace::gather) {
-    // Results gather until half of the queue has been taken.
-    channel_->calls.catch_up();
-    queue().defer_wakeups_until(std::midpoint(queue().oldest(), queue().tail()));
-  }
+  if (pace == Pace::gather) defer_wakeups();
   end_polling();
   return pace == Pace::gather ? Clock::now() + longest_pause : never;
 }

@@ -31,7 +31,7 @@ class Wakeup {
   struct Channel {
     Collector& collector;
     ActiveWorkers& active;
-    CallTable& calls;  // of the pool's own lane
+    Dispatcher& pool_lane;
   };
 
   Wakeup(Scheduler& scheduler, ResultLoader& loader) noexcept : scheduler_(scheduler), loader_(loader) {}
@@ -39,12 +39,15 @@ class Wakeup {
   void open(const Channel& channel) noexcept ISOPOOL_LOCKED;
   void close() noexcept ISOPOOL_LOCKED { channel_.reset(); }
 
-  /// As `Runner::assist`.
+  /// Collects on a waiting thread until its wait is over, or it had better sleep.
   void assist(const Wait& wait) ISOPOOL_UNLOCKED;
   /// A thread that submits quickly also collects, while its tasks are still in its cache.
   void note_submission() noexcept ISOPOOL_LOCKED {
     if (scheduler_.jobs_submitted() % submissions_per_look == 0) collect_for_submitter();
   }
+
+  /// Also refills the queue.
+  bool collect(ResultLoader::Waiter* waiter = nullptr) noexcept ISOPOOL_LOCKED;
 
   // For the manager.
 
@@ -65,14 +68,18 @@ class Wakeup {
   using Waiter = ResultLoader::Waiter;
   static constexpr std::uint64_t submissions_per_look = 256;
 
-  [[nodiscard]] CallQueueWriter& queue() noexcept ISOPOOL_LOCKED { return channel_->calls.queue(); }
-  bool collect(Waiter* waiter = nullptr) noexcept ISOPOOL_LOCKED;
+  [[nodiscard]] CallQueueWriter& queue() noexcept ISOPOOL_LOCKED { return channel_->pool_lane.calls.queue(); }
   void collect_for_submitter() noexcept ISOPOOL_LOCKED;
   void begin_polling() noexcept ISOPOOL_LOCKED;
   void end_polling(Waiter* waiter = nullptr) noexcept ISOPOOL_LOCKED;
   [[nodiscard]] bool is_saturated() noexcept ISOPOOL_LOCKED;
   [[nodiscard]] bool has_come_straight_back() noexcept ISOPOOL_LOCKED;
-  void sleep_until_worker_wakes(const Wait& wait, Waiter& waiter) noexcept ISOPOOL_LOCKED;
+  [[nodiscard]] bool has_plenty_of_work() noexcept ISOPOOL_LOCKED;
+  void defer_wakeups() noexcept ISOPOOL_LOCKED;
+  void sleep_briefly(const Wait& wait, std::chrono::nanoseconds longest,
+                     std::uint32_t wakes_seen) noexcept ISOPOOL_LOCKED;
+  [[nodiscard]] bool poll(const Wait& wait, Waiter& waiter) noexcept ISOPOOL_UNLOCKED;
+  [[nodiscard]] bool gather(const Wait& wait, Waiter& waiter) noexcept ISOPOOL_UNLOCKED;
 
   Scheduler& scheduler_;
   ResultLoader& loader_;

@@ -9,7 +9,8 @@
 
 namespace isopool::detail {
 
-std::optional<CallEvent> WorkerLink::call_event(const Frame& frame, Heap& heap) const noexcept {
+[[gnu::noinline]] std::optional<CallEvent> WorkerLink::call_event(const Frame& frame,
+                                                                  Heap& heap) const noexcept {
   switch (frame.kind) {
     case FrameKind::value_record:
     case FrameKind::error_record:

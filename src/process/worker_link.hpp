@@ -114,7 +114,7 @@ class WorkerLink : ParentMailbox {
   void hold(const std::shared_ptr<Extent>& extent) { holds_.emplace(extent->region.offset, extent); }
   /// Tells the worker if an array that it watches has been freed, and returns whether one has.
   bool announce_releases() noexcept;
-  /// For a worker that has died.
+  /// Frees what a dead worker held.
   void free_holds(LinkContext& context) noexcept;
 
  private:

@@ -17,11 +17,12 @@ void ActorHandle::watch(Future<void> construction) {
   ready = std::move(construction);
   FutureCore& core = FutureAccess::state(ready);
   // A callback, since naming the cause runs the user's what().
-  auto check = make_callback([pool = backend, own = lane, source = CoreRef(&core)](CallbackQueue& /*due*/) {
-    if (source->status() == Status::succeeded) return;
-    pool->close_lane(*own, source->error() ? actor_lost("its constructor failed", source->error())
-                                           : actor_lost("its construction was cancelled"));
-  });
+  auto check =
+      make_callback([pool = backend, own = lane, source = CoreRef(&core)](CallbackQueue& /*to_run*/) {
+        if (source->status() == Status::succeeded) return;
+        pool->close_lane(*own, source->error() ? actor_lost("its constructor failed", source->error())
+                                               : actor_lost("its construction was cancelled"));
+      });
   core.add_urgent_callback(std::move(check), /*keeps_order=*/false);
 }
 

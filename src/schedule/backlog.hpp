@@ -18,7 +18,7 @@ struct Slice {
   [[nodiscard]] ItemIndex end() const noexcept { return first + count; }
   /// Returns what is left after its first items.
   [[nodiscard]] Slice after(ItemIndex items) const noexcept { return {job, first + items, count - items}; }
-  /// For a slice that a worker took and did not run. A single job's `running()` or `cancel()` may have seen
+  /// Marks a slice that a worker took and did not run. A single job's `running()` or `cancel()` may have seen
   /// it taken, so it counts as begun.
   [[nodiscard]] Slice as_taken() const noexcept {
     return {job, first, count, attempt, has_begun || !is_batch(*job)};

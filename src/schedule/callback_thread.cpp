@@ -44,21 +44,21 @@ void CallbackThread::run(const IdleWork& idle_work) {
   os::IdleHistory history;
   for (Deadline next_idle_work = never;;) {
     Wait wait = posted_.watch();
-    CallbackQueue due;
+    CallbackQueue to_run;
     {
       const os::LockGuard lock(mutex_);
-      due.splice(queue_);
+      to_run.splice(queue_);
       while (!timed_.empty() && has_passed(timed_.begin()->first))
-        due.push(std::move(timed_.extract(timed_.begin()).mapped()));
+        to_run.push(std::move(timed_.extract(timed_.begin()).mapped()));
       if (!timed_.empty()) wait.deadline = timed_.begin()->first;
-      if (due.empty() && is_finishing_) {
+      if (to_run.empty() && is_finishing_) {
         is_running_ = false;
         return;
       }
     }
-    if (!due.empty()) {
+    if (!to_run.empty()) {
       history.note_work();
-      due.run();
+      to_run.run();
       continue;
     }
     spin_on(wait, history.spinner());

@@ -27,7 +27,7 @@ class ChunkSizer {
   explicit ChunkSizer(std::optional<std::size_t> chunk_size) noexcept
       : size_(static_cast<ItemIndex>(std::min(chunk_size.value_or(1), largest_fixed))),
         adapts_(!chunk_size) {}
-  /// For a slice that another chunk_sizer has cut. It stays whole unless it overruns.
+  /// This one is for a slice that has been cut already. That stays whole unless it overruns.
   ChunkSizer(ItemIndex size, bool adapts) noexcept : size_(size), adapts_(adapts), tapers_(false) {}
 
   [[nodiscard]] bool adapts() const noexcept { return adapts_; }

@@ -27,11 +27,11 @@ void Dependent::await(FutureCore& own, std::span<FutureCore* const> inputs, bool
   for (FutureCore* const input : inputs) {
     static_cast<void>(input->done());  // throws for one that a fork left unfinished
     links.push_back(make_callback([this, self = CoreRef(&own), source = CoreRef(input),
-                                   pool = job.backend->share(), traced](CallbackQueue& due) mutable {
+                                   pool = job.backend->share(), traced](CallbackQueue& to_run) mutable {
       const Status ending = source->status();
       std::exception_ptr error = source->error();
       source.reset();  // a value that only the job can read is moved, and not copied
-      count_input(*self->job(), ending, std::move(error), due);
+      count_input(*self->job(), ending, std::move(error), to_run);
     }));
   }
   missing_ = inputs.size();
@@ -47,7 +47,8 @@ void Dependent::await(FutureCore& own, std::span<FutureCore* const> inputs, bool
     inputs[i]->add_urgent_callback(std::move(links[i]), /*keeps_order=*/false);
 }
 
-void Dependent::count_input(Job& job, Status ending, std::exception_ptr error, CallbackQueue& due) noexcept {
+void Dependent::count_input(Job& job, Status ending, std::exception_ptr error,
+                            CallbackQueue& to_run) noexcept {
   if (ending == Status::succeeded && --missing_ != 0) return;
   if (!job.backend->claim(job)) return;
   if (ending == Status::succeeded) {
@@ -58,7 +59,7 @@ void Dependent::count_input(Job& job, Status ending, std::exception_ptr error, C
     }
     ending = error ? Status::failed : Status::pending;
   }
-  job.backend->resume(job, ending, std::move(error), due);
+  job.backend->resume(job, ending, std::move(error), to_run);
 }
 
 }  // namespace isopool::detail

@@ -22,7 +22,8 @@ void complete_reports(const Slice& slice, Status ending, const std::exception_pt
     if (!report->started) report->finished = now;
     try {
       if (on_task_done)
-        calls.push(make_callback([&on_task_done, report](CallbackQueue& /*due*/) { on_task_done(*report); }));
+        calls.push(
+            make_callback([&on_task_done, report](CallbackQueue& /*to_run*/) { on_task_done(*report); }));
     } catch (const std::bad_alloc&) {  // NOLINT(*-empty-catch): as when there is no memory for the report
     }
     if (!keeps_reports(job)) report.reset();

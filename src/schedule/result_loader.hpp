@@ -41,7 +41,7 @@ class ResultLoader {
   }
   /// Gives the outcome to the waiter if it is that one's, and otherwise to the loading thread.
   void load_later(Outcome outcome, Waiter* waiter = nullptr) noexcept ISOPOOL_LOCKED;
-  /// For the waiter. Under `kill_running`, the items are cancelled instead.
+  /// The waiter loads its outcome with this. Under `kill_running`, the items are cancelled instead.
   void load(Outcome outcome) noexcept ISOPOOL_UNLOCKED { load({&outcome, 1}); }
   /// Outcomes that wait to be loaded, or are being.
   [[nodiscard]] std::size_t loading() const noexcept ISOPOOL_LOCKED { return loading_; }

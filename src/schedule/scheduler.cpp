@@ -180,7 +180,7 @@ bool Scheduler::claim(Job& job) noexcept {
   return true;
 }
 
-void Scheduler::resume(Job& job, Status ending, std::exception_ptr error, CallbackQueue& due) noexcept {
+void Scheduler::resume(Job& job, Status ending, std::exception_ptr error, CallbackQueue& to_run) noexcept {
   try {
     if (ending == Status::pending) runner_.admit(job);  // again, now that it has its arguments
   } catch (...) {
@@ -201,7 +201,7 @@ void Scheduler::resume(Job& job, Status ending, std::exception_ptr error, Callba
   // What the runner leaves to this thread joins the caller's loop, so a failure goes down a chain of any
   // length.
   do_upkeep();
-  due.merge(deferred.callbacks);
+  to_run.merge(deferred.callbacks);
 }
 
 void Scheduler::stop_awaiting(Job& job) noexcept {

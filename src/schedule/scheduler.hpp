@@ -82,7 +82,7 @@ class Scheduler final : public Backend {
   void enqueue(Job& job, std::size_t reserved, const std::exception_ptr& failure) override;
   void enqueue_awaiting(Job& job) override;
   bool claim(Job& job) noexcept override;
-  void resume(Job& job, Status ending, std::exception_ptr error, CallbackQueue& due) noexcept override;
+  void resume(Job& job, Status ending, std::exception_ptr error, CallbackQueue& to_run) noexcept override;
   bool interrupt(Job& job, Interruption how) override;
   bool is_running(Job& job) override;
   void raise_flow(Job& job, const StreamFlow& flow) noexcept override;

@@ -42,10 +42,10 @@ void UserThreads::take_callbacks(CallbackQueue& callbacks) noexcept {
   /// Runs urgent callbacks on the loader, and passes on the others that follow from those.
   struct Urgent final : Callback {
     explicit Urgent(CallbackThread& thread) noexcept : others(thread) {}
-    void run(CallbackQueue& due) override {
+    void run(CallbackQueue& to_run) override {
       while (const std::unique_ptr<Callback> next = queue.pop_urgent()) next->run(queue);
       if (!queue.empty()) others.post(queue);
-      due.splice(queue);  // if that thread has ended
+      to_run.splice(queue);  // if that thread has ended
     }
     CallbackThread& others;
     CallbackQueue queue;

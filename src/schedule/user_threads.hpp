@@ -50,7 +50,7 @@ class UserThreads {
   [[nodiscard]] bool try_post(Work work) noexcept {
     CallbackQueue single;
     try {
-      single.push(make_callback([run = std::move(work)](CallbackQueue& /*due*/) mutable { run(); }));
+      single.push(make_callback([run = std::move(work)](CallbackQueue& /*to_run*/) mutable { run(); }));
     } catch (const std::bad_alloc&) {
       return false;
     }

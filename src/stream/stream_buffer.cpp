@@ -49,7 +49,7 @@ void StreamBuffer::fail(const std::exception_ptr& error) noexcept {
   if (!error_) error_ = error;
 }
 
-void StreamBuffer::end(const std::exception_ptr& error, CallbackQueue& due) noexcept {
+void StreamBuffer::end(const std::exception_ptr& error, CallbackQueue& to_run) noexcept {
   {
     const os::LockGuard lock(mutex_);
     if (!error_) error_ = error;
@@ -57,17 +57,17 @@ void StreamBuffer::end(const std::exception_ptr& error, CallbackQueue& due) noex
     has_requests_ |= is_closed_;  // what came too late is to be freed
   }
   allowed_more_.notify();
-  flush(due);
+  flush(to_run);
 }
 
-void StreamBuffer::flush(CallbackQueue& due) noexcept {
+void StreamBuffer::flush(CallbackQueue& to_run) noexcept {
   arrived_.notify();
   const os::LockGuard lock(mutex_);
   if (!has_requests_) return;
   try {
     auto serving = make_callback([this, task = CoreRef(task_)](CallbackQueue& later) { serve(later); });
     serving->is_urgent = true;
-    due.push_front(std::move(serving));
+    to_run.push_front(std::move(serving));
     has_requests_ = false;
   } catch (const std::bad_alloc&) {  // NOLINT(*-empty-catch): the next flush or read serves them
   }
@@ -121,7 +121,7 @@ bool StreamBuffer::emit(void* value, bool may_move) {
     allowed_more_.notify();
     throw;
   }
-  CallbackQueue due;
+  CallbackQueue to_run;
   CoreRef task;
   {
     const os::LockGuard lock(mutex_);
@@ -130,8 +130,8 @@ bool StreamBuffer::emit(void* value, bool may_move) {
     if (std::exchange(has_requests_, false)) task = task_;  // it has not ended, so it is alive
   }
   arrived_.notify();
-  if (task) serve(due);
-  due.run();
+  if (task) serve(to_run);
+  to_run.run();
   return true;
 }
 
@@ -185,25 +185,25 @@ void StreamBuffer::send_flow() noexcept {
   if (const std::shared_ptr<Backend> pool = task_->pool()) pool->raise_flow(*task_->job(), flow);
 }
 
-void StreamBuffer::serve_locked(CallbackQueue& due) noexcept {
+void StreamBuffer::serve_locked(CallbackQueue& to_run) noexcept {
   for (; !requests_.empty() && can_read(); requests_.pop_front()) {
     const Request& request = requests_.front();
     if (!request.future->try_start()) continue;  // it was cancelled
     const std::exception_ptr error = take(request.slot).error;
-    request.future->settle(error ? Status::failed : Status::succeeded, error, due);
+    request.future->settle(error ? Status::failed : Status::succeeded, error, to_run);
   }
 }
 
-void StreamBuffer::serve(CallbackQueue& due) noexcept {
+void StreamBuffer::serve(CallbackQueue& to_run) noexcept {
   bool is_closed = false;
   {
     const os::LockGuard lock(mutex_);
     is_closed = is_closed_;
   }
-  if (is_closed) return discard(due);
+  if (is_closed) return discard(to_run);
   {
     const std::lock_guard lock(reading_mutex_);
-    serve_locked(due);
+    serve_locked(to_run);
   }
   send_flow();
 }
@@ -211,32 +211,32 @@ void StreamBuffer::serve(CallbackQueue& due) noexcept {
 StreamReader::Read StreamBuffer::read(void* slot) {
   for (;;) {
     const Wait wait = arrived_.watch();
-    CallbackQueue due;
+    CallbackQueue to_run;
     std::optional<StreamReader::Read> outcome;
     {
       const std::lock_guard lock(reading_mutex_);
-      serve_locked(due);
+      serve_locked(to_run);
       if (requests_.empty() && can_read()) outcome = take(slot);
     }
     send_flow();
-    if (!due.empty()) due.run();
+    if (!to_run.empty()) to_run.run();
     if (outcome) return std::move(*outcome);
     assist_then_sleep(wait, task_->pool().get());
   }
 }
 
 void StreamBuffer::read_later(FutureCore& future, void* slot) {
-  CallbackQueue due;
+  CallbackQueue to_run;
   {
     const std::lock_guard lock(reading_mutex_);
     // A reader that keeps asking and cancelling must not pile up requests.
     while (!requests_.empty() && requests_.back().future->is_settled()) requests_.pop_back();
     requests_.push_back({nullptr, slot});
     requests_.back().future.reset(&future);
-    serve_locked(due);
+    serve_locked(to_run);
   }
   send_flow();
-  due.run();
+  to_run.run();
 }
 
 void StreamBuffer::close() noexcept {
@@ -248,12 +248,12 @@ void StreamBuffer::close() noexcept {
     pool->raise_flow(*task_->job(), {.mode = StreamFlow::Mode::closed});
     pool->interrupt(*task_->job(), Interruption::stop);
   }
-  CallbackQueue due;
-  discard(due);
-  due.run();
+  CallbackQueue to_run;
+  discard(to_run);
+  to_run.run();
 }
 
-void StreamBuffer::discard(CallbackQueue& due) noexcept {
+void StreamBuffer::discard(CallbackQueue& to_run) noexcept {
   // Destroyed after the locks.
   std::vector<Value> unread;
   std::vector<Value> unswapped;
@@ -264,7 +264,7 @@ void StreamBuffer::discard(CallbackQueue& due) noexcept {
     const os::LockGuard lock(mutex_);
     unswapped.swap(incoming_);
   }
-  for (; !requests_.empty(); requests_.pop_front()) requests_.front().future->try_cancel(due);
+  for (; !requests_.empty(); requests_.pop_front()) requests_.front().future->try_cancel(to_run);
 }
 
 }  // namespace isopool::detail

@@ -29,8 +29,8 @@ class StreamBuffer final : public StreamSink,
 
   void add(Payload value) noexcept override;
   void fail(const std::exception_ptr& error) noexcept override;
-  void flush(CallbackQueue& due) noexcept override;
-  void end(const std::exception_ptr& error, CallbackQueue& due) noexcept override;
+  void flush(CallbackQueue& to_run) noexcept override;
+  void end(const std::exception_ptr& error, CallbackQueue& to_run) noexcept override;
 
   // For a task in this process.
 
@@ -59,14 +59,14 @@ class StreamBuffer final : public StreamSink,
   void push(Value value) noexcept ISOPOOL_REQUIRES(mutex_);
   [[nodiscard]] bool await_room();
   /// Settles the requests that can be, in order.
-  void serve(CallbackQueue& due) noexcept;
-  void discard(CallbackQueue& due) noexcept;
+  void serve(CallbackQueue& to_run) noexcept;
+  void discard(CallbackQueue& to_run) noexcept;
   void send_flow() noexcept;
 
   // These need `reading_mutex_`.
   [[nodiscard]] bool can_read() noexcept;
   [[nodiscard]] StreamReader::Read take(void* slot) noexcept;
-  void serve_locked(CallbackQueue& due) noexcept;
+  void serve_locked(CallbackQueue& to_run) noexcept;
 
   const StreamType& type_;
   const StreamFlow capacity_;

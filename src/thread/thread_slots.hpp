@@ -59,7 +59,7 @@ class ThreadSlots : public LaneWorkers {
   void vacate(ThreadSlot& slot) noexcept ISOPOOL_LOCKED;
   /// Whoever wakes it counts it as searching.
   void add_sleeper(ThreadSlot& slot) noexcept ISOPOOL_LOCKED;
-  /// For a thread that may have woken by itself.
+  /// Counts a thread as searching if it has woken by itself.
   void note_awake(ThreadSlot& slot) noexcept ISOPOOL_LOCKED;
   void wake_for_backlog() noexcept ISOPOOL_LOCKED;
 

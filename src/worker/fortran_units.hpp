@@ -8,17 +8,17 @@
 
 namespace isopool::detail {
 
-/// For a worker, between tasks.
+/// A worker calls this between tasks.
 void flush_fortran_units() noexcept;
 void flush_fortran_units_unless_locked() noexcept;
 /// A task has ended by an exception, which may have left a statement unfinished.
 void note_fortran_may_be_locked() noexcept;
 
-/// For the host, so that the runtime and the kernel agree on each file's offset. It gives up on a locked
-/// unit.
+/// The host calls this, so that the runtime and the kernel agree on each file's offset. It gives up on a
+/// locked unit.
 void flush_fortran_units_of_host();
-/// For a new fork server. Drops what the host has buffered. If a unit is locked for good, workers leave the
-/// units of that runtime alone.
+/// In a new fork server, this drops what the host has buffered. If a unit is locked for good, workers leave
+/// the units of that runtime alone.
 void forget_fortran_output();
 
 }  // namespace isopool::detail

@@ -118,7 +118,7 @@ void OutputCapture::give_back_copies() {
   }
 }
 
-void OutputCapture::end() noexcept {
+[[gnu::noinline]] void OutputCapture::end() noexcept {
   try {
     give_back_copies();
   } catch (const std::exception&) {  // NOLINT(*-empty-catch): they are found after the next capture

@@ -22,7 +22,7 @@ std::uint32_t ParentLink::end_run(Ticket ticket) {
   return mailbox.runs().end();
 }
 
-void ParentLink::wake_parent() noexcept {
+[[gnu::noinline]] void ParentLink::wake_parent() noexcept {
   const Word sleep = wakeup_wanted_.load();
   if (wakeup_in(sleep) == WakeupKind::none || woken_for_.exchange(sleep, std::memory_order_relaxed) == sleep)
     return;
@@ -32,7 +32,7 @@ void ParentLink::wake_parent() noexcept {
   if (pipe == nullptr || !os::Pipe::notify(*pipe)) give_up();  // dying is the one way left to wake the parent
 }
 
-Answer ParentLink::ask(const Request& request) {
+[[gnu::noinline]] Answer ParentLink::ask(const Request& request) {
   const std::lock_guard lock(asking_);
   mailbox.ask(request);
   if (mailbox.is_asleep()) note_self_wakeup();

@@ -47,11 +47,11 @@ class ParentLink {
   /// A word that changes whenever the parent begins to sleep or to look for results.
   [[nodiscard]] const void* parents_state() const noexcept { return Attention::low_half_of(&wakeup_wanted_); }
 
-  /// Due before going on with more work.
+  /// Call this before going on with more work.
   void wake_parent_unless_deferred() noexcept {
     if (has_news_ && is_wakeup_wanted() && !calls.are_wakeups_deferred()) wake_parent_for_results();
   }
-  /// Due before going idle.
+  /// Call this before going idle.
   void wake_parent_for_results() noexcept {
     if (std::exchange(has_news_, false) && is_wakeup_wanted() && mailbox.ring().unread_words() != 0)
       wake_parent();
@@ -59,7 +59,7 @@ class ParentLink {
   /// Wakes the parent if it sleeps: at most one system call for each of its sleeps.
   void wake_parent() noexcept;
 
-  /// As that of the CallQueueReader.
+  /// Tells the parent that this worker has gone on without being woken.
   void note_self_wakeup() noexcept { pool().note_self_wakeup(); }
 
   Answer ask(const Request& request);

@@ -111,7 +111,7 @@ std::shared_ptr<Extent> RemoteHeap::borrow(Region region, Use use) {
   return extent;
 }
 
-void RemoteHeap::hold_survivors() {
+[[gnu::noinline]] void RemoteHeap::hold_borrowed() {
   for (const std::weak_ptr<RemoteExtent>& borrowed : borrowed_) {
     if (const auto array = borrowed.lock(); array && !hold(*array)) ParentLink::give_up();
   }

@@ -28,10 +28,14 @@ class RemoteHeap final : public Heap, public std::enable_shared_from_this<Remote
 
   /// A region that the parent keeps alive until the current slice ends. That takes no request.
   [[nodiscard]] std::shared_ptr<Extent> borrow(Region region, Use use);
-  /// Asks the parent to hold the borrowed arrays that tasks have kept. Due before the slice's last outcome.
-  void hold_survivors();
+  /// Asks the parent to hold the borrowed arrays that tasks have kept. Call it before the slice's last
+  /// outcome.
+  void hold_survivors() {
+    if (!borrowed_.empty()) hold_borrowed();
+  }
 
  private:
+  void hold_borrowed();
   class RemoteExtent;
 
   /// Mappings outlive their extents for a while: a task given an array again takes no page faults.

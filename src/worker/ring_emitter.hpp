@@ -17,7 +17,7 @@ class RingEmitter final : public EmitTarget {
   RingEmitter(ParentLink& link, DescriptorSender& descriptors, Ticket ticket, SaveValue save) noexcept;
 
   bool emit(void* value, bool may_move) override;
-  /// Due before the worker's main thread publishes again.
+  /// Call this before the worker's main thread publishes again.
   void close() noexcept;
 
  private:

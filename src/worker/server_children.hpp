@@ -38,7 +38,7 @@ class ServerChildren {
 
   [[nodiscard]] std::size_t worker_count() const noexcept { return workers_.size(); }
   [[nodiscard]] const Orphans& orphans() const noexcept { return orphans_; }
-  /// When `reap()` is due even if no child dies.
+  /// When to call `reap()` even if no child dies.
   [[nodiscard]] Deadline deadline() const noexcept { return orphan_deadline_; }
 
  private:

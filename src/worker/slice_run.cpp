@@ -74,7 +74,9 @@ class SliceRun final : ItemStream {
   }
 
   /// The last item is left to `run_call()`: destroying the task object is still part of it.
-  bool next() override {
+  bool next() override { return open_.call.header.count != 1 && next_in_chunk(); }
+
+  [[gnu::noinline]] bool next_in_chunk() {
     if (is_in_run_) {
       if (try_add_to_run()) return true;
       end_run();
@@ -110,7 +112,7 @@ class SliceRun final : ItemStream {
     is_in_run_ = true;
   }
 
-  /// For what the task's own loop cannot add.
+  /// Adds a result that the task's own loop cannot.
   bool try_add_to_run() {
     RunWriter& runs = link_.mailbox.runs();
     if (result.holds_shared_memory() || !runs.has_room_for(result.bytes()) || run.attention.is_wanted() ||
@@ -145,7 +147,7 @@ class SliceRun final : ItemStream {
            worker_.tasks_left_ != worker_.spec_.max_tasks;
   }
 
-  void begin_capture() {
+  [[gnu::noinline]] void begin_capture() {
     try {
       worker_.capture_.begin();
       is_capturing_ = true;
@@ -185,7 +187,7 @@ class SliceRun final : ItemStream {
   }
 
   /// Call while handling the exception.
-  void save_failure() {
+  [[gnu::noinline, gnu::cold]] void save_failure() {
     worker_.exit_if_forked();
     if (is_in_run_) end_run();
     note_fortran_may_be_locked();
@@ -223,6 +225,7 @@ class SliceRun final : ItemStream {
 
   /// Decides whether the item that has just run is the last here.
   void check_if_last() {
+    link_.calls.prefetch_next();
     worker_.exit_if_forked();
     close_emitter();
     if (link_.mailbox.is_to_retire() || (is_capturing_ && !worker_.capture_.is_intact()) ||
@@ -239,17 +242,21 @@ class SliceRun final : ItemStream {
   /// Returns whether another item follows.
   bool finish_item() {
     if (has_failed_ || result.holds_shared_memory()) {
-      // Holds its extents until after the frame is published; the parent reads that before any release.
-      const Payload payload = result.finish();
-      encode_payload(payload, worker_.outcome_record_);
-      publish(has_failed_ ? FrameKind::error_record : FrameKind::value_record,
-              std::as_bytes(std::span(worker_.outcome_record_)));
+      publish_record();
     } else {
       publish(FrameKind::value, result.bytes());
       result.clear();
     }
     if (is_last_ && item_ != open_.call.header.count) link_.publish({FrameKind::returned, worker_.ticket_});
     return !is_last_;
+  }
+
+  [[gnu::noinline]] void publish_record() {
+    // Holds its extents until after the frame is published; the parent reads that before any release.
+    const Payload payload = result.finish();
+    encode_payload(payload, worker_.outcome_record_);
+    publish(has_failed_ ? FrameKind::error_record : FrameKind::value_record,
+            std::as_bytes(std::span(worker_.outcome_record_)));
   }
 
   void publish(FrameKind kind, Bytes outcome) {
@@ -286,7 +293,7 @@ class SliceRun final : ItemStream {
     worker_.heap_->hold_survivors();
   }
 
-  void give_back() {
+  [[gnu::noinline]] void give_back() {
     end_slice();
     link_.publish({FrameKind::returned, worker_.ticket_});
   }
@@ -308,6 +315,6 @@ class SliceRun final : ItemStream {
   bool is_last_ = false;
 };
 
-void run_slice(Worker& worker) { SliceRun::run_taken_call(worker); }
+[[gnu::flatten]] void run_slice(Worker& worker) { SliceRun::run_taken_call(worker); }
 
 }  // namespace isopool::detail

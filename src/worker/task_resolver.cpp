@@ -4,7 +4,7 @@
 
 namespace isopool::detail {
 
-const TaskEntry& TaskResolver::look_up(std::uint64_t serial) {
+[[gnu::noinline]] const TaskEntry& TaskResolver::look_up(std::uint64_t serial) {
   const TaskEntry*& entry = by_serial_[serial];
   if (entry != nullptr) return *entry;
   const Answer answer = link_.ask({Request::Kind::identify_task, {.offset = serial}});

@@ -16,7 +16,7 @@ constexpr std::size_t slot_count = CallQueueLayout::slot_count;
 // Mostly records that fit a slot, some that need the ring, and a few that fill much of it.
 std::vector<Word> record_for(Ticket ticket) {
   const Word noise = scramble(ticket) >> 20;
-  std::vector<Word> record(1 + noise % (ticket % 997 == 0 ? 50'000 : ticket % 5 == 0 ? 100 : 7));
+  std::vector<Word> record(7 + noise % (ticket % 997 == 0 ? 50'000 : ticket % 5 == 0 ? 100 : 1));
   for (std::size_t i = 0; i != record.size(); ++i) record[i] = noise + i;
   return record;
 }

@@ -18,7 +18,7 @@ class RunRing : public testing::Test {
   void begin(std::uint32_t result_size, std::size_t items) {
     ASSERT_TRUE(reader.begin(0, writer.try_begin(result_size, false, items).value()));
   }
-  bool add(Word value) { return writer.run().try_add<sizeof value>(&value); }
+  bool add(Word value) { return ResultRun::Cursor(writer.run()).try_add<sizeof value>(&value); }
   /// Returns nothing if the run is damaged.
   std::optional<Values> read() {
     static RunReader::Buffer buffer;

@@ -20,14 +20,14 @@ struct Job {
   std::variant<std::monostate, int, std::string, long> choice;
   std::tuple<int, std::tuple<>, std::optional<double>> mixed;
   std::chrono::duration<double, std::milli> budget{};
-  std::chrono::system_clock::time_point due;
+  std::chrono::system_clock::time_point to_run;
   std::vector<std::optional<std::filesystem::path>> paths;
 
   bool operator==(const Job&) const = default;
 
   template <class Archive>
   void serialize(Archive& archive, unsigned /*version*/) {
-    archive & note & choice & mixed & budget & due & paths;
+    archive & note & choice & mixed & budget & to_run & paths;
   }
 };
 
@@ -37,7 +37,7 @@ Job filled_job() {
   job.choice.emplace<3>(-5);
   job.mixed = {7, {}, 0.25};
   job.budget = std::chrono::microseconds(1500);
-  job.due = std::chrono::system_clock::time_point::max();
+  job.to_run = std::chrono::system_clock::time_point::max();
   job.paths = {"/with space/\xff", std::nullopt, ""};
   return job;
 }

@@ -34,7 +34,7 @@ struct FakeJob final : WireJob {
     if (values[item] < 0) throw std::range_error("negative");
   }
   void publish(ItemIndex first, ItemIndex count, Status ending, const std::exception_ptr& error,
-               CallbackQueue& /*due*/) noexcept override {
+               CallbackQueue& /*to_run*/) noexcept override {
     ++publications;
     for (ItemIndex item = first; item != first + count; ++item) {
       endings[item] = ending == Status::succeeded ? 's' : ending == Status::failed ? 'f' : 'c';

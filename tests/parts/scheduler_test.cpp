@@ -181,8 +181,8 @@ TEST(Scheduler, AwaitingJobKeepsThePoolOpenAndThenItsPlace) {
   }
   ASSERT_TRUE(pool.scheduler.claim(awaiting));
   EXPECT_FALSE(pool.scheduler.claim(awaiting));
-  CallbackQueue due;
-  pool.scheduler.resume(awaiting, Status::pending, nullptr, due);
+  CallbackQueue to_run;
+  pool.scheduler.resume(awaiting, Status::pending, nullptr, to_run);
   for (const Job* job : {&earlier, &awaiting, &later}) EXPECT_EQ(pool.take().job, job);
 }
 
@@ -193,8 +193,8 @@ TEST(Scheduler, JobThatIsCancelledWhileItBindsIsReleasedOnlyAfterThat) {
   ASSERT_TRUE(pool.scheduler.claim(job));
   EXPECT_TRUE(pool.scheduler.interrupt(job, Interruption::cancel));
   EXPECT_EQ(job.releases, 0);
-  CallbackQueue due;
-  pool.scheduler.resume(job, Status::pending, nullptr, due);
+  CallbackQueue to_run;
+  pool.scheduler.resume(job, Status::pending, nullptr, to_run);
   EXPECT_EQ(job.endings, "c");
   EXPECT_EQ(job.releases, 1);
   EXPECT_EQ(pool.scheduler.stats(), (PoolStats{.submitted = 1, .cancelled = 1}));

@@ -57,6 +57,11 @@ struct WithOwnDestructor {
   ~WithOwnDestructor() { static_cast<void>(name.capacity()); }
   std::string name;
 };
+struct Named {
+  long id;
+  std::string name;
+};
+static_assert(!traits_of<std::vector<Named>>.may_run_user_code);
 struct HoldingItself {
   std::vector<HoldingItself> children;
 };

@@ -28,20 +28,29 @@ concept PlainAggregate = BareAggregate<T> && member_count<T>.obstacle == Obstacl
 template <class T>
 concept SurelyCrosses = traits_of<T>.can_cross() && !(BareAggregate<T> && traits_of<T>.may_not_compile);
 
+template <class T>
+constexpr bool make_and_destroy() {
+  [[maybe_unused]] const T value = T();
+  return true;
+}
+
 /// Making and destroying one runs no code of the user's that could wait or make a system call.
 template <class T>
 concept Inert = (std::is_trivially_destructible_v<T> &&
                  (std::is_trivially_default_constructible_v<T> || !std::is_default_constructible_v<T>)) ||
-                ((std::is_trivially_destructible_v<T> || !Large<T>) &&
-                 requires { typename std::bool_constant<(static_cast<void>(T()), true)>; });
+                (std::is_default_constructible_v<T> && !Large<T> &&
+                 requires { typename std::bool_constant<make_and_destroy<T>()>; });
 
-/// Only a type that owns memory can hold itself.
+/// Whether an aggregate is inert, and cannot hold itself. Its destructor is not looked at if it could not
+/// compile.
 template <class T, class... Members>
-consteval bool holds_itself(TypeList<Members...> /*members*/) {
+consteval bool is_inert_and_shallow(TypeList<Members...> /*members*/) {
   if constexpr (std::is_trivially_destructible_v<T>) {
-    return false;
+    return Inert<T>;
   } else {
-    return []<class... Held>(TypeList<Held...>) { return OneOf<T, Held...>; }(TypesWithin<Members...>());
+    return []<class... Held>(TypeList<Held...>) {
+      return requires { requires(HasCodec<Held> && ...) && !OneOf<T, Held...> && Inert<T>; };
+    }(TypesWithin<Members...>());
   }
 }
 
@@ -208,7 +217,7 @@ template <PlainAggregate T>
 struct Codec<T> : std::conditional_t<FlatAggregate<T>, BytesCodec<T>, MemberwiseCodec<T, MemberTypes<T>>> {
   using Parts = MemberTypes<T>;
   static constexpr bool is_flat = FlatAggregate<T>;
-  static constexpr Traits traits{.may_run_user_code = !Inert<T> || detail::holds_itself<T>(Parts()),
+  static constexpr Traits traits{.may_run_user_code = !detail::is_inert_and_shallow<T>(Parts()),
                                  .may_not_compile = !std::is_move_constructible_v<T>};
 };
 

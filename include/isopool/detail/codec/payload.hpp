@@ -248,6 +248,7 @@ class Reader {
   static Reader& behind(const void* archive);
 
   [[nodiscard]] Bytes rest() const noexcept { return rest_; }
+  void skip_to(const Reader& other) noexcept { rest_ = other.rest_; }
   [[nodiscard]] std::span<const Attachment> attachments() const noexcept { return attachments_; }
 
   StackGuard stack;

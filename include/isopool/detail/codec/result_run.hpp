@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "isopool/detail/codec/checksum.hpp"
+#include "isopool/detail/os/prefetch.hpp"
 
 namespace isopool::detail {
 
@@ -61,23 +62,44 @@ struct ResultRun {
     return result_size == 0 ? 1 : words_for(result_size);
   }
 
-  /// False if the run is over, or the worker has something else to see to.
-  template <std::size_t Size>
-  [[nodiscard]] bool try_add([[maybe_unused]] const void* result) noexcept {
-    if (position >= fixed_end || attention.is_wanted()) [[unlikely]]
-      return false;
-    std::array<Word, words_of(Size)> padded{};
-    if constexpr (Size != 0) std::memcpy(padded.data(), result, Size);
-    Checksum sum = checksum;
-    std::uint64_t next = position;
-    Word* const place = ring + next % capacity;
-    for (std::size_t i = 0; i != padded.size(); ++i) sum.add(place[i] = padded[i]);
-    checksum = sum;
-    position = next += padded.size();
-    mark->store(sum.head_at(next), std::memory_order_release);
-    return true;
-  }
+  /// Adds results of one size. It works on copies, which the task cannot reach and so may stay in registers.
+  class Cursor {
+   public:
+    explicit Cursor(ResultRun& run) noexcept
+        : run_(run),
+          place_(run.ring + run.position % capacity),
+          position_(run.position),
+          checksum_(run.checksum) {}
+    Cursor(const Cursor&) = delete;
+    Cursor& operator=(const Cursor&) = delete;
+    ~Cursor() {
+      run_.position = position_;
+      run_.checksum = checksum_;
+    }
 
+    /// False if the run is over, or the worker has something else to see to.
+    template <std::size_t Size>
+    [[nodiscard]] bool try_add([[maybe_unused]] const void* result) noexcept {
+      if (position_ >= run_.fixed_end || run_.attention.is_wanted()) [[unlikely]]
+        return false;
+      std::array<Word, words_of(Size)> padded{};
+      if constexpr (Size != 0) std::memcpy(padded.data(), result, Size);
+      os::prefetch_to_write(place_ +
+                            prefetched_words);  // the parent has read this line since it was last written
+      for (const Word word : padded) checksum_.add(*place_++ = word);
+      mark_->store(checksum_.head_at(position_ += padded.size()), std::memory_order_release);
+      return true;
+    }
+
+   private:
+    ResultRun& run_;
+    std::atomic<Word>* const mark_ = run_.mark;
+    Word* place_;
+    std::uint64_t position_;
+    Checksum checksum_;
+  };
+
+  static constexpr std::size_t prefetched_words = 128;
   /// The ring's size in words. No run wraps around its end.
   static constexpr std::size_t capacity = (std::size_t{1} << 20) / sizeof(Word);
 

@@ -9,7 +9,7 @@ namespace isopool::detail {
 /// Watches the recursion that saves or loads one value, and ends it before it overflows the stack.
 class StackGuard {
  public:
-  /// Due at each level. Throws SerializationError.
+  /// Call this at each level. Throws SerializationError.
   void check() {
     const auto frame = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
     if (frame < next_check_) check_at(frame);

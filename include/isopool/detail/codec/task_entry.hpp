@@ -31,7 +31,7 @@ class ItemStream {
 
   /// Publishes the saved result, and goes on to the next item if this call of the entry is to run another.
   virtual bool next() = 0;
-  /// For a parent that may have fallen asleep just before the latest result was added to the run.
+  /// Wakes a parent that may have fallen asleep just before the latest result was added to the run.
   virtual void wake_parent() noexcept {}
 
   Bytes task;  // the list of shared values, if there is one, then the function object
@@ -151,6 +151,30 @@ template <class T>
 concept FixedResult =
     std::is_void_v<T> || (Verbatim<T> && !MayBeDeep<T> && sizeof(T) <= ResultRun::largest_fixed_size);
 
+template <bool AreVerbatim>
+struct ArgumentReader {
+  explicit ArgumentReader(ItemStream& stream) noexcept : items(stream) {}
+  [[nodiscard]] Reader& for_next_item() const noexcept {
+    items.step = ItemStream::Step::loading;
+    return items.arguments;
+  }
+
+  ItemStream& items;
+};
+/// Arguments that are only bytes are read through a copy, which the task cannot reach and so may stay in
+/// registers.
+template <>
+struct ArgumentReader<true> {
+  explicit ArgumentReader(ItemStream& stream) noexcept : original(stream.arguments), copy(original.rest()) {}
+  ArgumentReader(const ArgumentReader&) = delete;
+  ArgumentReader& operator=(const ArgumentReader&) = delete;
+  ~ArgumentReader() { original.skip_to(copy); }
+  [[nodiscard]] Reader& for_next_item() noexcept { return copy; }
+
+  Reader& original;
+  Reader copy;
+};
+
 /// Runs a call's items. Nearly all of a chunk's go round this loop with no call but the task's.
 template <class... Params, class F>
 void serve_with(F&& task, ItemStream& items, const ValueList& shared) {
@@ -189,19 +213,21 @@ void serve_with(F&& task, ItemStream& items, const ValueList& shared) {
   };
   if constexpr (is_fixed) items.fixed_result_size = size;
   ResultRun& run = items.run;
-  for (;;) {
-    items.step = ItemStream::Step::loading;
-    Arguments<Params...>::load_and(items.arguments, shared, call);
+  do {
     if constexpr (is_fixed) {
-      if (run.try_add<size>(fixed.data())) [[likely]] {
+      ArgumentReader<((Verbatim<Kept<Params>> && TravelsInline<Kept<Params>>) && ...)> arguments(items);
+      for (ResultRun::Cursor cursor(run);;) {
+        Arguments<Params...>::load_and(arguments.for_next_item(), shared, call);
+        if (!cursor.try_add<size>(fixed.data())) [[unlikely]]
+          break;
         if (run.attention.has_first_changed()) [[unlikely]]
           items.wake_parent();
-        continue;
       }
       if constexpr (size != 0) items.result.write(fixed.data(), size);
+    } else {
+      Arguments<Params...>::load_and(ArgumentReader<false>(items).for_next_item(), shared, call);
     }
-    if (!is_reusable || !items.next()) return;
-  }
+  } while (is_reusable && items.next());
 }
 
 /// For a task that has no state, so that nothing but a list can come before the arguments.

@@ -28,7 +28,7 @@ struct TaskName {
   const std::type_info* type = nullptr;
 };
 
-/// For a new job that has its back end and size. Throws std::invalid_argument for bad options.
+/// The job must have its back end and its size. Throws std::invalid_argument for bad options.
 void apply_options(Job& job, const TaskOptions& options, TaskName name);
 
 }  // namespace isopool::detail

@@ -74,7 +74,7 @@ class Backend {
   /// Lends such a job to the caller, who must then `resume` it. False if it has ended or is lent already.
   [[nodiscard]] virtual bool claim(Job& job) noexcept = 0;
   /// Lets the job start if `ending` is `pending`, and otherwise ends it so.
-  virtual void resume(Job& job, Status ending, std::exception_ptr error, CallbackQueue& due) noexcept = 0;
+  virtual void resume(Job& job, Status ending, std::exception_ptr error, CallbackQueue& to_run) noexcept = 0;
 
   /// Returns whether the job ends, or has ended, cancelled.
   virtual bool interrupt(Job& job, Interruption how) = 0;

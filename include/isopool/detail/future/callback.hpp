@@ -15,9 +15,9 @@ class Callback {
   Callback& operator=(const Callback&) = delete;
   virtual ~Callback() = default;
 
-  /// A callback that completes another future leaves that one's callbacks in `due` instead of calling
+  /// A callback that completes another future leaves that one's callbacks in `to_run` instead of calling
   /// them, so a chain of any length runs in a loop and not down the stack.
-  virtual void run(CallbackQueue& due) = 0;
+  virtual void run(CallbackQueue& to_run) = 0;
 
   /// Other work waits for this one, so it must not wait behind the user's callbacks.
   bool is_urgent = false;
@@ -72,7 +72,7 @@ template <class F>
 std::unique_ptr<Callback> make_callback(F function) {
   struct Adapter final : Callback {
     explicit Adapter(F&& adapted) : body(std::move(adapted)) {}
-    void run(CallbackQueue& due) override { body(due); }
+    void run(CallbackQueue& to_run) override { body(to_run); }
     F body;
   };
   return std::unique_ptr<Callback>(new Adapter(std::move(function)));

@@ -34,7 +34,7 @@ class Waiter;
 struct WaiterLink {
   Waiter* waiter = nullptr;
   WaiterLink* next = nullptr;
-  WaiterLink** place = nullptr;    // the pointer that leads to it
+  WaiterLink** pointer_to_this = nullptr;
   std::uint64_t waiters_made = 0;  // in the whole program, when it was attached
 };
 
@@ -59,7 +59,7 @@ class FutureCore {
   }
   [[nodiscard]] std::exception_ptr await_exception(Timeout timeout);
   [[nodiscard]] const TaskReport& await_report(Timeout timeout);
-  /// Only once the status is final.
+  /// Call this only once the status is final.
   [[nodiscard]] const std::exception_ptr& error() const noexcept { return error_; }
   /// Throws InvalidStateError for all callers but the first.
   void mark_taken();
@@ -77,13 +77,13 @@ class FutureCore {
   Attachment attach(WaiterLink& link);
   void detach(WaiterLink& link) noexcept;
 
-  /// For a producer that is no pool: wins the race with `cancel()`, or returns false.
+  /// A producer that is no pool calls this to win the race with `cancel()`. Returns false if it has lost.
   [[nodiscard]] bool try_start() noexcept;
-  /// For the same: cancels it unless it has started, and says whether it is cancelled. By way of `running`, a
-  /// `cancel()` in between would answer no.
-  bool try_cancel(CallbackQueue& due) noexcept;
+  /// Cancels the future of such a producer unless it has started, and says whether it is cancelled. By way of
+  /// `running`, a `cancel()` in between would answer no.
+  bool try_cancel(CallbackQueue& to_run) noexcept;
   /// The caller has won the right to end this future, and keeps it alive during the call.
-  void settle(Status ending, const std::exception_ptr& error, CallbackQueue& due) noexcept;
+  void settle(Status ending, const std::exception_ptr& error, CallbackQueue& to_run) noexcept;
 
   /// Null unless this is the future of a pool's task.
   [[nodiscard]] virtual Job* job() noexcept { return nullptr; }
@@ -133,7 +133,7 @@ class FutureCore {
   void await_value_slowly(Timeout timeout);
   Status lock() noexcept;
   void unlock(Status status) noexcept;
-  void settle_and_unlock(Status ending, CallbackQueue& due) noexcept;
+  void settle_and_unlock(Status ending, CallbackQueue& to_run) noexcept;
 
   std::atomic<std::uint32_t> references_ = producer + 1;
   std::atomic<std::uint32_t> state_;
@@ -179,8 +179,8 @@ class TaskState : public FutureState<T>, public JobKind, public InTaskMemory {
  public:
   Job* job() noexcept final { return this; }
   void publish(ItemIndex /*first*/, ItemIndex /*count*/, Status ending, const std::exception_ptr& error,
-               CallbackQueue& due) noexcept final {
-    this->settle(ending, error, due);
+               CallbackQueue& to_run) noexcept final {
+    this->settle(ending, error, to_run);
   }
 
  protected:

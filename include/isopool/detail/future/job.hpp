@@ -51,7 +51,7 @@ class Job
   /// Makes the ending of some items visible and wakes their readers. Runs no user code, so it may be
   /// called under a lock.
   virtual void publish(ItemIndex first, ItemIndex count, Status ending, const std::exception_ptr& error,
-                       CallbackQueue& due) noexcept = 0;
+                       CallbackQueue& to_run) noexcept = 0;
 
   /// The back end has finished with this job. This may destroy arguments, results and exceptions.
   virtual void release() noexcept = 0;

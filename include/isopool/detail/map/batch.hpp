@@ -36,10 +36,10 @@ class Batch {
   [[nodiscard]] ItemIndex first_pending(ItemIndex from) const noexcept;
   /// False if each item that this thread has seen settled has succeeded.
   [[nodiscard]] bool has_errors() const noexcept { return has_errors_.load(std::memory_order_relaxed); }
-  /// Of a settled item: null if it succeeded.
+  /// Returns the error of a settled item, or null if it succeeded.
   [[nodiscard]] std::exception_ptr error(ItemIndex item) const;
 
-  /// Of a settled item, once: null unless the map asked for reports.
+  /// Hands over the report of a settled item. That is null unless the map asked for reports.
   [[nodiscard]] std::shared_ptr<const TaskReport> take_report(ItemIndex item) noexcept {
     return reports_ != nullptr ? std::move(reports_[item]) : nullptr;
   }
@@ -60,7 +60,7 @@ class Batch {
   ~Batch() = default;
 
   void record(ItemIndex first, ItemIndex count, Status ending, const std::exception_ptr& error,
-              CallbackQueue& due) noexcept;
+              CallbackQueue& to_run) noexcept;
   /// Whether destroying it may destroy an exception, an input or a progress callback.
   [[nodiscard]] bool may_hold_user_objects() const noexcept;
   void close() noexcept {
@@ -122,8 +122,8 @@ class BatchJob : public ValueBatch<R>, public JobKind {
 
   Job& job() noexcept final { return *this; }
   void publish(ItemIndex first, ItemIndex count, Status ending, const std::exception_ptr& error,
-               CallbackQueue& due) noexcept final {
-    this->record(first, count, ending, error, due);
+               CallbackQueue& to_run) noexcept final {
+    this->record(first, count, ending, error, to_run);
   }
 
  protected:

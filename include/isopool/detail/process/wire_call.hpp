@@ -197,7 +197,7 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
           CountableInteger<std::remove_cvref_t<Params>>...};
       return verbatim_size != 0 && verbatim_size <= heavy_size && is_integer[parameter];
     }
-    /// Zero if the task object leaves no room.
+    /// Returns zero if the task object leaves no room.
     [[nodiscard]] std::size_t most_counted_items() const noexcept {
       return writer_.size() <= inline_limit / 2 ? (inline_limit - task_size_) / verbatim_size : 0;
     }

@@ -28,7 +28,7 @@ class Dependent {
   virtual std::exception_ptr bind_arguments() = 0;
 
  private:
-  void count_input(Job& job, Status ending, std::exception_ptr error, CallbackQueue& due) noexcept;
+  void count_input(Job& job, Status ending, std::exception_ptr error, CallbackQueue& to_run) noexcept;
 
   std::atomic<std::size_t> missing_ = 0;
 };
