@@ -12,7 +12,7 @@ void Checksum::copy_and_add(Word* to, const void* from, std::size_t count) noexc
     std::memcpy(&value, source, sizeof value);
     std::memcpy(to, &value, sizeof value);
     source += sizeof value;
-    to += sizeof value / sizeof(Word);
+    to += words_for(sizeof value);
     return value;
   };
   Pair low{};

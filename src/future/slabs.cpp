@@ -71,7 +71,8 @@ struct alignas(64) Slabs::Slab {
     live -= count;
     full &= ~(RunSet{1} << index);
     oldest->next = std::exchange(run.freed, newest);
-    if ((run.live -= count) != 0) return;
+    run.live -= count;
+    if (run.live != 0) return;
     run = {};
     idle |= RunSet{1} << index;
     ++idle_runs;

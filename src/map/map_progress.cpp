@@ -13,8 +13,9 @@ MapProgress::MapProgress(std::function<void(const Progress&)> callback, std::opt
 
 void MapProgress::count(std::size_t items, Status ending, CallbackQueue& to_run) noexcept {
   if (ending != Status::cancelled) (ending == Status::failed ? failed_ : succeeded_) += items;
+  const std::size_t settled = settled_ += items;
   try {
-    if ((settled_ += items) == total_) {
+    if (settled == total_) {
       to_run.push(make_callback(
           [self = shared_from_this()](CallbackQueue& /*to_run*/) { self->finish(self->total_); }));
     } else if (!is_report_posted_.exchange(true)) {

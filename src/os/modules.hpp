@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <ranges>
 #include <span>
 #include <string>
 #include <string_view>
@@ -24,9 +25,9 @@ struct Module {
 
   /// False for a gap between its segments, in which another library may lie, now or later.
   [[nodiscard]] bool contains(const void* pointer) const noexcept {
-    // Tasks' entries are data, which comes last.
-    for (auto segment = segments.rbegin(); segment != segments.rend(); ++segment) {
-      if (reinterpret_cast<std::uintptr_t>(pointer) - segment->begin < segment->size) return true;
+    for (const Segment& segment :
+         segments | std::views::reverse) {  // a task's entry is data, which comes last
+      if (reinterpret_cast<std::uintptr_t>(pointer) - segment.begin < segment.size) return true;
     }
     return false;
   }

@@ -77,7 +77,7 @@ class Supervisor {
   [[nodiscard]] Deadline next_start() const noexcept;
   /// The owner makes a worker with that id, and answers with `add()` or `note_fork_failure()`.
   [[nodiscard]] std::optional<WorkerId> take_start(Clock::time_point now) noexcept;
-  WorkerProcess& add(std::unique_ptr<WorkerProcess> worker, Clock::time_point now) noexcept;
+  WorkerProcess& add(std::unique_ptr<WorkerProcess> made, Clock::time_point now) noexcept;
   /// With no worker left, five seconds of these break a pool that `needs_workers`.
   void note_fork_failure(const std::exception_ptr& error, bool needs_workers, Clock::time_point now) noexcept;
   /// Why the last fork failed. Null if it did not.

@@ -65,8 +65,8 @@ void ThreadPool::start_thread(ThreadSlots& slots, const std::function<void(Threa
       const auto body = [=, this, self = scheduler_.share(), &slots, &slot] {
         signal_mask_.apply_to_this_thread();
         last->join();
-        const WorkerThread::Options unlimited;
-        WorkerThread(scheduler_, slots, slot, serial, is_dedicated ? unlimited : options_).run();
+        const WorkerThread::Options defaults;
+        WorkerThread(scheduler_, slots, slot, serial, is_dedicated ? defaults : options_).run();
         if (at_end) at_end(slot);
       };
       slot.thread = os::Thread(is_dedicated ? "isopool-actor" : "isopool-t" + std::to_string(slot.index),

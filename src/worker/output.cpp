@@ -55,8 +55,7 @@ template <class Char>
 void flush_if_needed(const std::basic_ostream<Char>& stream) noexcept {
   try {
     if (has_output(stream)) stream.rdbuf()->pubsync();
-  } catch (
-      ...) {  // NOLINT(*-empty-catch): a character that the locale cannot write, which a flush ignores too
+  } catch (...) {  // NOLINT(*-empty-catch): a flush ignores a character that cannot be written too
   }
 }
 

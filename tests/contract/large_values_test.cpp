@@ -93,6 +93,7 @@ TYPED_TEST(LargeValues, AreItemsOfMapsAndStreams) {
   EXPECT_EQ(pool.map(first_pixel, frames).to_vector(), (std::vector{1, 2}));
 
   std::vector<int> seen;
+  // NOLINTNEXTLINE(*-return-const-ref-from-parameter): the pool copies it at once
   const auto same = [](const Frame& frame) -> const Frame& { return frame; };
   for (const auto& outcome : pool.map_with_input(same, frames)) {
     seen.push_back(outcome.input().pixels[0] + outcome.value().pixels[0]);

@@ -173,7 +173,7 @@ using MemoryLimit = FaultTest;
 #ifndef ISOPOOL_TEST_SANITIZED
 TEST_F(MemoryLimit, IsNamedByTheCrashesThatItMayHaveCaused) {
   const auto allocate_as_c_does = [](int signal) {
-    void* volatile memory = std::malloc(2 * allowance_mebibytes * mebibyte);
+    void* volatile memory = std::malloc(2 * mebibyte * allowance_mebibytes);
     if (memory == nullptr && signal == 0) _exit(1);
     static_cast<void>(std::raise(signal));
   };

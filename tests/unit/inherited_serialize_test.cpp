@@ -92,14 +92,14 @@ void serialize(Archive& archive, MendedFromOutside& value, unsigned /*version*/)
   archive & value.cells & value.own;
 }
 template <class Derived>
-struct Serializable {
+struct Serializable {  // NOLINT(*-crtp-constructor-accessibility)
   void serialize(auto& archive, unsigned /*version*/) { archive& static_cast<Derived*>(this)->own; }
 };
 struct Recurring : Serializable<Recurring> {
   int own = 0;
 };
 template <class Derived, int Version>
-struct Versioned {
+struct Versioned {  // NOLINT(*-crtp-constructor-accessibility)
   void serialize(auto& archive, unsigned /*version*/) { archive& static_cast<Derived*>(this)->own; }
 };
 struct RecurringWithVersion : Versioned<RecurringWithVersion, 2> {

@@ -30,7 +30,8 @@ concept SurelyCrosses = traits_of<T>.can_cross() && !(BareAggregate<T> && traits
 
 template <class T>
 constexpr bool make_and_destroy() {
-  [[maybe_unused]] const T value = T();
+  const T* const value = ::new T();  // clang cannot evaluate a local string of libstdc++ 12
+  ::delete value;
   return true;
 }
 
@@ -49,7 +50,11 @@ consteval bool is_inert_and_shallow(TypeList<Members...> /*members*/) {
     return Inert<T>;
   } else {
     return []<class... Held>(TypeList<Held...>) {
-      return requires { requires(HasCodec<Held> && ...) && !OneOf<T, Held...> && Inert<T>; };
+      if constexpr ((HasCodec<Held> && ...) && !OneOf<T, Held...>) {
+        return Inert<T>;
+      } else {
+        return false;
+      }
     }(TypesWithin<Members...>());
   }
 }

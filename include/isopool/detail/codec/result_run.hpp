@@ -21,8 +21,10 @@ class Attention {
   /// The part of a counter or pointer that changes first.
   template <class T>
   [[nodiscard]] static const void* low_half_of(const T* word) noexcept {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): the word may be a pointer
+    constexpr std::size_t high_bytes = sizeof(T) - sizeof(AnyWord);
     return reinterpret_cast<const std::byte*>(word) +
-           (std::endian::native == std::endian::big ? sizeof(T) - sizeof(AnyWord) : 0);
+           (std::endian::native == std::endian::big ? high_bytes : 0);
   }
 
   void watch(const Words& words) noexcept {

@@ -107,7 +107,7 @@ const To& unwrap_whole(const To& object) {
   if constexpr (std::is_polymorphic_v<To>) {
     if (typeid(object) != typeid(To)) throw_sliced(typeid(object), typeid(To));
   }
-  return object;
+  return object;  // NOLINT(*-return-const-ref-from-parameter): it is what a std::ref refers to
 }
 
 /// The result of converting an argument to a large type. It initializes a T as that value itself would.

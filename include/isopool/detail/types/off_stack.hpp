@@ -46,7 +46,8 @@ class OffStack<T> {
   OffStack& operator=(const OffStack& other)
     requires std::is_copy_constructible_v<T>
   {
-    return *this = OffStack(other);
+    box_ = OffStack(other).box_;
+    return *this;
   }
   ~OffStack() = default;
 
