@@ -26,7 +26,7 @@ class PromiseRules {
 
  private:
   std::atomic<bool> has_outcome_ = false;
-  std::shared_ptr<const void> unset_ = std::make_shared<char>();
+  std::shared_ptr<UnsetPromises> unset_ = make_unset_promise();
 };
 
 }  // namespace detail

@@ -42,7 +42,8 @@ std::optional<RunStart> RunWriter::try_begin(std::uint32_t result_size, bool is_
     const std::size_t words = ResultRun::words_of(result_size);
     run_.fixed_end = position + std::min(std::exchange(items_left_, 0), RunStart::most_words / words) * words;
   }
-  run_.mark->store(mark(), std::memory_order_relaxed);  // the frame that begins the run releases it
+  // A parent that sees this mark then also sees the frame that ended the run before.
+  run_.mark->store(mark(), std::memory_order_release);
   return start_;
 }
 

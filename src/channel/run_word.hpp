@@ -43,7 +43,7 @@ class RunState {
   friend constexpr bool operator==(RunState, RunState) = default;
 
  private:
-  // Low bits suffice, since the parent compares an item or a ticket only with those that it has just read of.
+  // Low bits suffice, since the parent compares them only with recent items and tickets.
   static constexpr Word phase_mask = 7;
   static constexpr unsigned item_shift = 3;
   static constexpr Word item_mask = (Word{1} << 16) - 1;

@@ -6,6 +6,11 @@
 #include "future/describe.hpp"
 
 namespace isopool::detail {
+namespace {
+
+constinit thread_local int running_queues = 0;
+
+}  // namespace
 
 void report_callback_error() noexcept {
   try {
@@ -38,7 +43,10 @@ std::unique_ptr<Callback> CallbackQueue::pop() noexcept {
   return std::unique_ptr<Callback>(first);
 }
 
+bool CallbackQueue::is_running_here() noexcept { return running_queues != 0; }
+
 void CallbackQueue::run() noexcept {
+  ++running_queues;
   while (!empty()) {
     try {
       pop()->run(*this);
@@ -46,6 +54,7 @@ void CallbackQueue::run() noexcept {
       report_callback_error();
     }
   }
+  --running_queues;
 }
 
 }  // namespace isopool::detail

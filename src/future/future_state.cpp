@@ -99,13 +99,6 @@ PromiseTrace FutureCore::unset_promise() noexcept {
   return task != nullptr && task->extras ? task->extras->unset_promise : PromiseTrace();
 }
 
-void trace_input(FutureCore& input, PromiseTrace& trace, std::shared_ptr<const void>& kept) {
-  const PromiseTrace found = input.unset_promise();
-  if (kept || found.expired() || input.is_settled()) return;
-  // One trace cannot follow two promises, so then it lasts for as long as the inputs are unfinished.
-  trace = trace.expired() ? found : PromiseTrace(kept = std::make_shared<char>());
-}
-
 bool FutureCore::running() {
   if (done()) return false;
   const std::shared_ptr<Backend> backend = pool();

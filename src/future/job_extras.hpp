@@ -31,7 +31,7 @@ struct JobExtras : boost::intrusive::set_base_hook<>, InTaskMemory {
   std::shared_ptr<Lane> lane;  // null for the pool's own
   bool sets_up_lane = false;
 
-  /// Whether the job fails when its pool shuts down while `unset_promise` has not expired.
+  /// The job is a step of `then`. It fails at a shutdown that might otherwise wait for its input for ever.
   bool yields_to_shutdown = false;
   PromiseTrace unset_promise;
 
@@ -48,7 +48,7 @@ struct JobExtras : boost::intrusive::set_base_hook<>, InTaskMemory {
   std::vector<std::shared_ptr<TaskReport>> reports;
 };
 
-/// Makes them if the job has none yet.
+/// Returns the job's extras, and creates them if it has none.
 [[nodiscard]] JobExtras& extras_for(Job& job);
 /// Throws std::invalid_argument for a bad option.
 [[nodiscard]] TaskTerms terms_from(const TaskOptions& options);

@@ -23,7 +23,6 @@ struct Join {
   std::vector<CoreRef> inputs;
   std::unique_ptr<FutureCore, ReleaseProducer> output;
   GatherValues gather = nullptr;
-  std::shared_ptr<const void> traced;
   std::atomic<std::size_t> missing;
 };
 
@@ -35,7 +34,9 @@ void join_futures(std::vector<CoreRef> inputs, std::unique_ptr<FutureCore, Relea
   join->inputs = Waiter(std::move(inputs), ReturnWhen::all_completed).release();
   join->output = std::move(output);
   join->gather = gather;
-  for (const CoreRef& input : join->inputs) trace_input(*input, trace, join->traced);
+  PromiseTracer tracer;
+  for (const CoreRef& input : join->inputs) tracer.add(input->unset_promise());
+  trace = tracer.trace();
   // The extra one is this function's, so that nobody gathers from the inputs during the loop.
   join->missing = join->inputs.size() + 1;
   for (const CoreRef& input : join->inputs) {

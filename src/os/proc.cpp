@@ -1,6 +1,7 @@
 #include "os/proc.hpp"
 
 #include <dirent.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -137,6 +138,9 @@ bool is_making_progress(pid_t thread) {
 }
 
 bool has_other_threads() noexcept {
+  // glibc keeps this count for debuggers, and exports it from 2.34 on. It saves a microsecond for each task.
+  static const auto* const count = static_cast<const unsigned*>(::dlsym(RTLD_DEFAULT, "__nptl_nthreads"));
+  if (count != nullptr) return __atomic_load_n(count, __ATOMIC_RELAXED) != 1;
   struct stat threads{};  // a folder has two links, and one for each folder in it
   return ::stat("/proc/self/task", &threads) != 0 || threads.st_nlink != 3;
 }

@@ -10,7 +10,7 @@
 
 namespace isopool::detail {
 
-/// All that bears on it, once the worker's ring has been read to the end.
+/// The facts that `blame()` needs, once all that the worker published has been read.
 struct Death {
   // Of the worker.
   std::optional<RunState> state;  // nothing if its run word was overwritten

@@ -26,8 +26,7 @@ class Manager {
   void update_alarm() noexcept ISOPOOL_LOCKED {
     if (const Deadline next = next_deadline(); next < alarm_) advance_alarm(next);
   }
-  /// The caller submits only once a worker is ready, so having none is to break the pool though it has no
-  /// work.
+  /// From now on the pool breaks if no worker can start, even with no work queued.
   void insist_on_workers() noexcept ISOPOOL_LOCKED { insists_on_workers_ = true; }
 
  private:

@@ -33,6 +33,7 @@ bool Wakeup::collect(Waiter* waiter) noexcept {
 void Wakeup::begin_polling() noexcept {
   if (pollers_++ != 0) return queue().renew_look();
   queue().cancel_wakeup();
+  queue().defer_wakeups_until(0);  // its timer goes too
   second_look_ = never;
 }
 

@@ -13,11 +13,10 @@ namespace isopool::detail {
 
 void Dependent::await(FutureCore& own, std::span<FutureCore* const> inputs, bool yields_to_shutdown) {
   Job& job = *own.job();
-  PromiseTrace trace;
-  std::shared_ptr<const void> traced;
-  for (FutureCore* const input : inputs) trace_input(*input, trace, traced);
-  if (!trace.expired()) {
-    extras_for(job).unset_promise = trace;
+  PromiseTracer tracer;
+  for (FutureCore* const input : inputs) tracer.add(input->unset_promise());
+  if (yields_to_shutdown || !tracer.trace().expired()) {
+    extras_for(job).unset_promise = tracer.trace();
     job.extras->yields_to_shutdown = yields_to_shutdown;
   }
   // All that can throw comes before the job is the pool's. The callbacks keep the pool alive, since they may
@@ -27,7 +26,7 @@ void Dependent::await(FutureCore& own, std::span<FutureCore* const> inputs, bool
   for (FutureCore* const input : inputs) {
     static_cast<void>(input->done());  // throws for one that a fork left unfinished
     links.push_back(make_callback([this, self = CoreRef(&own), source = CoreRef(input),
-                                   pool = job.backend->share(), traced](CallbackQueue& to_run) mutable {
+                                   pool = job.backend->share()](CallbackQueue& to_run) mutable {
       const Status ending = source->status();
       std::exception_ptr error = source->error();
       source.reset();  // a value that only the job can read is moved, and not copied

@@ -30,7 +30,8 @@ class Lane : public boost::intrusive::list_base_hook<>, public std::enable_share
   explicit Lane(Kind own_kind) noexcept : kind(own_kind) {}
 
   [[nodiscard]] bool is_dedicated() const noexcept { return kind == Kind::dedicated; }
-  /// Returns how many items may go to workers now. For a dedicated lane that is at most one.
+  /// Returns how many items may go to workers now. A dedicated lane offers one job at a time, though many may
+  /// have been taken.
   [[nodiscard]] std::size_t startable() const noexcept {
     if (!is_dedicated() || backlog.items() == 0) return backlog.items();
     const Job& next = *backlog.peek(1).job;
@@ -45,11 +46,12 @@ class Lane : public boost::intrusive::list_base_hook<>, public std::enable_share
   const Kind kind;
   const std::uint64_t serial = is_dedicated() ? ++dedicated_lanes_made : 0;
   Backlog backlog;
-  JobList awaiting;                  // the jobs that wait for their `after` arguments, oldest first
-  bool is_served = !is_dedicated();  // a dedicated one is, from its first job until its end
-  bool is_closed = false;            // it takes no new job
-  std::exception_ptr loss;           // what its jobs fail with, once it can run none
-  LaneWorkers* workers = nullptr;    // the Runner's
+  JobList awaiting;  // the jobs that wait for their `after` arguments, oldest first
+  /// Whether the Runner hears of its changes. A dedicated lane is served from its first job until it ends.
+  bool is_served = !is_dedicated();
+  bool is_closed = false;          // it takes no new job
+  std::exception_ptr loss;         // what its jobs fail with, once it can run none
+  LaneWorkers* workers = nullptr;  // the Runner's
 
   // These are for a dedicated lane only.
   std::size_t unfinished = 0;

@@ -21,10 +21,6 @@ std::uint64_t& count_of(Status ending, PoolStats& counts) noexcept {
   return ending == Status::failed ? counts.failed : counts.cancelled;
 }
 
-bool yields_to_shutdown(const Job& job) noexcept {
-  return job.extras && job.extras->yields_to_shutdown && !job.extras->unset_promise.expired();
-}
-
 }  // namespace
 
 Scheduler::Unlock::Unlock(Scheduler& scheduler) noexcept ISOPOOL_LOCKS_UNCHECKED : scheduler_(scheduler) {
@@ -324,12 +320,15 @@ void Scheduler::assist(const Wait& wait) {
 
 void Scheduler::shutdown(const ShutdownOptions& options) {
   check_process();
+  const bool joins = options.wait && !OwnThread::is_of(*this);
   {
     const Lock lock(*this);
     note_request(options);
     apply_request();
+    // The input of a step may need a callback that waits behind this one.
+    if (joins && CallbackQueue::is_running_here()) end_steps(/*only_of_promises=*/false);
   }
-  if (!options.wait || OwnThread::is_of(*this)) return;
+  if (!joins) return;
   runner_.join();
   user_threads.join();
 }
@@ -359,13 +358,22 @@ void Scheduler::apply_request() noexcept {
     note_change(lane);
     if (interrupts) end_waiting_jobs(lane, how == Interruption::kill, Status::cancelled, nullptr);
   });
-  const auto unset = [] {
-    return ShutdownError("the pool was shut down while this step waited for a promise");
+  end_steps(/*only_of_promises=*/true);
+  if (interrupts) runner_.update_all();
+}
+
+void Scheduler::end_steps(bool only_of_promises) noexcept {
+  const auto error = [&] {
+    return ShutdownError(only_of_promises
+                             ? "the pool was shut down while this step waited for a promise"
+                             : "the pool was shut down from a callback while this step waited for its input");
   };
   for (auto next = pool_lane_.awaiting.begin(); next != pool_lane_.awaiting.end();) {
-    if (Job& job = *next++; yields_to_shutdown(job)) end_awaiting(job, Status::failed, make_error(unset));
+    Job& job = *next++;
+    if (job.extras && job.extras->yields_to_shutdown &&
+        !(only_of_promises && job.extras->unset_promise.expired()))
+      end_awaiting(job, Status::failed, make_error(error));
   }
-  if (interrupts) runner_.update_all();
 }
 
 void Scheduler::handle_deadlines(Clock::time_point now) noexcept {

@@ -185,6 +185,8 @@ class Scheduler final : public Backend {
                            const std::exception_ptr& error) noexcept ISOPOOL_LOCKED;
   void note_request(const ShutdownOptions& options) noexcept;
   void apply_request() noexcept ISOPOOL_LOCKED;
+  /// Fails the steps of `then` that await their input.
+  void end_steps(bool only_of_promises) noexcept ISOPOOL_LOCKED;
   void expire(Job& job) noexcept ISOPOOL_LOCKED;
   /// Counts that many timeouts, and returns the error of items that their deadline found waiting.
   [[nodiscard]] std::exception_ptr miss_deadline(ItemIndex items, bool have_begun) noexcept ISOPOOL_LOCKED;

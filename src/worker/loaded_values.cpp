@@ -33,7 +33,7 @@ void LoadedValues::drop_released() {
     if (answer.error != 0) continue;
     if (const auto dropped = values_.extract(answer.region.offset)) bytes_ -= dropped.mapped().bytes;
   }
-  flush_standard_streams();
+  flush_c_and_cpp_streams();
 }
 
 void LoadedValues::keep_all() {

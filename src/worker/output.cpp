@@ -21,6 +21,7 @@ void* _IO_iter_begin();
 void* _IO_iter_end();
 void* _IO_iter_next(void* position);
 FILE* _IO_iter_file(void* position);
+extern void* _IO_list_all;
 }
 // NOLINTEND(*-reserved-identifier, *-identifier-naming, cert-dcl*)
 
@@ -68,10 +69,10 @@ bool has_only_standard_streams() noexcept {
 /// Not `fflush(nullptr)`: that waits for any thread that is blocked reading a stream, and from glibc 2.42 on
 /// it moves the offsets of input files.
 template <class Action>
-void for_each_stream_with_output(Action act) noexcept {
+void for_each_stream(Action act) noexcept {
   _IO_list_lock();
   for (void* position = _IO_iter_begin(); position != _IO_iter_end(); position = _IO_iter_next(position)) {
-    if (FILE* const stream = _IO_iter_file(position); ::__fpending(stream) != 0) act(stream);
+    act(_IO_iter_file(position));
   }
   _IO_list_unlock();
 }
@@ -81,17 +82,23 @@ bool may_have_output(const FILE* stream) noexcept {
   return stream->_mode > 0 || stream->_IO_write_ptr != stream->_IO_write_base;
 }
 
-[[gnu::noinline]] void flush_c_and_cpp_streams() noexcept {
+void flush_standard_streams() noexcept {
+  static const std::ios_base::Init streams;  // a pool may be made before any other static object
+  flush_if_needed(std::cout);
+  flush_if_needed(std::clog);
+  flush_if_needed(std::wcout);
+  flush_if_needed(std::wclog);
+  if (::__fpending(stdout) != 0) static_cast<void>(std::fflush(stdout));
+}
+
+[[gnu::noinline]] void flush_each_stream() noexcept {
   flush_standard_streams();
-  for_each_stream_with_output([](FILE* stream) { static_cast<void>(std::fflush(stream)); });
+  for_each_stream([](FILE* stream) {
+    if (::__fpending(stream) != 0) static_cast<void>(std::fflush(stream));
+  });
 }
 
 }  // namespace
-
-bool has_standard_output() noexcept {
-  return has_output(std::cout) || has_output(std::clog) || has_output(std::wcout) || has_output(std::wclog) ||
-         may_have_output(stdout);
-}
 
 OutputWords output_words() noexcept {
 #ifdef __GLIBCXX__
@@ -104,31 +111,34 @@ OutputWords output_words() noexcept {
 #else
   const void* const cpp_buffer = &stdout->_fileno;  // libc++ always writes through stdout
 #endif
-  return {cpp_buffer, Attention::low_half_of(&stdout->_IO_write_ptr), &stdout->_mode};
+  return {cpp_buffer, Attention::low_half_of(&_IO_list_all), Attention::low_half_of(&stdout->_IO_write_ptr),
+          &stdout->_mode};
 }
 
-bool has_buffered_cpp_streams() noexcept {
-  return !is_unbuffered(std::cout) || !is_unbuffered(std::clog) || !is_unbuffered(std::wcout) ||
-         !is_unbuffered(std::wclog) || stdout->_mode > 0;
+bool has_unwatched_buffers() noexcept {
+  constexpr int unbuffered = 2;  // in the flags of a FILE, which are part of glibc's ABI
+  bool has_file = stdout->_mode > 0;
+  for_each_stream([&](FILE* stream) {
+    has_file |= stream != stdout && ::__fwritable(stream) != 0 && (stream->_flags & unbuffered) == 0;
+  });
+  return has_file || !is_unbuffered(std::cout) || !is_unbuffered(std::clog) || !is_unbuffered(std::wcout) ||
+         !is_unbuffered(std::wclog);
 }
 
-[[gnu::noinline]] void flush_standard_streams() noexcept {
-  static const std::ios_base::Init streams;  // a pool may be made before any other static object
-  flush_if_needed(std::cout);
-  flush_if_needed(std::clog);
-  flush_if_needed(std::wcout);
-  flush_if_needed(std::wclog);
-  if (::__fpending(stdout) != 0) static_cast<void>(std::fflush(stdout));
+void flush_c_and_cpp_streams() noexcept {
+  if (has_output(std::cout) || has_output(std::clog) || has_output(std::wcout) || has_output(std::wclog) ||
+      may_have_output(stdout) || may_have_output(stderr) || !has_only_standard_streams()) {
+    flush_each_stream();
+  }
 }
 
 void flush_all_streams() noexcept {
-  if (has_standard_output() || may_have_output(stderr) || !has_only_standard_streams())
-    flush_c_and_cpp_streams();
+  flush_c_and_cpp_streams();
   flush_fortran_units();
 }
 
 void flush_at_exit() noexcept {
-  flush_c_and_cpp_streams();
+  flush_each_stream();
   flush_fortran_units_unless_locked();
 }
 
@@ -139,7 +149,9 @@ void flush_before_workers_start() {
 
 void forget_buffered_output() {
   static const std::ios_base::Init streams;  // a spawned server has not flushed them yet
-  for_each_stream_with_output([](FILE* stream) { ::__fpurge(stream); });
+  for_each_stream([](FILE* stream) {
+    if (::__fpending(stream) != 0) ::__fpurge(stream);
+  });
   forget_fortran_output();
 }
 

@@ -5,19 +5,18 @@
 
 namespace isopool::detail {
 
-/// Standard output and the C++ log streams, narrow and wide. Nearly free when they hold nothing.
-void flush_standard_streams() noexcept;
-/// False if that would do nothing. Only for a worker.
-[[nodiscard]] bool has_standard_output() noexcept;
+/// Flushes the standard C++ streams, narrow and wide, and every stdio stream. Nearly free when no file is
+/// open and nothing has been printed.
+void flush_c_and_cpp_streams() noexcept;
 
-/// Words of which one changes when something is written to standard output, or the C++ streams get buffers of
-/// their own. They do not tell of a write to such a buffer.
-using OutputWords = std::array<const void*, 3>;
+/// One of these words changes when something is written to standard output, a stdio stream is opened, or the
+/// C++ streams get buffers of their own.
+using OutputWords = std::array<const void*, 4>;
 [[nodiscard]] OutputWords output_words() noexcept;
-/// Whether `output_words()` could miss output.
-[[nodiscard]] bool has_buffered_cpp_streams() noexcept;
+/// Whether there is a buffer that can be written to with no change in those words.
+[[nodiscard]] bool has_unwatched_buffers() noexcept;
 
-/// Every stdio stream and Fortran unit as well.
+/// Flushes Fortran's units as well.
 void flush_all_streams() noexcept;
 /// The same for any thread, which may be in the middle of a Fortran statement.
 void flush_at_exit() noexcept;

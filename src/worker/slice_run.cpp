@@ -95,19 +95,19 @@ class SliceRun final : ItemStream {
 
   void watch() noexcept {
     worker_.exit_if_forked();
-    flush_standard_streams();
+    flush_c_and_cpp_streams();
     const OutputWords output = output_words();
     run.attention.watch({link_.parents_state(), &link_.mailbox.requests(), os::process_epoch_address(),
-                         output[0], output[1], output[2]});
+                         output[0], output[1], output[2], output[3]});
   }
 
   /// Items that need nothing but their result published go into a run. It leaves out the call's last item.
   void begin_run() {
     const std::size_t items = std::min<std::size_t>(open_.call.header.count - item_ - 1, worker_.tasks_left_);
     if (items == 0 || announces() || worker_.memory_limit_.allowance() != 0) return;
-    has_cpp_buffers_ = has_buffered_cpp_streams();
+    flushes_each_item_ = has_unwatched_buffers();
     const std::uint32_t size =
-        has_cpp_buffers_ ? RunStart::any_size : fixed_result_size.value_or(RunStart::any_size);
+        flushes_each_item_ ? RunStart::any_size : fixed_result_size.value_or(RunStart::any_size);
     link_.begin_run(worker_.ticket_, size, has_timeout(), items);
     is_in_run_ = true;
   }
@@ -115,10 +115,9 @@ class SliceRun final : ItemStream {
   /// Adds a result that the task's own loop cannot.
   bool try_add_to_run() {
     RunWriter& runs = link_.mailbox.runs();
-    if (result.holds_shared_memory() || !runs.has_room_for(result.bytes()) || run.attention.is_wanted() ||
-        (has_cpp_buffers_ && has_standard_output())) {
+    if (result.holds_shared_memory() || !runs.has_room_for(result.bytes()) || run.attention.is_wanted())
       return false;
-    }
+    if (flushes_each_item_) flush_c_and_cpp_streams();
     Word next_start = 0;
     if (has_timeout()) {
       // A kill for this item's timeout must not hit the next.
@@ -268,7 +267,7 @@ class SliceRun final : ItemStream {
     } else if (is_capturing_) {
       flush_all_streams();  // into this item's report
     } else {
-      flush_standard_streams();
+      flush_c_and_cpp_streams();
     }
     if (open_.call.terms.is_reported) publish_end_mark();
     const ItemIndex item = item_++;
@@ -307,7 +306,7 @@ class SliceRun final : ItemStream {
   std::exception_ptr capture_failure_;
   ItemIndex item_ = 0;  // in a run, that of its first item
   bool is_in_run_ = false;
-  bool has_cpp_buffers_ = false;
+  bool flushes_each_item_ = false;
   bool is_capturing_ = false;
   bool is_late_ = false;
   bool has_lifted_limit_ = false;

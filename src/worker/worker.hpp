@@ -50,7 +50,7 @@ class Worker final : TaskContext {
   const WorkerSpec& spec_;
   ParentLink& link_;
   std::shared_ptr<RemoteHeap> heap_;
-  std::vector<Word> record_;  // gets its room before the limit is set
+  std::vector<Word> record_;  // of the current call; reserved before `memory_limit` applies
   TaskResolver tasks_{link_};
   LoadedValues values_{link_, spec_.memory_limit != 0};
   const bool is_actor_;
@@ -64,7 +64,7 @@ class Worker final : TaskContext {
 
   Ticket ticket_ = 0;
   std::shared_ptr<RingEmitter> emitter_;  // while the task of a stream runs
-  bool was_stopped_ = false;              // before this call was posted
+  bool was_stopped_ = false;              // a stop was requested before this call was posted
 
   std::vector<Word> outcome_record_;
   Writer result_;

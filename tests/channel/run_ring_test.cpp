@@ -13,7 +13,7 @@ class RunRing : public testing::Test {
  protected:
   using Values = std::vector<std::vector<std::byte>>;
 
-  RunRing() { writer.run().attention.watch({&quiet, &quiet, &quiet, &quiet, &quiet, &event}); }
+  RunRing() { writer.run().attention.watch({&quiet, &quiet, &quiet, &quiet, &quiet, &quiet, &event}); }
 
   void begin(std::uint32_t result_size, std::size_t items) {
     ASSERT_TRUE(reader.begin(0, writer.try_begin(result_size, false, items).value()));
@@ -81,7 +81,7 @@ TEST_F(RunRing, AFlippedBitInAResultOrTheMarkIsDamage) {
     consumed = 0;
     std::construct_at(&writer, *ring, consumed);
     std::construct_at(&reader, *ring, consumed);
-    writer.run().attention.watch({&quiet, &quiet, &quiet, &quiet, &quiet, &quiet});
+    writer.run().attention.watch({&quiet, &quiet, &quiet, &quiet, &quiet, &quiet, &quiet});
     begin(sizeof(Word), 3);
     ASSERT_TRUE(add(5) && add(0) && add(7));
     const Word flip = Word{1} << bit % 64;

@@ -1,3 +1,4 @@
+#include <array>
 #include <coroutine>
 #include <exception>
 #include <memory>
@@ -152,6 +153,36 @@ TYPED_TEST(Composition, StepThatWaitsForAPromiseThroughOthersDoesNotHoldUpTheShu
     steps.push_back(set.future().then(pool, square));
   }
   for (const Future<int>& step : steps) EXPECT_TRUE(holds<ShutdownError>(step.exception()));
+}
+
+TYPED_TEST(Composition, StepThatFollowsSeveralPromisesFinishesOnceAllAreSet) {
+  const auto gate = Gate::create();
+  std::array<Promise<int>, 2> promises;
+  Future<int> end;
+  {
+    TypeParam pool(1);
+    const auto held = [&](const Promise<int>& promise) {
+      return pool.submit(hold, gate, after(promise.future()));
+    };
+    const Future<int> both = pool.submit(add, after(held(promises[0])), after(held(promises[1])));
+    end = when_all({both, held(promises[0])}).then(pool, [](const std::vector<int>& all) {
+      return all[0] * all[1];
+    });
+    promises[0].set_result(2);
+    promises[1].set_result(3);
+    pool.shutdown({.wait = false});
+    gate.open();
+  }
+  EXPECT_EQ(end.result(0s), 10);
+}
+
+TYPED_TEST(Composition, PoolThatACallbackDestroysDoesNotWaitForALaterCallback) {
+  auto pool = std::make_unique<TypeParam>(1);
+  Promise<int> promise;
+  promise.future().add_done_callback([&](const Future<int>& /*done*/) { pool.reset(); });
+  const Future<int> step = promise.future().then([](int n) { return n; }).then(*pool, square);
+  promise.set_result(1);
+  EXPECT_TRUE(holds<ShutdownError>(step.exception(), "from a callback"));
 }
 
 TYPED_TEST(Composition, WhenAllGathersInInputOrder) {

@@ -5,6 +5,7 @@
 
 #include <cstdio>
 #include <iostream>
+#include <ranges>
 
 #include "kit/fault_test.hpp"
 #include "kit/scratch_file.hpp"
@@ -28,6 +29,21 @@ TEST_F(Output, WideStreamsAreFlushedBeforeTheNextItemCrashes) {
                          EXPECT_THROW(results.wait(), isopool::WorkerCrashed);
                        }),
             "wide\nwide\n");
+}
+
+TEST_F(Output, AFileIsFlushedBeforeALaterItemCrashes) {
+  const auto log_or_crash = [](int item) {
+    static FILE* const log = fdopen(dup(STDERR_FILENO), "w");
+    answer_or_crash(0, item == 6);
+    return std::fprintf(log, "%d", item);
+  };
+  EXPECT_EQ(written_to(STDERR_FILENO,
+                       [&] {
+                         ProcessPool pool(1);
+                         auto results = pool.map({.chunk_size = 7}, log_or_crash, std::views::iota(0, 7));
+                         EXPECT_THROW(results.wait(), isopool::WorkerCrashed);
+                       }),
+            "012345");
 }
 
 TEST_F(Output, ALoggerMadeDuringACaptureFollowsTheStream) {

@@ -56,6 +56,22 @@ TEST(ProcessPool, ForkServerRefusesAnInitializerThatIsNoTask) {
                                            "initializer"));
 }
 
+// A thread that reads a busy worker's results lets them gather, which must end when it waits for a slow one.
+TEST(ProcessPool, ResultArrivesWhileALaterTaskWaitsForItsReader) {
+  const auto gate = Gate::create();
+  const auto pause = [](int microseconds) {
+    std::this_thread::sleep_for(std::chrono::microseconds(microseconds));
+  };
+  ProcessPoolExecutor pool(1);
+  std::vector<Future<void>> futures(30);
+  for (Future<void>& future : futures) future = pool.submit(pause, 500);
+  futures.push_back(pool.submit(pause, 50'000));
+  pool.submit([](const Gate& later) { later.pass(); }, gate);
+  for (int i = 0; i != 5; ++i) pool.submit(pause, 0);
+  for (const Future<void>& future : futures) EXPECT_FALSE(future.exception());
+  gate.open();
+}
+
 struct WatchedError : std::runtime_error {
   using std::runtime_error::runtime_error;
   WatchedError(const WatchedError&) = default;

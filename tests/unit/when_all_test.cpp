@@ -69,5 +69,17 @@ TEST(WhenAll, TakesMoveOnlyValues) {
   EXPECT_THROW((void)promise.future().take(), InvalidStateError);
 }
 
+TEST(WhenAll, LongChainOfPromisesEndsWithoutRecursion) {
+  std::vector<Promise<void>> promises(100'000);
+  Future<void> all = promises.front().future();
+  for (const Promise<void>& promise : promises) all = when_all({all, promise.future()});
+  while (promises.size() != 1) {
+    promises.back().set_result();
+    promises.pop_back();
+  }
+  promises.front().set_result();
+  EXPECT_TRUE(all.done());
+}
+
 }  // namespace
 }  // namespace isopool::test

@@ -42,20 +42,23 @@ concept Inert = (std::is_trivially_destructible_v<T> &&
                 (std::is_default_constructible_v<T> && !Large<T> &&
                  requires { typename std::bool_constant<make_and_destroy<T>()>; });
 
-/// Whether an aggregate is inert, and cannot hold itself. Its destructor is not looked at if it could not
-/// compile.
-template <class T, class... Members>
-consteval bool is_inert_and_shallow(TypeList<Members...> /*members*/) {
-  if constexpr (std::is_trivially_destructible_v<T>) {
+/// Whether an aggregate that holds those types is inert, and does not hold itself. Its destructor is not
+/// looked at if that could not compile.
+template <class T, class... Held>
+consteval bool is_inert_and_shallow(TypeList<Held...> /*held*/) {
+  if constexpr ((HasCodec<Held> && ...) && !OneOf<T, Held...>) {
     return Inert<T>;
   } else {
-    return []<class... Held>(TypeList<Held...>) {
-      if constexpr ((HasCodec<Held> && ...) && !OneOf<T, Held...>) {
-        return Inert<T>;
-      } else {
-        return false;
-      }
-    }(TypesWithin<Members...>());
+    return false;
+  }
+}
+
+template <class T, class... Members>
+consteval bool may_run_user_code(TypeList<Members...> /*members*/) {
+  if constexpr (std::is_trivially_destructible_v<T>) {
+    return !Inert<T>;
+  } else {
+    return !detail::is_inert_and_shallow<T>(TypesWithin<Members...>());
   }
 }
 
@@ -222,7 +225,7 @@ template <PlainAggregate T>
 struct Codec<T> : std::conditional_t<FlatAggregate<T>, BytesCodec<T>, MemberwiseCodec<T, MemberTypes<T>>> {
   using Parts = MemberTypes<T>;
   static constexpr bool is_flat = FlatAggregate<T>;
-  static constexpr Traits traits{.may_run_user_code = !detail::is_inert_and_shallow<T>(Parts()),
+  static constexpr Traits traits{.may_run_user_code = detail::may_run_user_code<T>(Parts()),
                                  .may_not_compile = !std::is_move_constructible_v<T>};
 };
 

@@ -16,7 +16,7 @@ namespace isopool::detail {
 /// Notices a change in any of a few words. They stand for all the rare events that interrupt a run of items.
 class Attention {
  public:
-  using Words = std::array<const void*, 6>;
+  using Words = std::array<const void*, 7>;
 
   /// The part of a counter or pointer that changes first.
   template <class T>
@@ -44,7 +44,7 @@ class Attention {
   /// Only the last word may fall, and only by one. Its weight is the only odd one, so no rise can hide that.
   [[nodiscard]] std::uint32_t sum() const noexcept {
     std::uint32_t total = 0;
-#pragma GCC unroll 6
+#pragma GCC unroll 7
     for (const void* const word : words_) total = 2 * total + load(word);
     return total;
   }

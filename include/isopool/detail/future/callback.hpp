@@ -58,6 +58,8 @@ class CallbackQueue {
   }
   /// Runs callbacks until none is left. What one throws is reported on standard error.
   void run() noexcept;
+  /// Whether this thread is in a callback, behind which others may be waiting.
+  [[nodiscard]] static bool is_running_here() noexcept;
 
  private:
   std::unique_ptr<Callback> pop() noexcept;

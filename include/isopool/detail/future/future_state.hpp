@@ -163,9 +163,6 @@ class TracedState : public FutureState<T> {
   PromiseTrace trace;  // set before the future is handed out
 };
 
-/// Adds an input to the trace of a future that waits for several. Keep `kept` until all of them are done.
-void trace_input(FutureCore& input, PromiseTrace& trace, std::shared_ptr<const void>& kept);
-
 /// The producer's hold on a future that no pool completes.
 struct ReleaseProducer {
   void operator()(FutureCore* core) const noexcept { core->release_producer(); }
