@@ -36,12 +36,6 @@ class InvalidStateError : public Error {
   using Error::Error;
 };
 
-/// The task ran for longer than `TaskOptions::timeout`, or missed its `deadline`.
-class TaskTimeout : public Error {
- public:
-  using Error::Error;
-};
-
 /// The task allocated more than `PoolOptions::memory_limit`.
 class MemoryLimitExceeded : public Error {
  public:
@@ -103,6 +97,32 @@ struct CrashReport {
 };
 
 }  // namespace detail
+
+/// The task ran for longer than `TaskOptions::timeout`, or missed its `deadline`.
+class TaskTimeout : public Error {
+ public:
+  using Error::Error;
+  TaskTimeout(const std::string& message, std::shared_ptr<const detail::CrashReport> report);
+
+  /// Where the worker process was at the time limit, as WorkerCrashed gives it. Empty on a thread.
+  [[nodiscard]] std::string stack_trace() const;
+
+ private:
+  std::shared_ptr<const detail::CrashReport> report_;
+};
+
+/// A wait or a task can never end. The message says what it waits for, and gives the cure.
+class Deadlock : public Error {
+ public:
+  using Error::Error;
+  Deadlock(const std::string& message, std::shared_ptr<const detail::CrashReport> report);
+
+  /// Where the worker process was stuck, as WorkerCrashed gives it. Empty for a wait in the program.
+  [[nodiscard]] std::string stack_trace() const;
+
+ private:
+  std::shared_ptr<const detail::CrashReport> report_;
+};
 
 /// The worker process died while it ran this task.
 class WorkerCrashed : public Error {

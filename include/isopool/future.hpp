@@ -112,11 +112,12 @@ class Future {
 
   T result(Timeout timeout = {}) const&& { return Future(*this).result(timeout); }
 
-  /// As `result()`, but moves the value out. Later reads throw InvalidStateError.
+  /// As `result()`, but moves the value out. Later reads throw InvalidStateError. Tasks that were submitted
+  /// `after` this future still get the value.
   T take(Timeout timeout = {}) const {
     state().await_value(timeout);
-    state_->mark_taken();
-    if constexpr (!std::is_void_v<T>) return std::move(*state_->value);
+    const std::shared_ptr<void> copy = state_->mark_taken();
+    if constexpr (!std::is_void_v<T>) return std::move(copy ? *static_cast<T*>(copy.get()) : *state_->value);
   }
 
   /// Waits, and gives the task's exception or null. Throws CancelledError or TimeoutError.
@@ -155,11 +156,10 @@ class Future {
   auto then(F&& function) const {
     using Result = std::remove_cvref_t<typename detail::ContinuationResult<std::decay_t<F>, T>::type>;
     detail::FutureState<T>& source = state();
-    auto* const step = new detail::TracedState<Result>;
-    step->trace = source.unset_promise();
-    detail::Producer<Result> producer(step);
+    detail::Producer<Result> producer(new detail::DerivedState<Result>);
     auto future = detail::FutureAccess::adopt(producer.get());
-    source.add_callback(
+    source.add_step(
+        detail::FutureAccess::state(future),
         detail::make_callback([self = *this, next = std::move(producer),
                                body = std::forward<F>(function)](detail::CallbackQueue& to_run) mutable {
           detail::Status ending = self.state_->status();

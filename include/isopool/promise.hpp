@@ -36,7 +36,7 @@ class PromiseRules {
 template <class T>
 class Promise {
  public:
-  Promise() : state_(new State) { state_->trace = state_->rules.trace(); }
+  Promise() : state_(new State) { state_->origin()->unset_promise = state_->rules.trace(); }
 
   [[nodiscard]] Future<T> future() const { return detail::FutureAccess::share<T>(&state()); }
 
@@ -61,7 +61,7 @@ class Promise {
   }
 
  private:
-  struct State final : detail::TracedState<T> {
+  struct State final : detail::DerivedState<T> {
     detail::PromiseRules rules;
   };
   struct Drop {

@@ -67,7 +67,7 @@ class [[nodiscard]] Stream {
 
   /// The next value, or the error, or else nothing at the end. Cancelling it loses no value.
   [[nodiscard]] Future<std::optional<T>> next() {
-    detail::Producer<std::optional<T>> producer(new detail::FutureState<std::optional<T>>);
+    detail::Producer<std::optional<T>> producer(new detail::DerivedState<std::optional<T>>);
     auto value = detail::FutureAccess::adopt(producer.get());
     std::optional<T>& slot = producer->value.emplace();
     if (const bool is_unseen = read_ && !std::exchange(is_seen_, true); is_unseen) {

@@ -17,7 +17,7 @@ namespace detail {
 using GatherValues = void (*)(std::vector<CoreRef>& inputs, FutureCore& output);
 
 void join_futures(std::vector<CoreRef> inputs, std::unique_ptr<FutureCore, ReleaseProducer> output,
-                  PromiseTrace& trace, GatherValues gather);
+                  GatherValues gather);
 
 template <class T>
 using Joined = std::conditional_t<std::is_void_v<T>, void, std::vector<Stored<T>>>;
@@ -39,10 +39,9 @@ template <detail::FutureRange Futures>
 [[nodiscard]] auto when_all(Futures&& futures) {
   using T = detail::ValueOfFutures<Futures>;
   std::vector<detail::CoreRef> inputs = detail::cores_of(futures);
-  auto* const state = new detail::TracedState<detail::Joined<T>>;
-  detail::Producer<detail::Joined<T>> output(state);
+  detail::Producer<detail::Joined<T>> output(new detail::DerivedState<detail::Joined<T>>);
   auto future = detail::FutureAccess::adopt(output.get());
-  detail::join_futures(std::move(inputs), std::move(output), state->trace, &detail::gather_values<T>);
+  detail::join_futures(std::move(inputs), std::move(output), &detail::gather_values<T>);
   return future;
 }
 

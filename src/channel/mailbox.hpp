@@ -57,6 +57,7 @@ struct CrashTrace {
 
   std::atomic<std::uint32_t> count;
   std::atomic<std::uint32_t> is_from_outside;  // another process sent the signal
+  std::atomic<std::uint32_t> is_deadlocked;    // the worker has ended itself, when asked if it was
   std::atomic<std::uint64_t> peak_memory;
   std::array<Frame, 64> frames;
 };
@@ -145,9 +146,10 @@ class ParentMailbox {
   /// Says how far the stream that the worker is running may go.
   void set_flow(Ticket ticket, const StreamFlow& flow) noexcept;
 
-  /// Call these three only after the worker's death.
+  /// Call these four only after the worker's death.
   [[nodiscard]] std::size_t peak_memory_at_crash() const noexcept { return status_.crash.peak_memory; }
   [[nodiscard]] std::span<const CrashTrace::Frame> crash_frames() const noexcept;
+  [[nodiscard]] bool says_deadlocked() const noexcept { return status_.crash.is_deadlocked != 0; }
   [[nodiscard]] bool was_signalled_from_outside() const noexcept {
     return status_.crash.is_from_outside != 0;
   }
@@ -204,8 +206,8 @@ class WorkerMailbox {
   /// Read this before the flow, and wait with it afterwards.
   [[nodiscard]] std::uint32_t flow_changes() const noexcept { return control_.flow_changes.load(); }
   void interrupt_flow_wait() const noexcept { os::futex_wake(control_.flow_changes, os::FutexScope::shared); }
-  void await_flow_change(std::uint32_t seen) const noexcept {
-    os::futex_wait(control_.flow_changes, seen, os::FutexScope::shared);
+  void await_flow_change(std::uint32_t seen, Deadline deadline) const noexcept {
+    os::futex_wait(control_.flow_changes, seen, os::FutexScope::shared, deadline);
   }
 
   /// Sleeps until the deadline or the parent's next `wake()`, unless `has_work()` is true once the parent can

@@ -26,12 +26,14 @@ enum class FrameKind : std::uint8_t {
   emitted,         // a value's bytes
   emitted_record,  // a PayloadRecord of a value
   cut_short,       // emit() was refused
+  full,            // an EmittedSoFar: the task can do nothing until it gets more room
 
   run_begins,  // a RunStart: the next items' results are in the worker's run ring
   run_ends,    // the last mark of that run
 
   started,   // the ItemMark of the next item's start
   ended,     // that of its end, if it is reported; comes before its outcome
+  loading,   // a LoadTime, before and after what a worker loads once
   timing,    // a SliceCost; comes before the slice's last outcome
   returned,  // the rest of the slice will not be run here
 
@@ -45,6 +47,18 @@ enum class FrameKind : std::uint8_t {
 
 struct SliceCost {
   std::int64_t items;
+  std::int64_t nanoseconds;
+};
+
+struct EmittedSoFar {
+  std::uint64_t values;
+  std::uint64_t bytes;
+};
+
+/// Time that does not count towards the running item's timeout.
+struct LoadTime {
+  static constexpr std::int64_t unfinished = -1;
+
   std::int64_t nanoseconds;
 };
 

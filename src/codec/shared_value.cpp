@@ -79,6 +79,10 @@ void SharedValue::list(Writer& writer, Position position, const std::type_info& 
   if (code) code->save(writer);
 }
 
+void SharedValue::save_early(const std::type_info& type, Save save, const void* value) {
+  forms().find_or_save(type, save, value);
+}
+
 ValueList::ValueList(Reader& reader, ValueCache& cache) {
   for (auto position = reader.read<Position>(); position != end_of_list; position = reader.read<Position>()) {
     ListedValue& value = values_.emplace_back();

@@ -87,6 +87,8 @@ void save_members(Writer& writer, const Exception& exception) {
     writer.write(std::array{exception.signal(), exception.exit_code(), exception.pid()});
     save(writer, exception.task_name());
     save(writer, exception.stack_trace());
+  } else if constexpr (OneOf<Exception, TaskTimeout, Deadlock>) {
+    save(writer, exception.stack_trace());
   }
 }
 
@@ -119,6 +121,9 @@ Exception rebuild(Reader& reader, const std::string& message) {
     return Exception(message,
                      std::make_shared<const CrashReport>(CrashReport{
                          signal, exit_code, pid, load<std::string>(reader), {}, load<std::string>(reader)}));
+  } else if constexpr (OneOf<Exception, TaskTimeout, Deadlock>) {
+    return Exception(
+        message, std::make_shared<const CrashReport>(CrashReport{.named_trace = load<std::string>(reader)}));
   } else if constexpr (std::is_constructible_v<Exception, const std::string&>) {
     return Exception(message);
   } else {
@@ -151,10 +156,10 @@ constexpr std::array kinds_of{known_kind<Exceptions>...};
 
 // Each comes before its bases.
 constexpr auto known_kinds =
-    kinds_of<WorkerCrashed, TaskTimeout, MemoryLimitExceeded, CancelledError, TimeoutError, InvalidStateError,
-             SerializationError, UnregisteredTask, ShutdownError, BrokenExecutor, ActorLost, Error,
-             filesystem_error, std::ios_base::failure, std::system_error, std::regex_error, std::range_error,
-             std::overflow_error, std::underflow_error,
+    kinds_of<WorkerCrashed, TaskTimeout, Deadlock, MemoryLimitExceeded, CancelledError, TimeoutError,
+             InvalidStateError, SerializationError, UnregisteredTask, ShutdownError, BrokenExecutor,
+             ActorLost, Error, filesystem_error, std::ios_base::failure, std::system_error, std::regex_error,
+             std::range_error, std::overflow_error, std::underflow_error,
 #ifdef __cpp_lib_format
              std::format_error,
 #endif

@@ -37,13 +37,14 @@ void Backend::check_process() const {
 }
 
 ExecutorBase::ExecutorBase(std::shared_ptr<Backend> backend) noexcept
-    : backend_(std::move(backend)), is_static_(ExitDelay::watch_if_static(this)) {}
+    : backend_(std::move(backend)),
+      is_static_(ExitDelay::watch_if_static(this)),
+      exceptions_at_start_(std::uncaught_exceptions()) {}
 
 ExecutorBase::~ExecutorBase() {
   // A child's copy is never freed: the pool's threads, which did not come along, hold it too.
   if (backend_->is_inherited()) return;
-  backend_->cut_streams_short();
-  backend_->shutdown({});
+  backend_->destroy(/*is_abandoning=*/is_static_ || std::uncaught_exceptions() > exceptions_at_start_);
 }
 
 }  // namespace isopool::detail

@@ -3,14 +3,10 @@
 #include <cstdio>
 #include <new>
 
+#include "future/callback_loop.hpp"
 #include "future/describe.hpp"
 
 namespace isopool::detail {
-namespace {
-
-constinit thread_local int running_queues = 0;
-
-}  // namespace
 
 void report_callback_error() noexcept {
   try {
@@ -23,38 +19,28 @@ void report_callback_error() noexcept {
 void CallbackQueue::push(std::unique_ptr<Callback> callback) noexcept {
   CallbackQueue single;
   single.last_ = callback.release();
-  single.last_->next_ = single.last_;
+  single.last_->next_ = single.last_->previous_ = single.last_;
   splice(single);
 }
 
 void CallbackQueue::splice(CallbackQueue& other) noexcept {
   if (other.empty()) return;
-  if (!empty()) std::swap(last_->next_, other.last_->next_);
+  if (!empty()) {
+    std::swap(last_->next_->previous_, other.last_->next_->previous_);
+    std::swap(last_->next_, other.last_->next_);
+  }
   last_ = std::exchange(other.last_, nullptr);
 }
 
-std::unique_ptr<Callback> CallbackQueue::pop() noexcept {
-  Callback* first = last_->next_;
-  if (first == last_) {
-    last_ = nullptr;
-  } else {
-    last_->next_ = first->next_;
-  }
-  return std::unique_ptr<Callback>(first);
+std::unique_ptr<Callback> CallbackQueue::remove(Callback& callback) noexcept {
+  if (&callback == last_) last_ = callback.next_ != &callback ? callback.previous_ : nullptr;
+  callback.previous_->next_ = callback.next_;
+  callback.next_->previous_ = callback.previous_;
+  return std::unique_ptr<Callback>(&callback);
 }
 
-bool CallbackQueue::is_running_here() noexcept { return running_queues != 0; }
-
 void CallbackQueue::run() noexcept {
-  ++running_queues;
-  while (!empty()) {
-    try {
-      pop()->run(*this);
-    } catch (...) {
-      report_callback_error();
-    }
-  }
-  --running_queues;
+  if (!empty()) CallbackLoop(*this).run();
 }
 
 }  // namespace isopool::detail

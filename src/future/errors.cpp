@@ -44,7 +44,23 @@ std::vector<os::StackFrame> frames_of(const detail::CrashReport& report) {
   return frames;
 }
 
+std::string stack_trace_in(const std::shared_ptr<const detail::CrashReport>& report) {
+  if (!report) return {};
+  return report->addresses.empty() ? report->named_trace
+                                   : without_worker_frames(os::describe_frames(frames_of(*report)));
+}
+
 }  // namespace
+
+TaskTimeout::TaskTimeout(const std::string& message, std::shared_ptr<const detail::CrashReport> report)
+    : Error(message), report_(std::move(report)) {}
+
+std::string TaskTimeout::stack_trace() const { return stack_trace_in(report_); }
+
+Deadlock::Deadlock(const std::string& message, std::shared_ptr<const detail::CrashReport> report)
+    : Error(message), report_(std::move(report)) {}
+
+std::string Deadlock::stack_trace() const { return stack_trace_in(report_); }
 
 WorkerCrashed::WorkerCrashed(const std::string& message, int signal, int exit_code)
     : WorkerCrashed(message, std::make_shared<const detail::CrashReport>(
@@ -53,10 +69,7 @@ WorkerCrashed::WorkerCrashed(const std::string& message, int signal, int exit_co
 WorkerCrashed::WorkerCrashed(const std::string& message, std::shared_ptr<const detail::CrashReport> report)
     : Error(message), report_(std::move(report)) {}
 
-std::string WorkerCrashed::stack_trace() const {
-  return report_->addresses.empty() ? report_->named_trace
-                                    : without_worker_frames(os::describe_frames(frames_of(*report_)));
-}
+std::string WorkerCrashed::stack_trace() const { return stack_trace_in(report_); }
 
 RemoteException::RemoteException(const std::string& type_name, const std::string& message)
     : text_(std::make_shared<const Text>(Text{type_name, message})) {}

@@ -6,14 +6,14 @@
 
 namespace isopool::detail {
 
+/// Sleeps until that time at the latest, and may return for no reason.
+void sleep_once(const Wait& wait, Deadline until) noexcept;
+
 /// Sleeps until the wait is over or its deadline passes, and says whether it is over.
 bool sleep_on(const Wait& wait) noexcept;
 
 /// Spins for a short while, or until the wait is over.
 void spin_on(const Wait& wait, os::Spinner spinner = os::Spinner()) noexcept;
-
-/// As `sleep_on`, after a short spin, or after assisting the pool whose work is awaited.
-bool assist_then_sleep(const Wait& wait, Backend* pool);
 
 /// Tells waiting threads that something has changed. A waiter calls `watch()`, then looks at the state,
 /// then waits: a `notify()` at any point after the first step ends the wait.

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "future/event_count.hpp"
+#include "future/watched_wait.hpp"
 #include "os/fork.hpp"
 #include "os/glibc.hpp"
 #include "os/modules.hpp"
@@ -22,10 +23,10 @@ constinit EventCount exit_delays_ended;
 struct ExitWaiter {
   ~ExitWaiter() {
     if (epoch != os::process_epoch()) return;  // a forked child has the count, but not the jobs
-    for (;;) {
+    for (WatchedWait watch(UserWait::Purpose::exit, nullptr);;) {
       const Wait wait = exit_delays_ended.watch();
       if (exit_delays == 0) return;
-      sleep_on(wait);
+      watch.sleep(wait, nullptr);
     }
   }
 

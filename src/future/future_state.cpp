@@ -1,19 +1,17 @@
 #include "isopool/detail/future/future_state.hpp"
 
 #include "future/describe.hpp"
-#include "future/event_count.hpp"
+#include "future/input_links.hpp"
 #include "future/job_extras.hpp"
 #include "future/waiter.hpp"
+#include "future/watched_wait.hpp"
 #include "isopool/errors.hpp"
 #include "os/fork.hpp"
 #include "os/spinner.hpp"
 
 namespace isopool::detail {
-namespace {
 
-[[noreturn]] void throw_taken() { throw InvalidStateError("the value of this future was already taken"); }
-
-}  // namespace
+void throw_taken() { throw InvalidStateError("the value of this future was already taken"); }
 
 void throw_invalid_future() {
   throw InvalidStateError("this future is not valid: it was default-constructed or moved from");
@@ -72,7 +70,7 @@ void FutureCore::settle(Status ending, const std::exception_ptr& error, Callback
 
 void FutureCore::settle_and_unlock(Status ending, CallbackQueue& to_run) noexcept {
   for (const WaiterLink* link = waiters_; link != nullptr; link = link->next) {
-    link->waiter->notify(*link, ending);
+    if (link->waiter != nullptr) link->waiter->notify(*link, ending);
   }
   to_run.merge(callbacks_);
   unlock(ending);
@@ -94,9 +92,18 @@ std::shared_ptr<Backend> FutureCore::pool() noexcept {
   return backend;
 }
 
-PromiseTrace FutureCore::unset_promise() noexcept {
-  const Job* const task = job();
-  return task != nullptr && task->extras ? task->extras->unset_promise : PromiseTrace();
+CoreRef FutureCore::source() noexcept {
+  if (origin() == nullptr || origin()->source == nullptr) return nullptr;
+  // Whoever keeps the source alive takes this lock to start or cancel the future, and only then lets go.
+  const Status status = lock();
+  CoreRef found = status == Status::pending ? origin()->source : nullptr;
+  unlock(status);
+  return found;
+}
+
+std::vector<CoreRef> FutureCore::inputs() {
+  if (CoreRef only = source()) return {std::move(only)};
+  return origin() != nullptr && origin()->inputs ? origin()->inputs->list() : std::vector<CoreRef>();
 }
 
 bool FutureCore::running() {
@@ -109,8 +116,12 @@ bool FutureCore::interrupt(Interruption how) {
   if (done()) return status() == Status::cancelled;
   if (const std::shared_ptr<Backend> backend = pool()) return backend->interrupt(*job(), how);
 
+  const CoreRef input = source();
   CallbackQueue to_run;
   const bool is_cancelled = try_cancel(to_run);
+  // A step must not keep its function and its future for as long as its source takes.
+  if (Callback* const step = is_cancelled && input ? origin()->step.exchange(nullptr) : nullptr)
+    static_cast<void>(input->remove_callback(step));
   to_run.run();
   return is_cancelled;
 }
@@ -128,10 +139,11 @@ void FutureCore::await_settled(Timeout timeout) {
   if (done()) return;
   const Deadline deadline = deadline_after(timeout);
   const std::shared_ptr<Backend> backend = pool();
-  for (;;) {
+  Goals goals([this](Goals& list) { list.add(*this); });
+  for (WatchedWait watch("a future", goals);;) {
     const std::uint32_t seen = state_.load(std::memory_order_acquire);
     if (status_in(seen) > Status::running) return;
-    if (!assist_then_sleep({state_, seen, deadline, job()}, backend.get())) {
+    if (!watch.sleep({state_, seen, deadline, job()}, backend.get())) {
       throw TimeoutError("the future was not done after " + describe(timeout.duration()));
     }
   }
@@ -153,7 +165,7 @@ const TaskReport& FutureCore::await_report(Timeout timeout) {
 void FutureCore::await_value_slowly(Timeout timeout) {
   await_done(timeout);
   if (error_) std::rethrow_exception(error_);
-  if ((state_.load(std::memory_order_relaxed) & taken) != 0) throw_taken();
+  if (is_taken()) throw_taken();
 }
 
 std::exception_ptr FutureCore::await_exception(Timeout timeout) {
@@ -161,8 +173,36 @@ std::exception_ptr FutureCore::await_exception(Timeout timeout) {
   return error_;
 }
 
-void FutureCore::mark_taken() {
-  if ((state_.fetch_or(taken, std::memory_order_relaxed) & taken) != 0) throw_taken();
+std::shared_ptr<void> FutureCore::mark_taken() {
+  const std::uint32_t before = state_.fetch_or(taken, std::memory_order_relaxed);
+  if ((before & taken) != 0) throw_taken();
+  // A loan that is made later finds the value taken. A fork may have left the lock held.
+  if ((before & was_locked) == 0 || is_inherited()) return nullptr;
+  const Status status = lock();
+  const std::shared_ptr<Loan> loan = find_loan();
+  unlock(status);
+  try {
+    return loan ? loan->prepare_take() : nullptr;
+  } catch (...) {
+    state_.fetch_and(~taken, std::memory_order_relaxed);
+    throw;
+  }
+}
+
+std::shared_ptr<Loan> FutureCore::find_loan() const noexcept {
+  for (WaiterLink* link = waiters_; link != nullptr; link = link->next) {
+    // One that has expired is about to detach itself.
+    if (link->waiter == nullptr) return static_cast<Loan*>(link)->weak_from_this().lock();
+  }
+  return nullptr;
+}
+
+std::shared_ptr<Loan> FutureCore::lend(const std::shared_ptr<Loan>& fresh) noexcept {
+  const Status status = lock();
+  const std::shared_ptr<Loan> found = find_loan();
+  if (!found) link(*fresh);
+  unlock(status);
+  return found ? found : fresh;
 }
 
 void FutureCore::add_callback(std::unique_ptr<Callback> callback) {
@@ -177,23 +217,43 @@ void FutureCore::add_callback(std::unique_ptr<Callback> callback) {
   to_run.run();
 }
 
-void FutureCore::add_urgent_callback(std::unique_ptr<Callback> callback, bool keeps_order) noexcept {
-  CallbackQueue to_run;
-  if (is_settled()) {
+void FutureCore::add_step(FutureCore& next, std::unique_ptr<Callback> callback) {
+  Origin& origin = *next.origin();
+  origin.unset_promise = unset_promise();
+  origin.source = this;
+  origin.step.store(callback.get(), std::memory_order_relaxed);
+  callback->completes = &next;
+  add_callback(std::move(callback));
+}
+
+void FutureCore::add_urgent_callback(std::unique_ptr<Callback> callback, bool keeps_order,
+                                     CallbackQueue& to_run) noexcept {
+  if (is_settled()) return to_run.push(std::move(callback));
+  const Status status = lock();
+  if (status > Status::running) {
     to_run.push(std::move(callback));
+  } else if (keeps_order && !callbacks_.has_only_urgent()) {
+    callbacks_.push(std::move(callback));
   } else {
-    const Status status = lock();
-    CallbackQueue& queue = status > Status::running ? to_run : callbacks_;
-    callback->is_urgent = !keeps_order || queue.has_only_urgent();
-    // Newest first, which settling reverses.
-    if (callback->is_urgent) {
-      queue.push_front(std::move(callback));
-    } else {
-      queue.push(std::move(callback));
-    }
-    unlock(status);
+    callback->is_urgent = true;
+    callbacks_.push_front(std::move(callback));  // newest first, which settling reverses
   }
-  to_run.run();
+  unlock(status);
+}
+
+std::unique_ptr<Callback> FutureCore::remove_callback(Callback* callback) noexcept {
+  if (is_settled()) return nullptr;
+  const Status status = lock();
+  std::unique_ptr<Callback> removed = status > Status::running ? nullptr : callbacks_.remove(*callback);
+  unlock(status);
+  return removed;
+}
+
+void FutureCore::link(WaiterLink& link) noexcept {
+  link.waiters_made = Waiter::made();
+  link.pointer_to_this = &waiters_;
+  link.next = std::exchange(waiters_, &link);
+  if (link.next != nullptr) link.next->pointer_to_this = &link.next;
 }
 
 FutureCore::Attachment FutureCore::attach(WaiterLink& link) {
@@ -204,12 +264,7 @@ FutureCore::Attachment FutureCore::attach(WaiterLink& link) {
        !is_duplicate && other != nullptr && other->waiters_made >= link.waiter->serial; other = other->next) {
     is_duplicate = other->waiter == link.waiter;
   }
-  if (!is_duplicate) {
-    link.waiters_made = Waiter::made();
-    link.pointer_to_this = &waiters_;
-    link.next = std::exchange(waiters_, &link);
-    if (link.next != nullptr) link.next->pointer_to_this = &link.next;
-  }
+  if (!is_duplicate) this->link(link);
   unlock(status);
   if (is_duplicate) return Attachment::duplicate;
   return status > Status::running ? Attachment::done : Attachment::waiting;

@@ -33,7 +33,7 @@ struct JobExtras : boost::intrusive::set_base_hook<>, InTaskMemory {
 
   /// The job is a step of `then`. It fails at a shutdown that might otherwise wait for its input for ever.
   bool yields_to_shutdown = false;
-  PromiseTrace unset_promise;
+  PromiseTrace unset_promise;  // that of its future, if the job waits for one
 
   std::shared_ptr<StreamSink> stream;
   StreamFlow flow;  // guarded by the pool's lock

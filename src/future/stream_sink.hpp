@@ -1,8 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <exception>
+#include <thread>
 
 #include "isopool/detail/future/job.hpp"
 
@@ -31,13 +33,21 @@ struct StreamFlow {
   Mode mode = Mode::wait;
 };
 
+/// The task of a stream tells its pool that it waits in `emit` only after this long, since most such waits
+/// are short.
+inline constexpr std::chrono::milliseconds emit_patience{10};
+
 /// Where a pool leaves what the task of a stream has emitted. All of it is called under the pool's lock.
 class StreamSink {
  public:
   virtual void add(Payload value) noexcept = 0;
   /// In place of a value. No more are taken.
   virtual void fail(const std::exception_ptr& error) noexcept = 0;
-  /// Call this after some calls of those two.
+  /// The task waits for room, and has emitted that much.
+  virtual void note_full(const StreamFlow& /*emitted*/) noexcept {}
+  /// Returns the thread that last read the stream, or else made it.
+  [[nodiscard]] virtual std::thread::id reader() const noexcept { return {}; }
+  /// Call this after some calls of `add` and `fail`.
   virtual void flush(CallbackQueue& to_run) noexcept = 0;
   /// Comes last, once the task's future is done.
   virtual void end(const std::exception_ptr& error, CallbackQueue& to_run) noexcept = 0;

@@ -3,6 +3,8 @@
 #include <string>
 #include <utility>
 
+#include "future/watched_wait.hpp"
+
 namespace isopool::detail {
 
 Waiter::Waiter(std::vector<CoreRef> futures, ReturnWhen wake_when)
@@ -50,10 +52,10 @@ bool Waiter::is_satisfied() const noexcept {
 }
 
 bool Waiter::wait(Deadline deadline) {
-  for (;;) {
+  for (WatchedWait watch("some futures", goals_);;) {
     const Wait wait = satisfied_.watch(deadline);
     if (const os::LockGuard lock(mutex_); is_satisfied()) return true;
-    if (!assist_then_sleep(wait, awaited_pool().get())) return false;
+    if (!watch.sleep(wait, awaited_pool().get())) return false;
   }
 }
 
@@ -63,6 +65,12 @@ std::shared_ptr<Backend> Waiter::awaited_pool() noexcept {
     if (std::shared_ptr<Backend> pool = future ? future->pool() : nullptr) return pool;
   }
   return nullptr;
+}
+
+void Waiter::list_goals(Goals& goals) const {
+  for (const CoreRef& future : futures_) {
+    if (future) goals.add(*future);
+  }
 }
 
 CoreRef Waiter::pop() noexcept {

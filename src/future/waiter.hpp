@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "future/event_count.hpp"
+#include "future/goals.hpp"
 #include "isopool/detail/future/completions.hpp"
 #include "os/mutex.hpp"
 
@@ -42,12 +43,14 @@ class Waiter {
 
   [[nodiscard]] bool is_satisfied() const noexcept ISOPOOL_REQUIRES(mutex_);
   [[nodiscard]] std::shared_ptr<Backend> awaited_pool() noexcept;
+  void list_goals(Goals& goals) const;
   void detach_all() noexcept;
 
   std::vector<CoreRef> futures_;  // null where given up, or a duplicate
   std::vector<WaiterLink> links_;
   ReturnWhen wake_when_;
   std::size_t first_unsettled_ = 0;
+  Goals goals_{[this](Goals& goals) { list_goals(goals); }};
 
   os::Mutex mutex_;
   std::vector<std::size_t> completed_ ISOPOOL_GUARDED_BY(mutex_);  // has room for all

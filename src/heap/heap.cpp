@@ -18,7 +18,7 @@ std::weak_ptr<Heap>& current_heap() {
 
 Extent::~Extent() {
   for (const std::weak_ptr<ReleaseListener>& known : listeners_) {
-    if (const std::shared_ptr<ReleaseListener> listener = known.lock()) listener->note_release();
+    if (const std::shared_ptr<ReleaseListener> listener = known.lock()) listener->note_release(region);
   }
 }
 

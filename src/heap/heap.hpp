@@ -36,7 +36,7 @@ using HeapFile = std::shared_ptr<os::Descriptor>;
 class ReleaseListener {
  public:
   /// An extent has been destroyed, on any thread and under any lock.
-  virtual void note_release() noexcept = 0;
+  virtual void note_release(Region region) noexcept = 0;
 
  protected:
   ~ReleaseListener() = default;

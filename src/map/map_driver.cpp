@@ -7,6 +7,7 @@
 
 #include "future/describe.hpp"
 #include "future/out_of_memory.hpp"
+#include "future/watched_wait.hpp"
 #include "isopool/errors.hpp"
 #include "schedule/scheduler.hpp"
 
@@ -202,17 +203,22 @@ std::optional<ItemRun> MapDriver::find_settled() {
   return run;
 }
 
+void MapDriver::list_goals(Goals& goals) const {
+  for (const auto& [first_index, batch] : unread_) goals.add(batch->job());
+}
+
 ItemRun MapDriver::fetch() {
   was_read_ = true;
   if (has_more()) {
-    while (read_ < submitted_) {
+    Goals goals([this](Goals& list) { list_goals(list); });
+    for (WatchedWait watch("the next result of a map", goals); read_ < submitted_;) {
       const Wait wait = state_->changed.watch(deadline_);
       if (const std::optional<ItemRun> run = find_settled()) return last_run_ = *run;
       if (state_->has_lost_items) {
         error_ = out_of_memory();
         break;
       }
-      if (!assist_then_sleep(wait, backend_.get())) {
+      if (!watch.sleep(wait, backend_.get())) {
         error_ = timeout_error();
         break;
       }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 
+#include "future/goals.hpp"
 #include "isopool/detail/map/map_reader.hpp"
 #include "map/batch_sizer.hpp"
 #include "map/map_control.hpp"
@@ -42,6 +43,7 @@ class MapDriver {
   void retire_last_run();
   [[nodiscard]] bool has_settled_item() const;
   [[nodiscard]] std::optional<ItemRun> find_settled();
+  void list_goals(Goals& goals) const;
   [[nodiscard]] std::exception_ptr timeout_error() const;
   void end() noexcept;
 

@@ -6,6 +6,7 @@
 #include <chrono>
 
 #include "future/event_count.hpp"
+#include "future/sleeper.hpp"
 
 namespace isopool::detail::mpi {
 
@@ -32,6 +33,7 @@ class Backoff {
       return;
     }
     wait.deadline = now + std::min(std::max((now - last_news_) / sleep_divisor, shortest_sleep), limit);
+    const Sleeper sleeper(&wait);  // the pools say whether a message is to come
     sleep_on(wait);
   }
 

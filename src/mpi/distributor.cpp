@@ -45,6 +45,11 @@ void Distributor::send(std::size_t number, const Slice& slice, Clock::time_point
 }
 
 void Distributor::note_change(Lane& lane) {
+  if (!lane.is_dedicated()) {
+    // Spares are on the last rank, where their indexes follow those of all other workers.
+    if (std::exchange(spare_, lane.spare) != lane.spare) ranks_.back().commands.add(command::Spare{spare_});
+    return;
+  }
   if (!std::exchange(lane.is_started, true)) {
     const auto emptiest = std::ranges::min_element(ranks_, {}, &Rank::lanes);
     ++emptiest->lanes;
@@ -136,11 +141,18 @@ void Distributor::recall_later_than(StartOrder order) {
   }
 }
 
-std::size_t Distributor::count_running() const noexcept {
+std::size_t Distributor::count_running(const Lane& lane) const noexcept {
+  if (const auto remote = lanes_.find(lane.serial); lane.is_dedicated())
+    return remote != lanes_.end() ? std::min<std::size_t>(remote->second.held, 1) : 0;
   std::size_t running = 0;
   for (const Rank& rank : ranks_) running += std::min(rank.held.size(), rank.workers.ready);
-  for (const auto& [id, remote] : lanes_) running += std::min<std::size_t>(remote.held, 1);
   return running;
+}
+
+std::size_t Distributor::count_workers() const noexcept {
+  std::size_t workers = ranks_.back().workers.spare != spare_ ? 1 : 0;  // the command is on its way
+  for (const Rank& rank : ranks_) workers += rank.workers.capacity;
+  return workers;
 }
 
 Distributor::SentSlice* Distributor::find(SliceId slice) noexcept {

@@ -24,9 +24,11 @@ class Distributor {
   }
   /// Writes commands for as much of the backlog as the ranks have room for.
   void distribute(Clock::time_point now) ISOPOOL_LOCKED;
-  [[nodiscard]] std::size_t count_running() const noexcept ISOPOOL_LOCKED;
+  [[nodiscard]] std::size_t count_running(const Lane& lane) const noexcept ISOPOOL_LOCKED;
+  /// As in `Runner::Occupancy`.
+  [[nodiscard]] std::size_t count_workers() const noexcept ISOPOOL_LOCKED;
 
-  /// The next `distribute()` is to look at that dedicated lane.
+  /// The next `distribute()` is to look at that lane.
   void note_change(Lane& lane) ISOPOOL_LOCKED;
   /// Tells the rank that holds a stream how far its task may go.
   void send_flow(const Job& job) ISOPOOL_LOCKED;
@@ -39,6 +41,7 @@ class Distributor {
   /// Asks the rank that holds a single job, unless the answer is known.
   void ask_if_started(const Job& job) ISOPOOL_LOCKED;
   [[nodiscard]] bool has_started(const Job& job) noexcept ISOPOOL_LOCKED;
+  [[nodiscard]] bool has_questions() const noexcept ISOPOOL_LOCKED { return !open_questions_.empty(); }
   [[nodiscard]] QuestionId next_question() const noexcept ISOPOOL_LOCKED { return next_question_; }
   [[nodiscard]] bool are_answered(QuestionId first, QuestionId end) const noexcept ISOPOOL_LOCKED {
     return open_questions_.lower_bound(first) == open_questions_.lower_bound(end);
@@ -113,7 +116,8 @@ class Distributor {
   std::map<LaneId, RemoteLane> lanes_ ISOPOOL_GUARDED_BY(pool_lock);  // the dedicated ones
   std::set<LaneId> changed_lanes_ ISOPOOL_GUARDED_BY(pool_lock);
   std::size_t next_rank_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
-  StartOrder latest_sent_ ISOPOOL_GUARDED_BY(pool_lock);  // of the slices that are held and not recalled
+  StartOrder latest_sent_ ISOPOOL_GUARDED_BY(pool_lock);   // of the slices that are held and not recalled
+  std::uint64_t spare_ ISOPOOL_GUARDED_BY(pool_lock) = 0;  // as last commanded
   SliceId slices_sent_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
   QuestionId next_question_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
   std::set<QuestionId> open_questions_ ISOPOOL_GUARDED_BY(pool_lock);

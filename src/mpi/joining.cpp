@@ -8,6 +8,7 @@
 
 #include "isopool/errors.hpp"
 #include "os/fork.hpp"
+#include "os/stuck_threads.hpp"
 
 namespace isopool::detail::mpi {
 namespace {
@@ -78,7 +79,7 @@ class World {
 
   static void start_mpi() {
     int level = 0;
-    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level);
+    os::start_runtime_threads([&] { MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level); });
     const std::lock_guard lock(os::runtime_mutex());
     // Handlers run in reverse order, so the node has closed before this one.
     static_cast<void>(std::atexit([] {

@@ -114,7 +114,8 @@ void MpiPool::await_reports(Condition holds) noexcept {
   while (!holds()) {
     const Wait wait = heard_.watch();
     const Scheduler::Unlock unlock(scheduler_);
-    assist_then_sleep(wait, nullptr);
+    spin_on(wait);
+    sleep_on(wait);
   }
 }
 
@@ -152,9 +153,7 @@ void MpiPool::wake_mpi_thread() noexcept { node_->wakeup().notify(); }
 
 // Slices are cut on the thread that calls MPI, so those submitted while it was busy share a message.
 void MpiPool::serve(Lane& lane) noexcept {
-  tell_ranks([&]() ISOPOOL_LOCKED {
-    if (lane.is_dedicated()) distributor_.note_change(lane);
-  });
+  tell_ranks([&]() ISOPOOL_LOCKED { distributor_.note_change(lane); });
 }
 
 void MpiPool::withdraw(Job& job) noexcept {
@@ -174,7 +173,19 @@ bool MpiPool::has_started(const Job& job) noexcept {
   return distributor_.has_started(job);
 }
 
-std::size_t MpiPool::count_running() noexcept { return distributor_.count_running() + loader_.loading(); }
+std::size_t MpiPool::count_running(Lane& lane) noexcept {
+  return distributor_.count_running(lane) + lane.loading;
+}
+
+Runner::Occupancy MpiPool::occupancy() noexcept {
+  Lane& lane = scheduler_.pool_lane();
+  return {distributor_.count_workers(), scheduler_.enqueued(lane) > count_running(lane)};
+}
+
+bool MpiPool::can_go_on_alone() noexcept {
+  return closed_ranks_ != ranks_ &&
+         (opened_ranks_ != ranks_ || distributor_.has_questions() || scheduler_.relief.has_moving_work());
+}
 
 void MpiPool::do_upkeep() noexcept {
   if (!closing_ && scheduler_.is_drained()) wake_mpi_thread();
@@ -236,6 +247,10 @@ void MpiPool::accept(const Report& report, std::size_t rank, MessageReader& read
   }
   if (const auto* workers = std::get_if<report::Workers>(&report)) return distributor_.note(rank, *workers);
   if (const auto* emitted = std::get_if<report::Emitted>(&report)) return accept_emitted(*emitted, reader);
+  if (const auto* full = std::get_if<report::Full>(&report))
+    return scheduler_.relief.note_full(distributor_.job_of(full->slice), full->emitted);
+  if (std::holds_alternative<report::SpareFailed>(report))
+    return scheduler_.relief.note_spare_failure(std::make_exception_ptr(BrokenExecutor(reader.get_string())));
   if (const auto* lost = std::get_if<report::Lost>(&report)) {
     return distributor_.note(*lost, std::make_exception_ptr(ActorLost(reader.get_string())));
   }

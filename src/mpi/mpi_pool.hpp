@@ -44,7 +44,9 @@ class MpiPool final : Runner {
   void send_flow(Job& job) noexcept ISOPOOL_LOCKED override;
   void update_all() noexcept ISOPOOL_LOCKED override;
   bool has_started(const Job& job) noexcept ISOPOOL_LOCKED override;
-  std::size_t count_running() noexcept ISOPOOL_LOCKED override;
+  std::size_t count_running(Lane& lane) noexcept ISOPOOL_LOCKED override;
+  Occupancy occupancy() noexcept ISOPOOL_LOCKED override;
+  bool can_go_on_alone() noexcept ISOPOOL_LOCKED override;
   void wake_for_request() noexcept override { wake_mpi_thread(); }
   void join() override;
 

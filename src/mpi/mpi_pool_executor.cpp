@@ -22,8 +22,13 @@ std::shared_ptr<mpi::MpiPool> make_pool_on(MPI_Comm communicator, const PoolOpti
 
 std::shared_ptr<detail::Backend> make_pool_on_world(const PoolOptions& options) {
   // Any pool that is made now starts nothing, and this way MPI is not started either.
-  if (os::is_initializing_again()) return detail::ProcessPool::create(options, {})->scheduler().share();
+  if (os::is_initializing_again()) return detail::ProcessPool::create(options)->scheduler().share();
   return mpi::MpiPool::create(mpi::join_world(options.fork_server), options)->scheduler().share();
+}
+
+/// The workers are forked before the pool exists. This is what a task finds in its place.
+std::shared_ptr<detail::Backend> make_stand_in() {
+  return detail::ProcessPool::create({})->scheduler().share();
 }
 
 /// Where an MPI_Comm is an int, as in MPICH and its kin, the constructor for a number of workers gets those
@@ -42,13 +47,18 @@ std::shared_ptr<detail::Backend> make_pool_for(int number, [[maybe_unused]] Comm
 
 MpiPoolExecutor::MpiPoolExecutor() : MpiPoolExecutor(PoolOptions{}) {}
 
-MpiPoolExecutor::MpiPoolExecutor(int max_workers)
-    : BasicExecutor(make_pool_for(max_workers, MPI_COMM_WORLD)) {}
+MpiPoolExecutor::MpiPoolExecutor(int max_workers) : BasicExecutor(make_stand_in()) {
+  replace_backend(make_pool_for(max_workers, MPI_COMM_WORLD));
+}
 
-MpiPoolExecutor::MpiPoolExecutor(const PoolOptions& options) : BasicExecutor(make_pool_on_world(options)) {}
+MpiPoolExecutor::MpiPoolExecutor(const PoolOptions& options) : BasicExecutor(make_stand_in()) {
+  replace_backend(make_pool_on_world(options));
+}
 
 MpiPoolExecutor::MpiPoolExecutor(MPI_Comm communicator, const PoolOptions& options)
-    : BasicExecutor(make_pool_on(communicator, options)->scheduler().share()) {}
+    : BasicExecutor(make_stand_in()) {
+  replace_backend(make_pool_on(communicator, options)->scheduler().share());
+}
 
 MpiPoolExecutor::MpiPoolExecutor(MPI_Comm communicator, int max_workers)
     : MpiPoolExecutor(communicator, PoolOptions{.max_workers = max_workers}) {}

@@ -79,6 +79,11 @@ struct EndLane {
   LaneId lane = 0;
 };
 
+/// As `Lane::spare`.
+struct Spare {
+  std::uint64_t serial = 0;
+};
+
 /// Interrupts a slice, or with `none` only asks about it.
 struct Question {
   QuestionId question = 0;
@@ -98,9 +103,9 @@ struct Time {
 
 }  // namespace command
 
-using Command =
-    std::variant<command::Open, command::DefineTask, command::StoreArray, command::FreeArray, command::Run,
-                 command::Question, command::Close, command::Time, command::RaiseFlow, command::EndLane>;
+using Command = std::variant<command::Open, command::DefineTask, command::StoreArray, command::FreeArray,
+                             command::Run, command::Question, command::Close, command::Time,
+                             command::RaiseFlow, command::EndLane, command::Spare>;
 
 namespace report {
 
@@ -112,6 +117,8 @@ struct Opened {
 /// Comes when it changes, and before any outcome that it counts.
 struct Workers {
   std::size_t ready = 0;
+  std::size_t capacity = 0;  // with those that are starting
+  std::uint64_t spare = 0;   // the latest command of that kind that the capacity counts
   WorkerCounts counts;
 
   friend bool operator==(const Workers&, const Workers&) = default;
@@ -119,6 +126,9 @@ struct Workers {
 
 /// Then: the cause.
 struct Broken {};
+
+/// Then: the cause.
+struct SpareFailed {};
 
 /// Of some consecutive items, counted from the start of their slice. Then: a payload for each if they
 /// succeeded, or one exception's payload if they failed. `cancelled` only says that the rank has let go of
@@ -152,6 +162,12 @@ struct Emitted {
   bool is_error = false;
 };
 
+/// The task of a stream waits for room. Comes after the values that it counts.
+struct Full {
+  SliceId slice = 0;
+  StreamFlow emitted;
+};
+
 /// Comes before the outcomes that it causes. Then: the message.
 struct Lost {
   LaneId lane = 0;
@@ -177,6 +193,7 @@ struct Time {
 }  // namespace report
 
 using Report = std::variant<report::Opened, report::Workers, report::Broken, report::Outcome, report::Answer,
-                            report::Closed, report::Attempts, report::Time, report::Emitted, report::Lost>;
+                            report::Closed, report::Attempts, report::Time, report::Emitted, report::Lost,
+                            report::Full, report::SpareFailed>;
 
 }  // namespace isopool::detail::mpi

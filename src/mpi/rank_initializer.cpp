@@ -9,7 +9,7 @@
 namespace isopool::detail {
 
 void mpi::RankInitializer::operator()() const {
-  TaskContext::current().worker_index += first_index;
+  if (int& index = TaskContext::current().worker_index; index >= 0) index += first_index;
   if (task.empty()) return;
   Reader identity(task);
   call_without_arguments(load_task(identity), payload->bytes(), payload->attachments());

@@ -63,15 +63,18 @@ void RankPool::handle(const command::Open& open, MessageReader& reader) {
     const RankInitializer initializer{
         open.first_worker_index, {task.bytes().begin(), task.bytes().end()}, payload};
     const ProcessSettings settings = settings_for_workers(encoded_settings, rank_table_.own_rank());
-    pool_ = ProcessPool::create({.max_workers = open.workers,
-                                 .initializer = initializer,
-                                 .max_tasks_per_worker = limit(open.max_tasks_per_worker),
-                                 .memory_limit = limit(open.memory_limit),
-                                 .fork_server = &handle,
-                                 .start_timeout = open.start_timeout,
-                                 .stack_size = limit(open.stack_size),
-                                 .idle_timeout = open.idle_timeout},
-                                settings, RankPlace{rank_table_.own_rank(), rank_table_.size()});
+    const PoolOptions options{.max_workers = open.workers,
+                              .initializer = initializer,
+                              .max_tasks_per_worker = limit(open.max_tasks_per_worker),
+                              .memory_limit = limit(open.memory_limit),
+                              .fork_server = &handle,
+                              .start_timeout = open.start_timeout,
+                              .stack_size = limit(open.stack_size),
+                              .idle_timeout = open.idle_timeout};
+    std::shared_ptr<ProcessPool> pool = ProcessPool::create(options);
+    pool->start(options, settings, RankPlace{rank_table_.own_rank(), rank_table_.size()},
+                /*may_be_static=*/!open.spawns);
+    pool_ = std::move(pool);
     pool_->insist_on_workers();
     report_condition();
   } catch (const std::system_error& error) {
@@ -169,6 +172,11 @@ void RankPool::handle(const command::EndLane& end, MessageReader& /*reader*/) {
     pool_->scheduler().close_lane(*ended.mapped().lane, nullptr);
 }
 
+void RankPool::handle(const command::Spare& spare, MessageReader& /*reader*/) {
+  const Scheduler::Lock lock(pool_->scheduler());
+  pool_->scheduler().relief.set_spare(spare_ = spare.serial);
+}
+
 void RankPool::report_lost_lanes() {
   for (auto& [id, known] : lanes_) {
     if (known.is_reported_lost || known.lane->is_alive) continue;
@@ -207,8 +215,12 @@ bool RankPool::advance(Transport& transport) {
 }
 
 void RankPool::report_condition() {
-  const auto [ready, counts, breakdown] = pool_->condition();
-  const report::Workers workers{static_cast<std::size_t>(ready), counts};
+  const auto [ready, capacity, counts, spare_failure, breakdown] = pool_->condition();
+  if (std::exchange(reported_spare_failure_, spare_failure) != spare_failure) {
+    reports_.put(Report(report::SpareFailed{}));
+    reports_.put_string(describe(spare_failure) + ", on " + outcomes_.location);
+  }
+  const report::Workers workers{static_cast<std::size_t>(ready), capacity, spare_, counts};
   if (std::exchange(reported_workers_, workers) != workers) reports_.put(Report(workers));
   if (breakdown && !std::exchange(has_reported_breakdown_, true)) {
     reports_.put(Report(report::Broken{}));

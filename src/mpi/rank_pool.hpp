@@ -51,6 +51,7 @@ class RankPool {
   void handle(const command::Time& time, MessageReader& reader);
   void handle(const command::RaiseFlow& raise, MessageReader& reader);
   void handle(const command::EndLane& end, MessageReader& reader);
+  void handle(const command::Spare& spare, MessageReader& reader);
 
   /// Throws UnregisteredTask if this rank lacks it.
   [[nodiscard]] const TaskEntry* entry_of(TaskId task) const;
@@ -81,6 +82,8 @@ class RankPool {
   Message reports_;
   std::vector<report::Answer> answers_;
   report::Workers reported_workers_;
+  std::uint64_t spare_ = 0;  // as last commanded
+  std::exception_ptr reported_spare_failure_;
   bool has_reported_breakdown_ = false;
 
   os::Thread closer_;  // waits for the workers to end, so that other pools need not

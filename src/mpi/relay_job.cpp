@@ -49,6 +49,9 @@ class RelaySink final : public StreamSink {
 
   void add(Payload value) noexcept override { outcomes_.add({{slice_}, std::move(value), true}); }
   void fail(const std::exception_ptr& error) noexcept override { outcomes_.add({{slice_}, {}, true, error}); }
+  void note_full(const StreamFlow& emitted) noexcept override {
+    outcomes_.add({{slice_}, {}, true, {}, emitted});
+  }
   void flush(CallbackQueue& /*to_run*/) noexcept override {}
   void end(const std::exception_ptr& /*error*/, CallbackQueue& /*to_run*/) noexcept override {}
 
@@ -165,6 +168,10 @@ void RelayJob::report_attempts(ItemIndex item, int first_worker_index, Message& 
 
 bool RelayJob::report(const OutcomeQueue::Entry& entry, int first_worker_index, Message& message) {
   const report::Outcome& outcome = entry.outcome;
+  if (entry.full_after) {
+    message.put(Report(report::Full{slice_, *entry.full_after}));
+    return false;
+  }
   if (entry.is_emitted) {
     message.put(Report(report::Emitted{slice_, entry.stream_error != nullptr}));
     entry.stream_error ? message.put_payload(encode_exception(entry.stream_error))

@@ -24,7 +24,8 @@ class OutcomeQueue {
     Payload payload;  // the exception if they failed, or else a value that was emitted
     /// In place of an outcome, of which only the slice is then set.
     bool is_emitted = false;
-    std::exception_ptr stream_error{};  // in place of that value
+    std::exception_ptr stream_error{};       // in place of that value
+    std::optional<StreamFlow> full_after{};  // in place of both: the task waits, and has emitted that much
   };
 
   OutcomeQueue(std::string own_location, EventCount& wakeup) noexcept

@@ -121,6 +121,10 @@ bool holds_file_lock(int descriptor) {
 
 std::vector<pid_t> all_processes() { return numbered_entries("/proc"); }
 
+std::vector<pid_t> threads_of(pid_t process) {
+  return numbered_entries(("/proc/" + std::to_string(process) + "/task").c_str());
+}
+
 pid_t pid_limit() {
   constexpr pid_t highest_setting = 1 << 22;
   const pid_t setting = std::atoi(read_text("/proc/sys/kernel/pid_max").c_str());

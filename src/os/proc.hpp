@@ -35,6 +35,8 @@ void require_own_proc();
 
 /// Those that /proc lists. With its option `hidepid`, that leaves out even children which are not dumpable.
 [[nodiscard]] std::vector<pid_t> all_processes();
+/// Throws std::system_error if the process is gone.
+[[nodiscard]] std::vector<pid_t> threads_of(pid_t process);
 /// No process has this pid or a higher one.
 [[nodiscard]] pid_t pid_limit();
 /// Zero if it is gone.

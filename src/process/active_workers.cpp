@@ -30,6 +30,12 @@ void ActiveWorkers::activate(WorkerProcess& worker) noexcept {
   unlink(worker);
   active_.push_back(worker);
   worker.group->active.push_back(worker);
+  look_soon();
+}
+
+[[gnu::noinline]] void ActiveWorkers::bring_look_forward() noexcept {
+  next_look_ = std::min(next_look_, Clock::now() + first_look);
+  has_earlier_look_ = true;
 }
 
 void ActiveWorkers::set_aside_sleepers() noexcept {

@@ -53,7 +53,26 @@ class ActiveWorkers {
   /// Whether the latest wake-ups of workers have all been far apart. True once for each.
   [[nodiscard]] bool take_rare_wakeup() noexcept { return std::exchange(is_wakeup_rare_, false); }
 
+  // The DeadlockWatch looks at the workers that are awake: soon after any change, and then ever less often.
+  // So its last look, which finds them all asleep, comes soon after their last task.
+
+  static constexpr std::chrono::milliseconds first_look{50};
+
+  [[nodiscard]] Deadline next_look() const noexcept { return next_look_; }
+  void look_soon() noexcept {
+    if (!std::exchange(is_look_soon_, true)) bring_look_forward();
+  }
+  void set_next_look(Deadline time) noexcept {
+    next_look_ = time;
+    is_look_soon_ = false;
+  }
+  /// Whether the next look has been brought forward. True once for each time.
+  [[nodiscard]] bool take_earlier_look() noexcept {
+    return has_earlier_look_ && std::exchange(has_earlier_look_, false);
+  }
+
  private:
+  void bring_look_forward() noexcept;
   void activate(WorkerProcess& worker) noexcept;
   /// Returns how many it woke that take calls.
   [[nodiscard]] std::size_t wake_more(WorkerGroup& group, std::size_t wanted) noexcept;
@@ -63,6 +82,9 @@ class ActiveWorkers {
   os::IdleHistory history_;
   Clock::time_point last_wakeup_;
   bool is_wakeup_rare_ = false;
+  Deadline next_look_ = never;
+  bool is_look_soon_ = false;
+  bool has_earlier_look_ = false;
 };
 
 }  // namespace isopool::detail

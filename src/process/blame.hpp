@@ -28,7 +28,7 @@ struct Death {
   bool has_lost_server = false;
 };
 
-enum class Verdict : std::uint8_t { not_begun, retried, cancelled, timed_out, crashed, broken };
+enum class Verdict : std::uint8_t { not_begun, retried, cancelled, timed_out, deadlocked, crashed, broken };
 
 /// The verdict holds for the first `items` of those that were left. The others go back to the backlog.
 struct Blame {
@@ -51,6 +51,7 @@ struct Blame {
   const ItemIndex lost = death.has_damaged_ring ? death.left : 1;
   if (death.has_lost_server) return {Verdict::broken, lost};
   if (has_timed_out(death.kill_reason, death.status)) return {Verdict::timed_out, lost};
+  if (death.kill_reason == KillReason::deadlock) return {Verdict::deadlocked, lost};
   return {lost == 1 && death.may_retry ? Verdict::retried : Verdict::crashed, lost};
 }
 

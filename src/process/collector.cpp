@@ -45,6 +45,7 @@ bool Collector::collect(Waiter* waiter) noexcept {
   flush_stream();
   scheduler_.note_change(worker.dispatcher->lane);
   worker.may_be_stopped = false;
+  active_.look_soon();
   if (worker.link.is_damaged()) supervisor_.kill(worker, KillReason::damaged);
 }
 
@@ -100,6 +101,12 @@ inline bool Collector::accept(Ticket ticket, const ValueRow& values, WorkerProce
                                   terms_of(job).time_limit(started->mark.time));
     if (stream != nullptr) worker.link.set_flow(ticket, scheduler_.flow_of(job));
     scheduler_.note_start();
+  } else if (const auto* const so_far = std::get_if<EmittedSoFar>(&event)) {
+    if (stream == nullptr) return false;
+    scheduler_.relief.note_full(job, {so_far->values, so_far->bytes});
+  } else if (const auto* const load = std::get_if<LoadTime>(&event)) {
+    if (!worker.item.start) return false;
+    note_load(*load, terms_of(job), worker);
   } else if (const auto* const ended = std::get_if<event::Ended>(&event)) {
     worker.item.end = ended->mark;
   } else if (const auto* const cost = std::get_if<SliceCost>(&event)) {
@@ -148,6 +155,15 @@ void Collector::load_later(const Slice& item, event::Outcome outcome, Waiter* wa
   scheduler_.settle(item, Status::failed, outcome.failure);
 }
 
+void Collector::note_load(LoadTime load, const TaskTerms& terms, WorkerProcess& worker) noexcept {
+  ItemRecord& item = worker.item;
+  item.is_loading = load.nanoseconds == LoadTime::unfinished;
+  if (!item.is_loading) item.load_time += std::chrono::nanoseconds(load.nanoseconds);
+  const Deadline limit = item.is_loading ? std::min(deadline_after(supervisor_.load_limit()), terms.deadline)
+                                         : terms.time_limit(item.start->time + item.load_time);
+  supervisor_.set_task_deadline(worker, worker.timed_state, limit);
+}
+
 /// Its job is not released before the lock is let go, even if it has been settled meanwhile.
 void Collector::flush_stream() noexcept {
   if (unflushed_ != nullptr) std::exchange(unflushed_, nullptr)->flush(scheduler_.deferred.callbacks);
@@ -162,6 +178,7 @@ void Collector::flush_stream() noexcept {
     report->pid = worker.pid;
   }
   worker.item.start = worker.item.end = std::nullopt;
+  worker.item.load_time = {};
   return report;
 }
 

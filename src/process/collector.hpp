@@ -47,6 +47,7 @@ class Collector {
   void load_later(PostedCall& call, const ValueRow& values, CallTable& calls,
                   Waiter* waiter) noexcept ISOPOOL_LOCKED;
   void load_later(const Slice& item, event::Outcome outcome, Waiter* waiter) noexcept ISOPOOL_LOCKED;
+  void note_load(LoadTime load, const TaskTerms& terms, WorkerProcess& worker) noexcept ISOPOOL_LOCKED;
   void flush_stream() noexcept ISOPOOL_LOCKED;
   void answer(WorkerProcess& worker) noexcept ISOPOOL_LOCKED;
 

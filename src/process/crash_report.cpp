@@ -44,9 +44,33 @@ std::string memory_limit_hint(const WorkerProcess& worker, int status) {
          std::to_string(worker.memory_limit) + " bytes";
 }
 
+std::shared_ptr<const CrashReport> report_of(const WireJob& job, const WorkerProcess& worker,
+                                             int status = SIGKILL) {
+  auto report = std::make_shared<CrashReport>(CrashReport{
+      .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+      .exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 0,
+      .pid = worker.pid,
+      .task_name = job.task->name(),
+  });
+  for (const CrashTrace::Frame& frame : worker.link.crash_frames()) {
+    report->addresses.push_back(frame.address);
+    report->modules.push_back({{frame.file_name.begin(), std::ranges::find(frame.file_name, '\0')},
+                               frame.module_begin,
+                               frame.build_id});
+  }
+  return report;
+}
+
 }  // namespace
 
 std::string describe_death(int status, KillReason reason) {
+  if (reason == KillReason::deadlock) {
+    return "was ended because all its threads waited for each other. If another thread of the program held a "
+           "lock "
+           "at the fork, or a library's thread did not come along, use StartMethod::spawn, make a ForkServer "
+           "before "
+           "any thread starts, or start that library in the initializer";
+  }
   if (reason == KillReason::damaged) return "was ended because a task overwrote the pool's shared memory";
   if (WIFEXITED(status)) return "exited with code " + std::to_string(WEXITSTATUS(status));
   const int signal = WTERMSIG(status);
@@ -64,32 +88,41 @@ std::exception_ptr crash_error(const WireJob& job, const WorkerProcess& worker, 
                                std::string_view error_output) noexcept {
   return make_error([&] {
     const bool is_intact = worker.run_state().has_value() && !worker.link.is_damaged();
-    const auto report = std::make_shared<CrashReport>(CrashReport{
-        .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
-        .exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 0,
-        .pid = worker.pid,
-        .task_name = job.task->name(),
-    });
-    for (const CrashTrace::Frame& frame : worker.link.crash_frames()) {
-      report->addresses.push_back(frame.address);
-      report->modules.push_back({{frame.file_name.begin(), std::ranges::find(frame.file_name, '\0')},
-                                 frame.module_begin,
-                                 frame.build_id});
-    }
     std::string message = job.task->description() + " crashed: worker process " + std::to_string(worker.pid) +
                           ' ' +
                           describe_death(status, is_intact ? worker.kill_reason : KillReason::cancelled);
     if (!is_intact) message += ", after a task had overwritten the pool's shared memory";
     if (is_intact) message += memory_limit_hint(worker, status);
-    return WorkerCrashed(message + last_lines(error_output), report);
+    return WorkerCrashed(message + last_lines(error_output), report_of(job, worker, status));
   });
 }
 
-std::exception_ptr timeout_error(const WireJob& job, Clock::time_point start,
-                                 std::string_view error_output) noexcept {
+std::exception_ptr timeout_error(const WireJob& job, const WorkerProcess& worker, Clock::time_point start,
+                                 Timeout load_limit, std::string_view error_output) noexcept {
   return make_error([&] {
-    return TaskTimeout(job.task->description() + ' ' + describe_overrun(job, start) +
-                       last_lines(error_output));
+    const std::string overrun = worker.item.is_loading && !has_passed(terms_of(job).deadline)
+                                    ? "was still loading a shared value or its library after " +
+                                          describe(load_limit.duration()) + "; start_timeout sets that limit"
+                                    : describe_overrun(job, start);
+    return TaskTimeout(job.task->description() + ' ' + overrun + last_lines(error_output),
+                       report_of(job, worker));
+  });
+}
+
+std::exception_ptr stuck_task_error(const WireJob& job, const WorkerProcess& worker,
+                                    std::string_view error_output) noexcept {
+  if (worker.watch.waits_for_pool) {
+    return make_error([&] {
+      return InvalidStateError(
+          job.task->description() +
+          " uses a function's static whose construction has made the task's own pool. That pool "
+          "belongs to the parent process; in a task make one of its own");
+    });
+  }
+  return make_error([&] {
+    return Deadlock(job.task->description() + " is deadlocked: worker process " + std::to_string(worker.pid) +
+                        ' ' + describe_death(SIGKILL, KillReason::deadlock) + last_lines(error_output),
+                    report_of(job, worker));
   });
 }
 

@@ -15,11 +15,14 @@ namespace isopool::detail {
 /// Such as "exited with code 3".
 [[nodiscard]] std::string describe_death(int status, KillReason reason);
 
-/// The messages of these two are one line, and then the last lines of `error_output`.
+/// The messages of these three are one line, and then the last lines of `error_output`.
 [[nodiscard]] std::exception_ptr crash_error(const WireJob& job, const WorkerProcess& worker, int status,
                                              std::string_view error_output) noexcept;
-[[nodiscard]] std::exception_ptr timeout_error(const WireJob& job, Clock::time_point start,
+[[nodiscard]] std::exception_ptr timeout_error(const WireJob& job, const WorkerProcess& worker,
+                                               Clock::time_point start, Timeout load_limit,
                                                std::string_view error_output) noexcept;
+[[nodiscard]] std::exception_ptr stuck_task_error(const WireJob& job, const WorkerProcess& worker,
+                                                  std::string_view error_output) noexcept;
 /// Returns the error of a task that was in shared memory when that was overwritten, and that no worker
 /// accounts for.
 [[nodiscard]] std::exception_ptr damage_error(const WireJob& job) noexcept;

@@ -66,11 +66,12 @@ inline void Dispatcher::commit_and_wake() noexcept {
   const std::size_t waiting = lane.startable();
   calls.commit(waiting != 0);
   if (calls.unclaimed() == 0) return;
-  const bool has_spare_workers = active_.wake_up_to(workers, calls.open() + waiting);
-  if (has_spare_workers && next_check_ == never) [[unlikely]] {
+  const bool has_idle_workers = active_.wake_up_to(workers, calls.open() + waiting);
+  if (active_.take_earlier_look()) scheduler_.note_change(lane);  // so that the manager's alarm is set
+  if (has_idle_workers && next_check_ == never) [[unlikely]] {
     next_check_ = Clock::now() + claim_patience;
     checked_tail_ = calls.queue().tail();
-    scheduler_.note_change(lane);  // so that the manager's alarm is set
+    scheduler_.note_change(lane);
   }
 }
 

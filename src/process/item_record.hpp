@@ -22,6 +22,8 @@ struct ItemRecord {
 
   std::optional<ItemMark> start;
   std::optional<ItemMark> end;
+  std::chrono::nanoseconds load_time{};  // which its timeout does not count
+  bool is_loading = false;
   /// Null until the worker first captures.
   PerStream<std::shared_ptr<OutputPipe>> pipes;
 };

@@ -11,20 +11,22 @@
 #include <thread>
 
 #include "future/out_of_memory.hpp"
+#include "future/sleeper.hpp"
 #include "os/clock.hpp"
 #include "process/crash_report.hpp"
 
 namespace isopool::detail {
 
 Manager::Manager(Scheduler& scheduler, ServerSession& session, PoolParts& parts, Wakeup& wakeup,
-                 EventCount& supervised)
+                 EventCount& supervised, bool may_be_static)
     : scheduler_(scheduler),
       session_(session),
       parts_(parts),
       wakeup_(wakeup),
       supervised_(supervised),
       timer_(os::Descriptor::adopt(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
-                                   "make a timer")) {
+                                   "make a timer")),
+      deadlocks_(scheduler, parts.supervisor, parts.active, may_be_static) {
   events_.add(timer_.get());
   events_.add(session.descriptor_socket().get());
 }
@@ -48,7 +50,10 @@ void Manager::run() noexcept {
       scheduler_.handle_deadlines(now);
       supervisor_.enforce_deadlines(now);
       parts_.pool_lane->check_claims(now);
-      send_commands();
+      deadlocks_.look(now, [this](WorkerId id) ISOPOOL_LOCKS_UNCHECKED {
+        send({ServerCommand::Kind::ask_if_deadlocked, id});
+      });
+      while (const std::optional<ServerCommand> command = supervisor_.take_command()) send(*command);
       if (supervisor_.take_stuck_server(now)) session_.server()->kill();
       if (const std::optional<WorkerId> id = supervisor_.take_start(now)) start_worker(*id);
       parts_.recovery.check_for_breakdown(*parts_.pool_lane);
@@ -80,7 +85,10 @@ Manager::WokenBy Manager::sleep_until(Deadline alarm) noexcept {
                                  {events_.descriptor().get(), POLLIN, 0},
                                  {has_server_ ? session_.socket().get() : -1, POLLIN, 0}}};
   idle_history_.begin_sleep();
-  os::poll_until(watched, alarm);
+  {
+    const Sleeper sleeper;
+    os::poll_until(watched, alarm);
+  }
   idle_history_.end_sleep();
   if (watched[0].revents != 0) session_.wakeup().drain();
   if (watched[1].revents != 0) {
@@ -146,17 +154,17 @@ void Manager::handle(const ServerEvent& event) noexcept {
     case ServerEvent::Kind::died:
       worker->pid = event.pid;
       worker->death = event;
+      if (worker->watch.was_asked && worker->link.says_deadlocked())
+        supervisor_.kill(*worker, KillReason::deadlock);
       dead = parts_.recovery.handle_death(*worker, event.code, Clock::now());
   }
 }
 
-void Manager::send_commands() noexcept {
-  while (const std::optional<ServerCommand> command = supervisor_.take_command()) {
-    const Scheduler::Unlock unlock(scheduler_);
-    // A lost kill would leave its task running, so this waits until the kernel has memory for it.
-    while (os::send(session_.socket(), *command, os::Blocking::yes) == os::Transfer::failed) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    }
+void Manager::send(const ServerCommand& command) noexcept {
+  const Scheduler::Unlock unlock(scheduler_);
+  // A lost kill would leave its task running, so this waits until the kernel has memory for it.
+  while (os::send(session_.socket(), command, os::Blocking::yes) == os::Transfer::failed) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
 }
 
@@ -191,8 +199,12 @@ std::unique_ptr<WorkerProcess> Manager::note_fork_failure(WorkerId id, Lane* lan
   WorkerProcess* const worker = supervisor_.find(id);
   std::unique_ptr<WorkerProcess> dead =
       worker != nullptr ? parts_.recovery.handle_death(*worker, std::nullopt, Clock::now()) : nullptr;
-  if (!id.is_dedicated())
+  if (id.is_spare) {
+    supervisor_.forget_spare_order();
+    scheduler_.relief.note_spare_failure(error);
+  } else if (!id.is_dedicated()) {
     supervisor_.note_fork_failure(error, scheduler_.unfinished() != 0 || insists_on_workers_, Clock::now());
+  }
   return dead;
 }
 

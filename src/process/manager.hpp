@@ -5,6 +5,7 @@
 
 #include "os/descriptor.hpp"
 #include "os/idle_history.hpp"
+#include "process/deadlock_watch.hpp"
 #include "process/descriptor_service.hpp"
 #include "process/pool_parts.hpp"
 #include "process/server_session.hpp"
@@ -16,8 +17,9 @@ namespace isopool::detail {
 /// fork server, and never under the lock. It runs no user code.
 class Manager {
  public:
+  /// `may_be_static` is as for a DeadlockWatch.
   Manager(Scheduler& scheduler, ServerSession& session, PoolParts& parts, Wakeup& wakeup,
-          EventCount& supervised);
+          EventCount& supervised, bool may_be_static);
 
   /// Returns once the pool is drained and its workers are gone.
   void run() noexcept ISOPOOL_UNLOCKED;
@@ -36,7 +38,7 @@ class Manager {
   [[nodiscard]] Deadline next_deadline() const noexcept ISOPOOL_LOCKED {
     if (supervisor_.has_command() || is_done()) return at_once;
     return std::min({supervisor_.next_deadline(), supervisor_.next_start(), parts_.pool_lane->next_check(),
-                     scheduler_.next_deadline(), wakeup_.second_look()});
+                     scheduler_.next_deadline(), wakeup_.second_look(), parts_.active.next_look()});
   }
   void advance_alarm(Deadline alarm) noexcept ISOPOOL_LOCKED;
   enum class WokenBy : std::uint8_t { time, pipe, server };
@@ -45,7 +47,7 @@ class Manager {
 
   void read_events() noexcept ISOPOOL_UNLOCKED;
   void handle(const ServerEvent& event) noexcept ISOPOOL_UNLOCKED;
-  void send_commands() noexcept ISOPOOL_LOCKED;
+  void send(const ServerCommand& command) noexcept ISOPOOL_LOCKED;
   void start_worker(WorkerId id) noexcept ISOPOOL_LOCKED;
   /// Removes the worker, if it was added, and returns it. Only a dedicated one needs its lane.
   [[nodiscard]] std::unique_ptr<WorkerProcess> note_fork_failure(
@@ -65,6 +67,7 @@ class Manager {
   os::EventSet events_;  // the timer, the socket for descriptors, and capture pipes
   OutputWatcher output_{scheduler_, supervisor_, parts_.collector, events_};
   DescriptorService descriptors_{scheduler_, supervisor_, output_};
+  DeadlockWatch deadlocks_;
 
   Deadline alarm_ ISOPOOL_GUARDED_BY(pool_lock) =
       at_once;  // when the thread wakes, unless it is woken before

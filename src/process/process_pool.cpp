@@ -7,6 +7,8 @@
 #include "isopool/process_pool_executor.hpp"
 #include "isopool/usable_cpus.hpp"
 #include "os/error.hpp"
+#include "os/modules.hpp"
+#include "os/proc.hpp"
 #include "os/signals.hpp"
 
 namespace isopool {
@@ -27,45 +29,46 @@ int process_count(const PoolOptions& options) {
 }  // namespace
 
 ProcessPool::Parts::Parts(ProcessPool& pool, std::unique_ptr<ServerSession> own_session,
-                          const PoolOptions& options)
+                          const PoolOptions& options, bool may_be_static)
     : PoolParts(pool.scheduler_, pool.loader_, *own_session->server()->heap(),
                 {pool.scheduler_.max_workers(), static_cast<bool>(options.initializer), options.start_timeout,
                  !options.idle_timeout.is_never(), options.memory_limit.value_or(0)}),
       session(std::move(own_session)),
-      manager(pool.scheduler_, *session, *this, pool.wakeup_, pool.supervised_) {}
+      manager(pool.scheduler_, *session, *this, pool.wakeup_, pool.supervised_, may_be_static) {}
 
-ProcessPool::ProcessPool(const PoolOptions& options, const ProcessSettings& settings,
-                         std::optional<RankPlace> rank)
-    : scheduler_(*this, process_count(options), options),
-      parts_(scheduler_.is_inherited()
-                 ? nullptr
-                 : std::make_unique<Parts>(*this, std::make_unique<ServerSession>(options, settings, rank),
-                                           options)),
-      code_(parts_ ? parts_->session->server()->code() : nullptr) {}
+ProcessPool::ProcessPool(const PoolOptions& options) : scheduler_(*this, process_count(options), options) {}
 
-std::shared_ptr<ProcessPool> ProcessPool::create(const PoolOptions& options, const ProcessSettings& settings,
-                                                 std::optional<RankPlace> rank) {
-  auto pool = std::make_shared<ProcessPool>(options, settings, rank);
+std::shared_ptr<ProcessPool> ProcessPool::create(const PoolOptions& options) {
+  auto pool = std::make_shared<ProcessPool>(options);
   pool->scheduler_.set_owner(pool);
-  if (pool->scheduler_.is_inherited()) return pool;
-  try {
-    pool->start(pool);
-    pool->await_workers();
-  } catch (...) {
-    pool->scheduler_.shutdown({.kill_running = true});
-    throw;
-  }
   return pool;
 }
 
-void ProcessPool::start(const std::shared_ptr<ProcessPool>& self) {
-  Parts& parts = *[&] {
+void ProcessPool::start(const PoolOptions& options, const ProcessSettings& settings,
+                        std::optional<RankPlace> rank, bool may_be_static) {
+  if (scheduler_.is_inherited()) return;
+  auto parts = std::make_unique<Parts>(*this, std::make_unique<ServerSession>(options, settings, rank),
+                                       options, may_be_static);
+  code_ = parts->session->server()->code();
+  try {
+    start_threads(std::move(parts));
+    await_workers();
+  } catch (...) {
+    scheduler_.shutdown({.kill_running = true});
+    throw;
+  }
+}
+
+void ProcessPool::start_threads(std::unique_ptr<Parts> made) {
+  const std::shared_ptr<ProcessPool> self(scheduler_.share(), this);
+  Parts& parts = *made;
+  {
     const Scheduler::Lock lock(scheduler_);
-    parts_->collector.links.release_listener =
+    parts_ = std::move(made);
+    parts.collector.links.release_listener =
         std::shared_ptr<ReleaseListener>(self, static_cast<ReleaseListener*>(this));
-    wakeup_.open({parts_->collector, parts_->active, *parts_->pool_lane});
-    return parts_.get();
-  }();
+    wakeup_.open({parts.collector, parts.active, *parts.pool_lane});
+  }
   manager_wakeup_.open(parts.session->wakeup().writer);
   try {
     const std::shared_ptr<Heap> heap = parts.session->server()->heap();
@@ -137,6 +140,7 @@ Dispatcher& ProcessPool::dispatcher_of(const Job& job) noexcept {
 
 void ProcessPool::serve(Lane& lane) noexcept {
   if (!parts_) return;
+  if (!lane.is_dedicated() && lane.spare != spare_) replace_spare(lane.spare);
   if (auto* const dispatcher = static_cast<Dispatcher*>(lane.workers)) {
     dispatcher->dispatch();
     return parts_->recovery.check(*dispatcher);
@@ -203,37 +207,63 @@ void ProcessPool::update_all() noexcept {
   }
 }
 
-std::size_t ProcessPool::count_running() noexcept {
-  if (!parts_) return 0;
+void ProcessPool::catch_up() noexcept {
+  if (!parts_) return;
   parts_->collector.collect();
   scheduler_.worker_counts.started = parts_->supervisor.started();
-  std::size_t running = parts_->pool_lane->count_taken() + loader_.loading();
-  for (const WorkerProcess& worker : parts_->active.list()) {
-    if (worker.id.is_dedicated()) running += worker.dispatcher->count_taken();
-  }
-  return running;
+}
+
+std::size_t ProcessPool::count_running(Lane& lane) noexcept {
+  return lane.loading +
+         (parts_ && lane.workers != nullptr ? static_cast<Dispatcher*>(lane.workers)->count_taken() : 0);
+}
+
+Runner::Occupancy ProcessPool::occupancy() noexcept {
+  if (!parts_) return {};
+  Lane& lane = scheduler_.pool_lane();
+  return {parts_->supervisor.capacity(), scheduler_.enqueued(lane) > count_running(lane)};
+}
+
+bool ProcessPool::can_go_on_alone() noexcept {
+  return parts_ && (scheduler_.relief.has_moving_work() || parts_->supervisor.is_forking() ||
+                    parts_->supervisor.next_start() != never);
 }
 
 void ProcessPool::resize(int max_workers) {
   if (!parts_) return;
   parts_->supervisor.resize(max_workers);
+  wake_retiring_workers();
+}
+
+void ProcessPool::replace_spare(std::uint64_t serial) noexcept {
+  spare_ = serial;
+  parts_->supervisor.retire_spares();
+  wake_retiring_workers();
+  try {
+    if (serial != 0) parts_->supervisor.order_spare();
+  } catch (const std::exception&) {
+    scheduler_.relief.note_spare_failure(current_error());
+  }
+}
+
+void ProcessPool::wake_retiring_workers() noexcept {
   for (WorkerProcess& worker : parts_->supervisor.workers()) {
     if (worker.is_retiring) parts_->active.wake(worker);
   }
 }
 
-// The thread that frees an array may hold the pool's lock. Without memory, the next release announces this
-// one too.
-void ProcessPool::note_release() noexcept {
+// The thread that frees an array may hold the pool's lock. Without memory, workers keep the value until they
+// end.
+void ProcessPool::note_release(Region region) noexcept {
   if (!scheduler_.is_inherited())
-    static_cast<void>(scheduler_.user_threads.try_post([this] { announce_releases(); }));
+    static_cast<void>(scheduler_.user_threads.try_post([this, region] { announce_release(region.offset); }));
 }
 
-void ProcessPool::announce_releases() noexcept {
+void ProcessPool::announce_release(std::uint64_t offset) {
   const Scheduler::Lock lock(scheduler_);
   if (!parts_) return;
   for (WorkerProcess& worker : parts_->supervisor.workers()) {
-    if (worker.takes_calls() && worker.link.announce_releases()) parts_->active.wake(worker);
+    if (worker.link.announce_release(offset)) parts_->active.wake(worker);
   }
 }
 
@@ -250,7 +280,8 @@ std::vector<pid_t> ProcessPool::worker_pids() {
 
 ProcessPool::Condition ProcessPool::condition() {
   const Scheduler::Lock lock(scheduler_);
-  return {parts_ ? parts_->supervisor.available() : 0, scheduler_.worker_counts, scheduler_.breakdown()};
+  return {parts_ ? parts_->supervisor.available() : 0, parts_ ? parts_->supervisor.capacity() : 0,
+          scheduler_.worker_counts, scheduler_.relief.spare_failure(), scheduler_.breakdown()};
 }
 
 void ProcessPool::insist_on_workers() noexcept {
@@ -270,7 +301,13 @@ ProcessPoolExecutor::ProcessPoolExecutor(int max_workers)
     : ProcessPoolExecutor(PoolOptions{.max_workers = max_workers}) {}
 
 ProcessPoolExecutor::ProcessPoolExecutor(const PoolOptions& options)
-    : ProcessPoolExecutor(detail::ProcessPool::create(options, detail::ProcessSettings::capture())) {}
+    : ProcessPoolExecutor(detail::ProcessPool::create(options)) {
+  // With no other thread, any static that is under construction at the fork is this thread's.
+  const bool forks_here = options.fork_server == nullptr && options.start_method == StartMethod::fork;
+  const bool may_be_static =
+      forks_here && (!os::has_other_threads() || os::loaded_modules().find(this) != nullptr);
+  pool_.start(options, detail::ProcessSettings::capture(), std::nullopt, may_be_static);
+}
 
 std::vector<pid_t> ProcessPoolExecutor::worker_pids() const { return pool_.worker_pids(); }
 

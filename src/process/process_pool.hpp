@@ -23,19 +23,22 @@ namespace isopool::detail {
 /// The Manager hears of deaths and deadlines, for the Supervisor and Recovery. Wakeup says who collects.
 class ProcessPool final : Runner, ReleaseListener {
  public:
-  /// Returns once its workers have been forked.
-  [[nodiscard]] static std::shared_ptr<ProcessPool> create(const PoolOptions& options,
-                                                           const ProcessSettings& settings,
-                                                           std::optional<RankPlace> rank = {});
-  ProcessPool(const PoolOptions& options, const ProcessSettings& settings, std::optional<RankPlace> rank);
+  /// It starts nothing yet, and takes no work.
+  [[nodiscard]] static std::shared_ptr<ProcessPool> create(const PoolOptions& options);
+  explicit ProcessPool(const PoolOptions& options);
+  /// Returns once the workers have been forked. `may_be_static` is as for a DeadlockWatch.
+  void start(const PoolOptions& options, const ProcessSettings& settings, std::optional<RankPlace> rank,
+             bool may_be_static) ISOPOOL_UNLOCKED;
 
   [[nodiscard]] Scheduler& scheduler() noexcept { return scheduler_; }
   [[nodiscard]] std::vector<pid_t> worker_pids() ISOPOOL_UNLOCKED;
 
   /// What a feeder of this pool needs to know.
   struct Condition {
-    int ready_workers = 0;  // as `Supervisor::available`
+    int ready_workers = 0;     // as `Supervisor::available`
+    std::size_t capacity = 0;  // as `Supervisor::capacity`
     WorkerCounts counts;
+    std::exception_ptr spare_failure;
     std::exception_ptr breakdown;
   };
   [[nodiscard]] Condition condition() ISOPOOL_UNLOCKED;
@@ -46,7 +49,8 @@ class ProcessPool final : Runner, ReleaseListener {
   /// All that holds processes, descriptors or shared memory. It goes when the manager ends, since a map's
   /// results or an actor's handle may keep the pool itself.
   struct Parts : PoolParts {
-    Parts(ProcessPool& pool, std::unique_ptr<ServerSession> own_session, const PoolOptions& options);
+    Parts(ProcessPool& pool, std::unique_ptr<ServerSession> own_session, const PoolOptions& options,
+          bool may_be_static);
 
     const std::unique_ptr<ServerSession> session;
     Manager manager;
@@ -62,20 +66,25 @@ class ProcessPool final : Runner, ReleaseListener {
   bool has_started(const Job& job) noexcept ISOPOOL_LOCKED override {
     return dispatcher_of(job).has_started(job);
   }
-  std::size_t count_running() noexcept ISOPOOL_LOCKED override;
+  void catch_up() noexcept ISOPOOL_LOCKED override;
+  std::size_t count_running(Lane& lane) noexcept ISOPOOL_LOCKED override;
+  Occupancy occupancy() noexcept ISOPOOL_LOCKED override;
+  bool can_go_on_alone() noexcept ISOPOOL_LOCKED override;
   void assist(const Wait& wait) override { wakeup_.assist(wait); }
   void wake_for_request() noexcept override { manager_wakeup_.notify(); }
   void resize(int max_workers) ISOPOOL_LOCKED override;
   void join() override;
-  void note_release() noexcept override;
+  void note_release(Region region) noexcept override;
 
-  void start(const std::shared_ptr<ProcessPool>& self) ISOPOOL_UNLOCKED;
+  void start_threads(std::unique_ptr<Parts> made) ISOPOOL_UNLOCKED;
   void await_workers() ISOPOOL_UNLOCKED;
   /// Returns that of an unfinished job's lane. While that has no worker this gives the pool's own, which has
   /// no call of the job.
   [[nodiscard]] Dispatcher& dispatcher_of(const Job& job) noexcept ISOPOOL_LOCKED;
   void allocate(Collector::Allocation allocation) noexcept ISOPOOL_LOCKED;
-  void announce_releases() noexcept ISOPOOL_UNLOCKED;
+  void replace_spare(std::uint64_t serial) noexcept ISOPOOL_LOCKED;
+  void wake_retiring_workers() noexcept ISOPOOL_LOCKED;
+  void announce_release(std::uint64_t offset) ISOPOOL_UNLOCKED;
   void close() noexcept ISOPOOL_UNLOCKED;
 
   Scheduler scheduler_;
@@ -83,7 +92,8 @@ class ProcessPool final : Runner, ReleaseListener {
   Wakeup wakeup_{scheduler_, loader_};
   EventCount supervised_;
   std::unique_ptr<Parts> parts_ ISOPOOL_GUARDED_BY(pool_lock);
-  const std::shared_ptr<const ServerCode> code_;
+  std::uint64_t spare_ ISOPOOL_GUARDED_BY(pool_lock) = 0;  // that of the lane, when it was last served
+  std::shared_ptr<const ServerCode> code_;                 // set at the start
   os::SignalSafeWakeup manager_wakeup_;
   os::Thread manager_thread_;
   std::mutex join_mutex_;

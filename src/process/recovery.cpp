@@ -20,6 +20,8 @@ std::unique_ptr<WorkerProcess> Recovery::handle_death(WorkerProcess& worker, std
     if (call.owner == worker.claim()) settle_lost(call, worker, status.value_or(0), now);
   });
   if (status) report_cut_clean_up(worker, *status);
+  if (status && worker.id.is_spare && worker.stage < WorkerProcess::Stage::ready)
+    scheduler_.relief.note_spare_failure(supervisor_.start_error_of(worker, *status));
   worker.link.free_holds(collector_.links);
   ActiveWorkers::remove(worker);
   std::unique_ptr<WorkerProcess> dead = supervisor_.remove(worker, status, now);
@@ -60,7 +62,7 @@ void Recovery::settle_lost(PostedCall& call, WorkerProcess& worker, int status,
   scheduler_.give_back(lost.after(items));
   lost.count = items;
 
-  const Clock::time_point start = worker.item.start ? worker.item.start->time : now;
+  const Clock::time_point start = worker.item.start ? worker.item.start->time + worker.item.load_time : now;
   std::string_view printed;
   if (verdict != Verdict::not_begun && (worker.item.start || verdict != Verdict::cancelled)) {
     worker.item.end_by_death(worker.death.usage, worker.death.peak_at_kill,
@@ -81,7 +83,11 @@ void Recovery::settle_lost(PostedCall& call, WorkerProcess& worker, int status,
       return scheduler_.settle(lost, Status::cancelled);
     case Verdict::timed_out:
       ++counts.timeouts;
-      return scheduler_.settle(lost, Status::failed, timeout_error(job, start, printed));
+      return scheduler_.settle(lost, Status::failed,
+                               timeout_error(job, worker, start, supervisor_.load_limit(), printed));
+    case Verdict::deadlocked:
+      ++counts.crashes;
+      return scheduler_.settle(lost, Status::failed, stuck_task_error(job, worker, printed));
     case Verdict::crashed:
       ++counts.crashes;
       return scheduler_.settle(lost, Status::failed, crash_error(job, worker, status, printed));

@@ -10,9 +10,11 @@
 #include "future/describe.hpp"
 #include "future/out_of_memory.hpp"
 #include "isopool/errors.hpp"
+#include "os/error.hpp"
+#include "os/stuck_threads.hpp"
 #include "process/crash_report.hpp"
+#include "schedule/option_checks.hpp"
 #include "schedule/start_retries.hpp"
-#include "worker/crash_handler.hpp"
 
 namespace isopool::detail {
 namespace {
@@ -23,11 +25,18 @@ using WorkerStage = WorkerProcess::Stage;
 /// out-of-memory killer.
 constexpr int most_killed_starts = 20;
 
+void retire(WorkerProcess& worker) noexcept {
+  worker.is_retiring = true;
+  worker.link.ask_to_retire();
+}
+
 bool died_of_itself(const WorkerProcess& worker, int status) noexcept {
-  if (WIFEXITED(status) || worker.kill_reason == KillReason::start_timeout) return true;
+  if (WIFEXITED(status) || worker.kill_reason == KillReason::start_timeout ||
+      worker.kill_reason == KillReason::deadlock)
+    return true;
   if (WTERMSIG(status) == SIGKILL || worker.link.was_signalled_from_outside()) return false;
   return worker.stage < WorkerStage::ready ||
-         is_fault(WTERMSIG(status));  // later, only faults tell their origin
+         os::is_fault(WTERMSIG(status));  // later, only faults tell their origin
 }
 
 }  // namespace
@@ -56,13 +65,30 @@ void Supervisor::resize(int workers) {
     slot.failures = {};
     if (slot.worker == nullptr) offer_slot(index, true);
   }
+  retire_spares();
   for (WorkerProcess& worker : workers_) retire_if_surplus(worker);
 }
 
+void Supervisor::retire_spares() noexcept {
+  is_spare_ordered_ = false;
+  for (WorkerProcess& worker : workers_) {
+    if (worker.id.is_spare) retire(worker);
+  }
+}
+
+int Supervisor::free_slot_for_spare() const noexcept {
+  return static_cast<int>(std::ranges::find(slots_ | std::views::drop(size_), nullptr, &Slot::worker) -
+                          slots_.begin());
+}
+
+void Supervisor::order_spare() {
+  if (free_slot_for_spare() >= most_workers) throw os::system_error("start a spare worker", EAGAIN);
+  if (free_slot_for_spare() == std::ssize(slots_)) slots_.emplace_back().is_tried = true;
+  is_spare_ordered_ = true;
+}
+
 void Supervisor::retire_if_surplus(WorkerProcess& worker) const noexcept {
-  if (worker.id.index < size_) return;
-  worker.is_retiring = true;
-  worker.link.ask_to_retire();
+  if (worker.id.is_spare ? !is_spare_ordered_ : worker.id.index >= size_) retire(worker);
 }
 
 void Supervisor::offer_slot(int index, bool may_wait) noexcept {
@@ -80,10 +106,15 @@ void Supervisor::note_demand(std::size_t calls) noexcept {
 }
 
 int Supervisor::available() const noexcept {
-  return static_cast<int>(std::ranges::count_if(slots_ | std::views::take(size_), [&](const Slot& slot) {
+  const auto is_available = [&](const Slot& slot) {
     return (slot.worker != nullptr && slot.worker->takes_calls()) ||
            (policy_.starts_on_demand && slot.failures.deaths == 0);
-  }));
+  };
+  const auto has_spare = [](const Slot& slot) {
+    return slot.worker != nullptr && slot.worker->id.is_spare && slot.worker->stage == WorkerStage::ready;
+  };
+  return static_cast<int>(std::ranges::count_if(slots_ | std::views::take(size_), is_available) +
+                          std::ranges::count_if(slots_ | std::views::drop(size_), has_spare));
 }
 
 void Supervisor::dismiss(WorkerProcess& worker, Clock::time_point now) noexcept {
@@ -114,12 +145,13 @@ Deadline Supervisor::next_start() const noexcept {
   // At the pool's start, the server forks the next worker while the one before sets itself up.
   const int most_forking = untried_ > forking_ && !fork_error_ ? 2 : 1;
   if (forking_ >= most_forking || closing_ != Closing::no || breakdown_) return never;
-  return dedicated_orders_ == 0 ? next_worker_start() : at_once;
+  return dedicated_orders_ == 0 && !is_spare_ordered_ ? next_worker_start() : at_once;
 }
 
 std::optional<WorkerId> Supervisor::take_start(Clock::time_point now) noexcept {
   if (next_start() > now) return std::nullopt;
   if (next_worker_start() <= now) return WorkerId{*first_to_fill(), next_serial_++};
+  if (is_spare_ordered_) return WorkerId{free_slot_for_spare(), next_serial_++, /*is_spare=*/true};
   --dedicated_orders_;
   return WorkerId{WorkerId::dedicated, next_serial_++};
 }
@@ -135,6 +167,7 @@ WorkerProcess& Supervisor::add(std::unique_ptr<WorkerProcess> made, Clock::time_
     std::erase(vacant_, worker.id.index);
     std::erase(dormant_, worker.id.index);
     retire_if_surplus(worker);
+    if (worker.id.is_spare) is_spare_ordered_ = false;
   }
   ++forking_;
   set_deadline(worker, now + fork_limit);
@@ -262,9 +295,11 @@ void Supervisor::close(bool hurried, Clock::time_point now) noexcept {
 
 std::optional<ServerCommand> Supervisor::take_command() noexcept {
   if (!to_kill_.empty()) {
-    const WorkerId id = to_kill_.front().id;
+    const WorkerProcess& worker = to_kill_.front();
     to_kill_.pop_front();
-    return ServerCommand{ServerCommand::Kind::kill, id, samples_memory_};
+    using Kind = ServerCommand::Kind;
+    return ServerCommand{worker.kill_reason == KillReason::task_timeout ? Kind::trace_and_kill : Kind::kill,
+                         worker.id, samples_memory_};
   }
   if (std::exchange(has_close_command_, false)) return ServerCommand{ServerCommand::Kind::close};
   return std::nullopt;
@@ -282,7 +317,7 @@ std::unique_ptr<WorkerProcess> Supervisor::remove(WorkerProcess& worker, std::op
   --occupied_;
   if (worker.stage == WorkerStage::exiting) --exiting_;
   if (worker.stage >= WorkerStage::ready) --serving_;
-  if (status && closing_ == Closing::no) count_death(worker, *status, now);
+  if (status && closing_ == Closing::no && !worker.id.is_spare) count_death(worker, *status, now);
   offer_slot(worker.id.index, status && slot_of(worker).failures.deaths == 0);
   if (occupied_ == 0 && is_giving_up() && !breakdown_) breakdown_ = start_failure_;
   return removed;
@@ -321,8 +356,12 @@ void Supervisor::count_death(const WorkerProcess& worker, int status, Clock::tim
   }
   has_failed_starts_ |= has_failed || failures.killed_starts != 0;
   if (failures.failed_starts >= most_failed_starts || failures.killed_starts >= most_killed_starts) {
-    start_failure_ = start_error(worker, status, policy_.has_initializer, policy_.start_timeout);
+    start_failure_ = start_error_of(worker, status);
   }
+}
+
+std::exception_ptr Supervisor::start_error_of(const WorkerProcess& worker, int status) const noexcept {
+  return start_error(worker, status, policy_.has_initializer, policy_.start_timeout);
 }
 
 void Supervisor::note_server_lost() noexcept {

@@ -33,6 +33,7 @@ class Supervisor {
   /// These limit a worker's clean-up.
   static constexpr std::chrono::seconds exit_limit{5};
   static constexpr std::chrono::seconds hurried_exit_limit{1};
+  static constexpr std::chrono::seconds default_load_limit{60};
 
   struct Policy {
     int workers = 1;
@@ -55,7 +56,8 @@ class Supervisor {
 
   [[nodiscard]] Workers& workers() noexcept { return workers_; }
   [[nodiscard]] std::uint64_t started() const noexcept { return started_; }
-  /// The workers that take calls, and those that would be started for one and have not been failing.
+  /// The workers that take calls or are spare, and those that would be started for one and have not been
+  /// failing.
   [[nodiscard]] int available() const noexcept;
 
   /// Asks the workers from that index on to retire, once the owner has woken them. If it throws, nothing has
@@ -65,6 +67,18 @@ class Supervisor {
   [[nodiscard]] bool has_dormant_slots() const noexcept { return !dormant_.empty(); }
   /// That many calls could run now.
   void note_demand(std::size_t calls) noexcept;
+
+  /// Counts the workers that the pool's lane has or will have, with the spare ones.
+  [[nodiscard]] std::size_t capacity() const noexcept {
+    return static_cast<std::size_t>(occupied_) + vacant_.size() + dormant_.size() +
+           (is_spare_ordered_ ? 1 : 0);
+  }
+  /// Asks the spare workers to retire, once the owner has woken them.
+  void retire_spares() noexcept;
+  /// Orders a spare worker. It takes a slot beyond the size, and is never replaced. Throws if there is none.
+  void order_spare();
+  /// That worker could not be started.
+  void forget_spare_order() noexcept { is_spare_ordered_ = false; }
 
   /// Orders one dedicated worker. It takes no slot, and is never replaced.
   void order_dedicated_worker() noexcept { ++dedicated_orders_; }
@@ -95,6 +109,13 @@ class Supervisor {
   void note_exiting(WorkerProcess& worker, Clock::time_point now) noexcept;
   /// The worker is killed at the deadline if it is still in that state.
   void set_task_deadline(WorkerProcess& worker, RunState state, Deadline deadline) noexcept;
+
+  /// The longest that a task with a timeout may take to load what its worker keeps.
+  [[nodiscard]] Timeout load_limit() const noexcept {
+    return policy_.start_timeout.is_never() ? Timeout(default_load_limit) : policy_.start_timeout;
+  }
+  /// Returns the BrokenExecutor for a worker that has died before it was ready.
+  [[nodiscard]] std::exception_ptr start_error_of(const WorkerProcess& worker, int status) const noexcept;
 
   // Ending.
 
@@ -151,6 +172,7 @@ class Supervisor {
     return closing_ != Closing::no || (worker.id.is_dedicated() && worker.is_retiring);
   }
   [[nodiscard]] std::vector<int>::const_iterator first_to_fill() const noexcept;
+  [[nodiscard]] int free_slot_for_spare() const noexcept;
   [[nodiscard]] bool is_giving_up() const noexcept;
   void end_fork() noexcept;
   void offer_slot(int index, bool may_wait) noexcept;
@@ -167,6 +189,7 @@ class Supervisor {
   std::vector<int> vacant_;
   std::vector<int> dormant_;  // until there is demand; the lowest last
   int dedicated_orders_ = 0;
+  bool is_spare_ordered_ = false;  // until it has been added
   WorkerList<&WorkerProcess::to_kill> to_kill_;
   bool has_close_command_ = false;
   int forking_ = 0;  // workers in that stage

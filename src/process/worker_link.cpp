@@ -38,6 +38,15 @@ namespace isopool::detail {
     }
     case FrameKind::timing:
       return content_of<SliceCost>(frame);
+    case FrameKind::full:
+      return content_of<EmittedSoFar>(frame);
+    case FrameKind::loading: {
+      constexpr std::chrono::nanoseconds longest = std::chrono::days(365);
+      const std::optional time = content_of<LoadTime>(frame);
+      if (!time || time->nanoseconds < LoadTime::unfinished || time->nanoseconds > longest.count())
+        return std::nullopt;
+      return *time;
+    }
     case FrameKind::returned:
       return event::Returned();
     default:
@@ -115,13 +124,7 @@ std::optional<WorkerLink::Allocation> WorkerLink::serve_request(LinkContext& con
         }
         break;
       case Request::Kind::take_release:
-        if (const auto released = find_released(); released != watched_.end()) {
-          reply.region.offset = released->first;
-          watched_.erase(released);
-        } else {
-          reply.error = ENOENT;
-        }
-        set_has_releases(find_released() != watched_.end());
+        reply = take_release();
         break;
       case Request::Kind::read_ring:
         break;
@@ -142,14 +145,28 @@ void WorkerLink::grant(const std::shared_ptr<Extent>& extent, int error) noexcep
   }
 }
 
-WorkerLink::Watched::iterator WorkerLink::find_released() noexcept {
-  return std::ranges::find_if(watched_, [](const auto& array) { return array.second.expired(); });
+/// A later array may have taken the same offset.
+bool WorkerLink::is_released(std::uint64_t offset) const noexcept {
+  const auto watched = watched_.find(offset);
+  return watched != watched_.end() && watched->second.expired();
 }
 
-bool WorkerLink::announce_releases() noexcept {
-  if (find_released() == watched_.end()) return false;
+bool WorkerLink::announce_release(std::uint64_t offset) {
+  if (!is_released(offset)) return false;
+  released_.push_back(offset);
   set_has_releases(true);
   return true;
+}
+
+Answer WorkerLink::take_release() noexcept {
+  Answer reply{.error = ENOENT};
+  for (; !released_.empty() && reply.error != 0; released_.pop_back()) {
+    if (!is_released(released_.back())) continue;
+    watched_.erase(released_.back());
+    reply = {.region = {.offset = released_.back()}};
+  }
+  set_has_releases(!released_.empty());
+  return reply;
 }
 
 void WorkerLink::free_holds(LinkContext& context) noexcept {

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <unordered_map>
 #include <variant>
+#include <vector>
 
 #include "channel/mailbox.hpp"
 #include "channel/record.hpp"
@@ -53,8 +54,8 @@ struct Exiting {};
 
 }  // namespace event
 
-using CallEvent =
-    std::variant<event::Outcome, event::Emitted, event::Started, event::Ended, SliceCost, event::Returned>;
+using CallEvent = std::variant<event::Outcome, event::Emitted, event::Started, event::Ended, SliceCost,
+                               EmittedSoFar, LoadTime, event::Returned>;
 using WorkerEvent = std::variant<event::DamagedClaim, event::Ready, event::InitializerFailed, event::Exiting>;
 
 /// What the links of one pool have in common. They use it one at a time.
@@ -82,7 +83,7 @@ class WorkerLink : ParentMailbox {
       ParentMailbox::set_flow, ParentMailbox::output_count, ParentMailbox::wake, ParentMailbox::is_asleep,
       ParentMailbox::has_request, ParentMailbox::run_state, ParentMailbox::mark_killed,
       ParentMailbox::crash_frames, ParentMailbox::peak_memory_at_crash,
-      ParentMailbox::was_signalled_from_outside;
+      ParentMailbox::was_signalled_from_outside, ParentMailbox::says_deadlocked;
 
   [[nodiscard]] bool has_news() noexcept { return ring().has_news() || runs().has_news(); }
   [[nodiscard]] bool is_in_run() noexcept { return runs().is_open(); }
@@ -112,8 +113,9 @@ class WorkerLink : ParentMailbox {
   void grant(const std::shared_ptr<Extent>& extent, int error) noexcept;
   /// The same for a descriptor, whose answer goes by socket.
   void hold(const std::shared_ptr<Extent>& extent) { holds_.emplace(extent->region.offset, extent); }
-  /// Tells the worker if an array that it watches has been freed, and returns whether one has.
-  bool announce_releases() noexcept;
+  /// The array at that offset has been freed. Tells the worker if it watches that, and returns whether it
+  /// does.
+  bool announce_release(std::uint64_t offset);
   /// Frees what a dead worker held.
   void free_holds(LinkContext& context) noexcept;
 
@@ -162,12 +164,13 @@ class WorkerLink : ParentMailbox {
   /// Throws SerializationError if it names memory that the worker may not use.
   [[nodiscard]] Payload unpack(Bytes encoded, Heap& heap) const;
 
-  using Watched = std::unordered_map<std::uint64_t, std::weak_ptr<Extent>>;
-  [[nodiscard]] Watched::iterator find_released() noexcept;
+  [[nodiscard]] bool is_released(std::uint64_t offset) const noexcept;
+  [[nodiscard]] Answer take_release() noexcept;
 
   // Both are by offset. The parent frees what a worker holds when that dies.
   std::unordered_multimap<std::uint64_t, std::shared_ptr<Extent>> holds_;
-  Watched watched_;
+  std::unordered_map<std::uint64_t, std::weak_ptr<Extent>> watched_;
+  std::vector<std::uint64_t> released_;  // those of `watched_` that the worker is yet to hear of
   bool is_damaged_ = false;
 };
 

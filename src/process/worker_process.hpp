@@ -11,6 +11,7 @@
 #include <string>
 
 #include "channel/call_queue.hpp"
+#include "os/stuck_threads.hpp"
 #include "process/item_record.hpp"
 #include "process/kill_reason.hpp"
 #include "process/worker_link.hpp"
@@ -62,6 +63,16 @@ struct WorkerProcess {
   ListHook in_pool;
   ListHook in_group;
   bool may_be_stopped = false;  // until it is next heard from
+
+  // Written by the DeadlockWatch.
+  struct Watch {
+    std::optional<RunState> state{};  // which it has been in ever `since`
+    Clock::time_point since = never;
+    Deadline next_look = at_once;
+    std::optional<os::StuckThreads> threads{};  // as last seen
+    bool was_asked = false;
+    bool waits_for_pool = false;  // for the static whose construction has made its pool
+  } watch;
 
   // Written by the Collector.
   ItemRecord item;

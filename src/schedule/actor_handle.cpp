@@ -23,7 +23,9 @@ void ActorHandle::watch(Future<void> construction) {
         pool->close_lane(*own, source->error() ? actor_lost("its constructor failed", source->error())
                                                : actor_lost("its construction was cancelled"));
       });
-  core.add_urgent_callback(std::move(check), /*keeps_order=*/false);
+  CallbackQueue to_run;
+  core.add_urgent_callback(std::move(check), /*keeps_order=*/false, to_run);
+  to_run.run();
 }
 
 bool ActorHandle::is_alive() const noexcept { return lane->is_alive; }

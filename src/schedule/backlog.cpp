@@ -46,23 +46,41 @@ bool Backlog::is_tree_next() const noexcept {
          (list_.empty() || tree_.begin()->first < StartOrder(list_.front(), list_.front().size));
 }
 
-Slice Backlog::peek(int workers) const noexcept {
-  assert(items_ != 0);
-  Slice slice = is_tree_next() ? tree_.begin()->second : not_handed_out(*list_.begin().unconst());
+inline Slice Backlog::cut(Slice slice, int workers) const noexcept {
   if (slice.count > 1) slice.count = chunk_sizer_of(*slice.job)->cut(slice.count, items_, workers);
   return slice;
 }
 
-void Backlog::pop(const Slice& slice) noexcept {
+Slice Backlog::peek(int workers) const noexcept {
+  assert(items_ != 0);
+  return cut(is_tree_next() ? tree_.begin()->second : not_handed_out(*list_.begin().unconst()), workers);
+}
+
+inline void Backlog::pop(const Slice& slice, Tree::iterator entry) noexcept {
   items_ -= slice.count;
-  if (!is_tree_next()) {
+  if (entry == tree_.end()) {
     slice.job->scheduling.handed_out = slice.end();
-    if (slice.end() == slice.job->size) list_.pop_front();
-  } else if (Slice& front = tree_.begin()->second; front.count > slice.count) {
-    front = front.after(slice.count);
+    if (slice.end() == slice.job->size) list_.erase(JobList::s_iterator_to(*slice.job));
+  } else if (Slice& rest = entry->second; rest.count > slice.count) {
+    rest = rest.after(slice.count);
   } else {
-    tree_.erase(tree_.begin());
+    tree_.erase(entry);
   }
+}
+
+void Backlog::pop(const Slice& slice) noexcept { pop(slice, is_tree_next() ? tree_.begin() : tree_.end()); }
+
+bool Backlog::has_some_of(const Job& job) const noexcept {
+  const auto entry = tree_.lower_bound(StartOrder(job, 0));
+  return job.scheduling.handed_out != job.size || (entry != tree_.end() && entry->second.job == &job);
+}
+
+Slice Backlog::pop_from(Job& job, int workers) noexcept {
+  auto entry = tree_.lower_bound(StartOrder(job, 0));
+  if (entry != tree_.end() && entry->second.job != &job) entry = tree_.end();
+  const Slice slice = cut(entry != tree_.end() ? entry->second : not_handed_out(job), workers);
+  pop(slice, entry);
+  return slice;
 }
 
 const Slice* Backlog::find(const Job& job) const noexcept {

@@ -69,6 +69,11 @@ class Backlog {
   /// Removes what `peek` gave.
   void pop(const Slice& slice) noexcept;
 
+  /// Whether some items of that job are here. It must be enqueued in this backlog's lane.
+  [[nodiscard]] bool has_some_of(const Job& job) const noexcept;
+  /// Removes the next slice of such a job, out of its turn.
+  [[nodiscard]] Slice pop_from(Job& job, int workers) noexcept;
+
   /// Null unless that single job is in the tree.
   [[nodiscard]] const Slice* find(const Job& job) const noexcept;
 
@@ -81,6 +86,9 @@ class Backlog {
   using Tree = std::map<StartOrder, Slice>;
 
   [[nodiscard]] bool is_tree_next() const noexcept;
+  [[nodiscard]] Slice cut(Slice slice, int workers) const noexcept;
+  /// The entry is the tree's end for a slice of the list.
+  void pop(const Slice& slice, Tree::iterator entry) noexcept;
   [[nodiscard]] Slice remove(Tree::iterator entry) noexcept;
   [[nodiscard]] Slice remove_from_list(Job& job) noexcept;
 

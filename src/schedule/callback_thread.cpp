@@ -1,5 +1,6 @@
 #include "schedule/callback_thread.hpp"
 
+#include "future/sleeper.hpp"
 #include "os/idle_history.hpp"
 #include "schedule/own_thread.hpp"
 
@@ -40,6 +41,16 @@ void CallbackThread::finish() noexcept {
   posted_.notify();
 }
 
+bool CallbackThread::has_callbacks() noexcept {
+  const os::LockGuard lock(mutex_);
+  return !queue_.empty();
+}
+
+void CallbackThread::move_callbacks_to(CallbackQueue& queue) noexcept {
+  const os::LockGuard lock(mutex_);
+  queue.splice(queue_);
+}
+
 void CallbackThread::run(const IdleWork& idle_work) {
   os::IdleHistory history;
   for (Deadline next_idle_work = never;;) {
@@ -58,7 +69,7 @@ void CallbackThread::run(const IdleWork& idle_work) {
     }
     if (!to_run.empty()) {
       history.note_work();
-      to_run.run();
+      CallbackLoop(to_run, this).run();
       continue;
     }
     spin_on(wait, history.spinner());
@@ -70,7 +81,7 @@ void CallbackThread::run(const IdleWork& idle_work) {
     }
     wait.deadline = std::min(wait.deadline, next_idle_work);
     history.begin_sleep();
-    sleep_on(wait);
+    sleep_idly(wait);
     history.end_sleep();
   }
 }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "future/callback_loop.hpp"
 #include "future/event_count.hpp"
 #include "isopool/detail/future/callback.hpp"
 #include "os/mutex.hpp"
@@ -14,7 +15,7 @@
 namespace isopool::detail {
 
 /// A thread of a pool's own that runs callbacks, in the order of posting.
-class CallbackThread {
+class CallbackThread final : CallbackInbox {
  public:
   /// Is called with the time when the thread is idle, and with `never` when it ends. Returns when to call it
   /// again.
@@ -39,6 +40,8 @@ class CallbackThread {
 
  private:
   void run(const IdleWork& idle_work);
+  bool has_callbacks() noexcept override;
+  void move_callbacks_to(CallbackQueue& queue) noexcept override;
 
   os::Mutex mutex_;
   CallbackQueue queue_ ISOPOOL_GUARDED_BY(mutex_);

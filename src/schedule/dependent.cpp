@@ -2,8 +2,8 @@
 
 #include <memory>
 #include <utility>
-#include <vector>
 
+#include "future/input_links.hpp"
 #include "future/job_extras.hpp"
 #include "future/out_of_memory.hpp"
 #include "isopool/detail/future/backend.hpp"
@@ -13,25 +13,17 @@ namespace isopool::detail {
 
 void Dependent::await(FutureCore& own, std::span<FutureCore* const> inputs, bool yields_to_shutdown) {
   Job& job = *own.job();
-  PromiseTracer tracer;
-  for (FutureCore* const input : inputs) tracer.add(input->unset_promise());
-  if (yields_to_shutdown || !tracer.trace().expired()) {
-    extras_for(job).unset_promise = tracer.trace();
-    job.extras->yields_to_shutdown = yields_to_shutdown;
-  }
   // All that can throw comes before the job is the pool's. The callbacks keep the pool alive, since they may
   // run after the job has been cancelled.
-  std::vector<std::unique_ptr<Callback>> links;
-  links.reserve(inputs.size());
-  for (FutureCore* const input : inputs) {
-    static_cast<void>(input->done());  // throws for one that a fork left unfinished
-    links.push_back(make_callback([this, self = CoreRef(&own), source = CoreRef(input),
-                                   pool = job.backend->share()](CallbackQueue& to_run) mutable {
-      const Status ending = source->status();
-      std::exception_ptr error = source->error();
-      source.reset();  // a value that only the job can read is moved, and not copied
-      count_input(*self->job(), ending, std::move(error), to_run);
-    }));
+  const auto owner =
+      std::make_shared<std::pair<CoreRef, std::shared_ptr<Backend>>>(&own, job.backend->share());
+  const auto count = [this, &job](Status ending, std::exception_ptr error, CallbackQueue& to_run) {
+    count_input(job, ending, std::move(error), to_run);
+  };
+  InputLinks::create(own, inputs, count, owner);
+  if (yields_to_shutdown || !origin_.unset_promise.expired()) {
+    extras_for(job).unset_promise = origin_.unset_promise;
+    job.extras->yields_to_shutdown = yields_to_shutdown;
   }
   missing_ = inputs.size();
   try {
@@ -42,8 +34,20 @@ void Dependent::await(FutureCore& own, std::span<FutureCore* const> inputs, bool
     own.settle(Status::failed, current_error(), none);
     return job.release();
   }
-  for (std::size_t i = 0; i != inputs.size(); ++i)
-    inputs[i]->add_urgent_callback(std::move(links[i]), /*keeps_order=*/false);
+  origin_.inputs->attach(/*keeps_order=*/false);
+}
+
+void Dependent::finish_with(Borrower& input) noexcept {
+  input.finish();
+  try {
+    if (input.is_worth_keeping()) kept_inputs_.push_front(std::move(input));
+  } catch (const std::bad_alloc&) {  // NOLINT(*-empty-catch): a later task then saves the value again
+  }
+}
+
+void Dependent::release_inputs() noexcept {
+  kept_inputs_.clear();
+  if (origin_.inputs) origin_.inputs->cut();
 }
 
 void Dependent::count_input(Job& job, Status ending, std::exception_ptr error,

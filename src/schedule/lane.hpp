@@ -14,7 +14,7 @@ namespace isopool::detail {
 struct LaneWorkers {};
 
 /// A queue of jobs, and the rules of the workers that take from it. The pool's lock guards all but
-/// `is_alive`.
+/// `is_alive`. Spare workers are in `stall_relief.hpp`.
 ///
 ///                 workers      a job starts                        a worker's death costs
 ///   pool          any number   by priority, then by submission     the item that it was running
@@ -52,6 +52,14 @@ class Lane : public boost::intrusive::list_base_hook<>, public std::enable_share
   bool is_closed = false;          // it takes no new job
   std::exception_ptr loss;         // what its jobs fail with, once it can run none
   LaneWorkers* workers = nullptr;  // the Runner's
+
+  std::size_t awaiting_count = 0;
+  std::size_t reserved = 0;  // room under `max_pending`
+  std::size_t loading = 0;   // outcomes that have come from workers, and are not settled yet
+
+  /// In a pool's lane, the serial of the spare worker that is wanted, or zero. Any other spare is to retire.
+  /// A thread may read it without the lock.
+  std::atomic<std::uint64_t> spare = 0;
 
   // These are for a dedicated lane only.
   std::size_t unfinished = 0;

@@ -36,6 +36,7 @@ void ResultLoader::load_later(Outcome outcome, Waiter* waiter) noexcept {
     return scheduler_.settle(items, Status::failed, out_of_memory());
   }
   ++loading_;
+  ++scheduler_.lane_of(*items.job).loading;
 }
 
 bool ResultLoader::try_queue(Outcome&& outcome) noexcept {
@@ -95,7 +96,10 @@ void ResultLoader::load(std::span<Outcome> outcomes) noexcept {
     const Scheduler::Lock lock(scheduler_);
     loading_ -= outcomes.size();
     if (frees_memory) scheduler_.user_threads.loader().note_idle_work();
-    for (Outcome& outcome : outcomes) scheduler_.settle(outcome.items, outcome.ending, outcome.error);
+    for (Outcome& outcome : outcomes) {
+      --scheduler_.lane_of(*outcome.items.job).loading;
+      scheduler_.settle(outcome.items, outcome.ending, outcome.error);
+    }
     own_work.finished.swap(scheduler_.deferred.finished);
   }
   for (Outcome& outcome : outcomes) outcome.error = nullptr;

@@ -19,7 +19,7 @@ class Runner {
   /// does, the lock ends without any upkeep unless this has noted a change of a lane.
   [[nodiscard]] virtual bool try_start(Job& /*job*/) noexcept ISOPOOL_LOCKED { return false; }
 
-  /// The lane's backlog has changed, or it is closing. May let go of the lock meanwhile.
+  /// The lane's backlog or spare worker has changed, or it is closing. May let go of the lock meanwhile.
   virtual void serve(Lane& lane) noexcept ISOPOOL_LOCKED = 0;
   /// Follows `serve` before the lock is let go, and may let go of it meanwhile. Deferred work that it does
   /// not hand over then runs on this thread.
@@ -35,8 +35,17 @@ class Runner {
 
   /// Whether a single job that was taken has started. May let go of the lock meanwhile.
   [[nodiscard]] virtual bool has_started(const Job& job) noexcept ISOPOOL_LOCKED = 0;
-  /// First settles what has finished, as far as that is known.
-  [[nodiscard]] virtual std::size_t count_running() noexcept ISOPOOL_LOCKED = 0;
+  /// Settles what has finished, as far as that is known.
+  virtual void catch_up() noexcept ISOPOOL_LOCKED {}
+  [[nodiscard]] virtual std::size_t count_running(Lane& lane) noexcept ISOPOOL_LOCKED = 0;
+  /// Describes the pool's own lane.
+  struct Occupancy {
+    std::size_t workers = 0;  // with the spare ones, and those that are yet to start
+    bool has_queue = false;   // some task waits for one
+  };
+  [[nodiscard]] virtual Occupancy occupancy() noexcept ISOPOOL_LOCKED = 0;
+  /// Whether something may still happen if every thread of this process sleeps.
+  [[nodiscard]] virtual bool can_go_on_alone() noexcept ISOPOOL_LOCKED = 0;
   /// May use a waiting thread for a short while, before that goes to sleep.
   virtual void assist(const Wait& wait) ISOPOOL_UNLOCKED { spin_on(wait); }
   /// Makes some thread call `Scheduler::handle_deadlines()` soon. Must be async-signal-safe.

@@ -4,8 +4,10 @@
 #include <cassert>
 #include <cerrno>
 
+#include "future/callback_loop.hpp"
 #include "future/describe.hpp"
 #include "future/out_of_memory.hpp"
+#include "future/watched_wait.hpp"
 #include "isopool/errors.hpp"
 
 namespace isopool::detail {
@@ -37,10 +39,16 @@ Scheduler::Unlock::~Unlock() ISOPOOL_LOCKS_UNCHECKED {
 Scheduler::Scheduler(Runner& runner, int max_workers, const PoolOptions& options)
     : Backend(max_workers, options),
       user_threads(*this, options.stack_size),
+      relief(*this, runner),
       runner_(runner),
       max_pending_(options.max_pending.value_or(0)),
       start_timeout_(options.start_timeout),
       on_task_done_(options.on_task_done) {}
+
+void Scheduler::set_owner(const std::shared_ptr<void>& pool) {
+  Backend::set_owner(pool);
+  if (!is_inherited()) WatchedPool::add(relief.share());
+}
 
 void Scheduler::do_upkeep() noexcept {
   do {
@@ -52,6 +60,7 @@ void Scheduler::do_upkeep() noexcept {
     }
     runner_.do_upkeep();
   } while (!changed_lanes_.empty());
+  if (is_drained()) drained_.notify();
 }
 
 void Scheduler::unlock_after_upkeep() noexcept ISOPOOL_LOCKS_UNCHECKED {
@@ -71,12 +80,6 @@ void Scheduler::unlock_after_upkeep() noexcept ISOPOOL_LOCKS_UNCHECKED {
   work.run();
 }
 
-template <class Visit>
-void Scheduler::for_each_lane(Visit visit) noexcept {
-  visit(pool_lane_);
-  for (const std::shared_ptr<Lane>& lane : dedicated_lanes_) visit(*lane);
-}
-
 void Scheduler::throw_unless_open() const {
   if (refuses_work_.load(std::memory_order_relaxed))
     throw ShutdownError("the pool is shut down and takes no new work");
@@ -89,30 +92,32 @@ void Scheduler::check_open() {
   throw_unless_open();
 }
 
-std::size_t Scheduler::reserve(std::size_t wanted, Deadline deadline) {
+std::size_t Scheduler::reserve(Lane* dedicated, std::size_t wanted, Deadline deadline) {
   check_process();
-  for (;;) {
+  for (WatchedWait watch("room under max_pending", dedicated == nullptr ? &relief : nullptr);;) {
     const Wait wait = room_.watch(deadline);
     {
       const Lock lock(*this);
       throw_unless_open();
-      const auto taken = [&]() ISOPOOL_LOCKED { return unfinished_ - awaiting_ + reserved_; };
-      const std::size_t running = taken() + wanted > max_pending_ ? runner_.count_running() : 0;
-      const std::size_t pending = taken() - running;
+      Lane& lane = dedicated != nullptr ? *dedicated : pool_lane_;
+      const bool may_be_full = enqueued(lane) + lane.reserved + wanted > max_pending_;
+      if (may_be_full) runner_.catch_up();
+      const std::size_t pending =
+          enqueued(lane) + lane.reserved - (may_be_full ? runner_.count_running(lane) : 0);
       const std::size_t room = max_pending_ - std::min(pending, max_pending_);
       if (const std::size_t granted = OwnThread::is_of(*this) ? wanted : std::min(wanted, room);
           granted != 0) {
-        reserved_ += granted;
+        lane.reserved += granted;
         return granted;
       }
     }
-    if (has_passed(deadline) || !assist_then_sleep(wait, this)) return 0;
+    if (has_passed(deadline) || !watch.sleep(wait, this)) return 0;
   }
 }
 
-void Scheduler::unreserve(std::size_t count) noexcept {
+void Scheduler::unreserve(Lane* dedicated, std::size_t count) noexcept {
   const Lock lock(*this);
-  reserved_ -= count;
+  (dedicated != nullptr ? *dedicated : pool_lane_).reserved -= count;
   room_.notify();
 }
 
@@ -120,9 +125,9 @@ void Scheduler::enqueue(Job& job, std::size_t reserved, const std::exception_ptr
   check_process();
   runner_.admit(job);
   const Lock lock(*this);
-  assert(job.scheduling.stage == Job::Stage::created && reserved <= reserved_);
+  assert(job.scheduling.stage == Job::Stage::created && reserved <= lane_of(job).reserved);
   count_submission(job, Job::Stage::enqueued);
-  reserved_ -= reserved;
+  if (reserved != 0) lane_of(job).reserved -= reserved;
   needs_upkeep_ = false;  // nothing has changed for the Runner yet
   if (job.extras || failure || !runner_.try_start(job)) add_to_backlog(job, failure);
 }
@@ -130,13 +135,17 @@ void Scheduler::enqueue(Job& job, std::size_t reserved, const std::exception_ptr
 inline void Scheduler::count_submission(Job& job, Job::Stage stage) {
   if (refuses_work_.load(std::memory_order_relaxed) || breakdown()) throw_unless_open();
   if (job.extras) {
+    if (job.extras->stream) relief.add_stream(job);
     if (job.extras->sets_up_lane) {
       dedicated_lanes_.insert(job.extras->lane);
       job.extras->lane->is_served = true;
       job.extras->terms.timeout = start_timeout_;
       --counts_.submitted;
     }
-    if (job.extras->lane) ++job.extras->lane->unfinished;
+    if (job.extras->lane) {
+      ++job.extras->lane->unfinished;
+      ++unfinished_on_actors_;
+    }
     deadlines_.add(job);
   }
   counts_.submitted += job.size;
@@ -164,6 +173,7 @@ void Scheduler::enqueue_awaiting(Job& job) {
   count_submission(job, Job::Stage::awaiting);
   Lane& lane = lane_of(job);
   lane.awaiting.push_back(job);
+  ++lane.awaiting_count;
   ++awaiting_;
   if (lane.loss) end_awaiting(job, Status::failed, lane.loss);
 }
@@ -203,6 +213,7 @@ void Scheduler::resume(Job& job, Status ending, std::exception_ptr error, Callba
 void Scheduler::stop_awaiting(Job& job) noexcept {
   Lane& lane = lane_of(job);
   lane.awaiting.erase(JobList::s_iterator_to(job));
+  --lane.awaiting_count;
   --awaiting_;
   note_change(lane);
 }
@@ -252,6 +263,7 @@ inline void Scheduler::publish(const Slice& slice, Status ending, const std::exc
   const JobExtras& extras = *slice.job->extras;
   if (extras.lane) {
     --extras.lane->unfinished;
+    --unfinished_on_actors_;
     note_change(*extras.lane);
   }
   if (extras.sets_up_lane) {
@@ -263,6 +275,7 @@ inline void Scheduler::publish(const Slice& slice, Status ending, const std::exc
     complete_reports(slice, ending, error, on_task_done_, user_threads.callbacks());
   slice.job->publish(slice.first, slice.count, ending, error, deferred.callbacks);
   if (!extras.stream) return;
+  relief.remove_stream(*slice.job);
   const auto cancelled = [] { return CancelledError("the task of the stream was cancelled"); };
   extras.stream->end(ending != Status::cancelled ? error
                      : is_killing_all()          ? stream_cut_short()
@@ -318,7 +331,17 @@ void Scheduler::assist(const Wait& wait) {
   runner_.assist(wait);
 }
 
-void Scheduler::shutdown(const ShutdownOptions& options) {
+void Scheduler::shutdown(const ShutdownOptions& options) { shut_down(options, UserWait::Purpose::shutdown); }
+
+void Scheduler::destroy(bool is_abandoning) {
+  {
+    const Lock lock(*this);
+    cut_streams_short();
+  }
+  shut_down({}, is_abandoning ? UserWait::Purpose::abandoning : UserWait::Purpose::shutdown);
+}
+
+void Scheduler::shut_down(const ShutdownOptions& options, UserWait::Purpose purpose) {
   check_process();
   const bool joins = options.wait && !OwnThread::is_of(*this);
   {
@@ -326,9 +349,14 @@ void Scheduler::shutdown(const ShutdownOptions& options) {
     note_request(options);
     apply_request();
     // The input of a step may need a callback that waits behind this one.
-    if (joins && CallbackQueue::is_running_here()) end_steps(/*only_of_promises=*/false);
+    if (joins && CallbackLoop::current() != nullptr) end_steps(/*only_of_promises=*/false);
   }
   if (!joins) return;
+  for (WatchedWait watch(purpose, &relief);;) {
+    const Wait wait = drained_.watch();
+    if (const Look look(*this); is_drained()) break;
+    watch.sleep(wait, nullptr);
+  }
   runner_.join();
   user_threads.join();
 }
@@ -368,12 +396,20 @@ void Scheduler::end_steps(bool only_of_promises) noexcept {
                              ? "the pool was shut down while this step waited for a promise"
                              : "the pool was shut down from a callback while this step waited for its input");
   };
-  for (auto next = pool_lane_.awaiting.begin(); next != pool_lane_.awaiting.end();) {
-    Job& job = *next++;
-    if (job.extras && job.extras->yields_to_shutdown &&
-        !(only_of_promises && job.extras->unset_promise.expired()))
-      end_awaiting(job, Status::failed, make_error(error));
-  }
+  const auto yields = [&](const Job& job) {
+    return job.extras && job.extras->yields_to_shutdown &&
+           !(only_of_promises && job.extras->unset_promise.expired());
+  };
+  if (awaiting_ != 0) end_awaiting_if(std::cref(yields), Status::failed, make_error(error));
+}
+
+void Scheduler::end_awaiting_if(const std::function<bool(const Job&)>& is_chosen, Status ending,
+                                const std::exception_ptr& error) noexcept {
+  for_each_lane([&](Lane& lane) ISOPOOL_LOCKED {
+    for (auto next = lane.awaiting.begin(); next != lane.awaiting.end();) {
+      if (Job& job = *next++; is_chosen(job)) end_awaiting(job, ending, error);
+    }
+  });
 }
 
 void Scheduler::handle_deadlines(Clock::time_point now) noexcept {
@@ -410,13 +446,17 @@ void Scheduler::resize(int max_workers) {
   const Lock lock(*this);
   runner_.resize(max_workers);
   set_max_workers(max_workers);
-  note_change(pool_lane_);
+  relief.set_spare(0);  // this notes the change too
 }
 
 PoolStats Scheduler::stats() {
   check_process();
   const Lock lock(*this);
-  const std::size_t running = runner_.count_running();
+  runner_.catch_up();
+  std::size_t running = 0;
+  for_each_lane([&](Lane& lane) ISOPOOL_LOCKED {
+    if (enqueued(lane) != 0) running += runner_.count_running(lane);
+  });
   PoolStats snapshot = counts_;
   const std::uint64_t open = snapshot.submitted - snapshot.succeeded - snapshot.failed - snapshot.cancelled;
   snapshot.running = std::min<std::uint64_t>(running, open);  // a constructor may be among those
@@ -464,7 +504,6 @@ void Scheduler::raise_flow(Job& job, const StreamFlow& flow) noexcept {
 }
 
 void Scheduler::cut_streams_short() noexcept {
-  const Lock lock(*this);
   cuts_streams_short_ = true;
   if (unfinished_ != 0) runner_.update_all();
 }

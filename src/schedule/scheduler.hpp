@@ -11,9 +11,11 @@
 #include <algorithm>
 #include <cstddef>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <unordered_set>
 
+#include "future/remedy.hpp"
 #include "isopool/detail/future/backend.hpp"
 #include "isopool/options.hpp"
 #include "os/mutex.hpp"
@@ -24,6 +26,7 @@
 #include "schedule/own_thread.hpp"
 #include "schedule/reports.hpp"
 #include "schedule/runner.hpp"
+#include "schedule/stall_relief.hpp"
 #include "schedule/user_threads.hpp"
 
 namespace isopool::detail {
@@ -61,6 +64,21 @@ class Scheduler final : public Backend {
     Scheduler& scheduler_;
   };
 
+  /// Holds the pool's lock for one who changes no job, and must run none of the user's code.
+  class ISOPOOL_LOCK_SCOPE Look {
+   public:
+    explicit Look(Scheduler& scheduler) noexcept ISOPOOL_ACQUIRES(pool_lock) ISOPOOL_LOCKS_UNCHECKED
+        : mutex_(scheduler.mutex_) {
+      mutex_.lock();
+    }
+    Look(const Look&) = delete;
+    Look& operator=(const Look&) = delete;
+    ~Look() ISOPOOL_RELEASES() ISOPOOL_LOCKS_UNCHECKED { mutex_.unlock(); }
+
+   private:
+    os::Mutex& mutex_;
+  };
+
   /// Lets go of the lock for a slow call. Anything may have changed afterwards.
   class ISOPOOL_LOCK_SCOPE Unlock {
    public:
@@ -75,10 +93,12 @@ class Scheduler final : public Backend {
   };
 
   Scheduler(Runner& runner, int max_workers, const PoolOptions& options);
+  /// Comes first, with the pool that this is a part of.
+  void set_owner(const std::shared_ptr<void>& pool);
 
   void check_open() override;
-  std::size_t reserve(std::size_t wanted, Deadline deadline) override;
-  void unreserve(std::size_t count) noexcept override;
+  std::size_t reserve(Lane* dedicated, std::size_t wanted, Deadline deadline) override;
+  void unreserve(Lane* dedicated, std::size_t count) noexcept override;
   void enqueue(Job& job, std::size_t reserved, const std::exception_ptr& failure) override;
   void enqueue_awaiting(Job& job) override;
   bool claim(Job& job) noexcept override;
@@ -86,10 +106,10 @@ class Scheduler final : public Backend {
   bool interrupt(Job& job, Interruption how) override;
   bool is_running(Job& job) override;
   void raise_flow(Job& job, const StreamFlow& flow) noexcept override;
-  void cut_streams_short() noexcept override;
   void close_lane(Lane& lane, const std::exception_ptr& loss) noexcept override;
   void assist(const Wait& wait) override;
   void shutdown(const ShutdownOptions& options) override;
+  void destroy(bool is_abandoning) override;
   void request_shutdown(const ShutdownOptions& options) noexcept override;
   void resize(int max_workers) override;
   PoolStats stats() override;
@@ -101,6 +121,11 @@ class Scheduler final : public Backend {
   [[nodiscard]] Lane& pool_lane() noexcept ISOPOOL_LOCKED { return pool_lane_; }
   [[nodiscard]] Lane& lane_of(const Job& job) noexcept ISOPOOL_LOCKED {
     return job.extras && job.extras->lane ? *job.extras->lane : pool_lane_;
+  }
+  template <class Visit>
+  void for_each_lane(Visit visit) noexcept ISOPOOL_LOCKED {
+    visit(pool_lane_);
+    for (const std::shared_ptr<Lane>& lane : dedicated_lanes_) visit(*lane);
   }
   /// The Runner is to serve that lane before the lock is let go.
   void note_change(Lane& lane) noexcept ISOPOOL_LOCKED {
@@ -128,6 +153,14 @@ class Scheduler final : public Backend {
   /// Puts items back in the backlog, unless they have been cancelled meanwhile or their deadline has passed.
   void give_back(const Slice& slice) noexcept ISOPOOL_LOCKED;
 
+  // For the StallRelief.
+
+  /// No stream makes its task wait any more.
+  void cut_streams_short() noexcept ISOPOOL_LOCKED;
+  /// Ends the jobs of all lanes that wait for their `after` arguments, and that are chosen.
+  void end_awaiting_if(const std::function<bool(const Job&)>& is_chosen, Status ending,
+                       const std::exception_ptr& error) noexcept ISOPOOL_LOCKED;
+
   // For the Runner: keeping time.
 
   /// Whether a `request_shutdown()` has yet to be carried out. Safe without the lock.
@@ -154,6 +187,11 @@ class Scheduler final : public Backend {
   /// Counts the jobs of all lanes, over the pool's whole life.
   [[nodiscard]] std::uint64_t jobs_submitted() const noexcept ISOPOOL_LOCKED { return jobs_submitted_; }
   [[nodiscard]] std::size_t unfinished() const noexcept ISOPOOL_LOCKED { return unfinished_; }
+  /// Counts a lane's items that are in its backlog or with its workers.
+  [[nodiscard]] std::size_t enqueued(const Lane& lane) const noexcept ISOPOOL_LOCKED {
+    return (lane.is_dedicated() ? lane.unfinished : unfinished_ - unfinished_on_actors_) -
+           lane.awaiting_count;
+  }
   /// Counts the jobs of all lanes that wait for their `after` arguments.
   [[nodiscard]] std::size_t awaiting() const noexcept ISOPOOL_LOCKED { return awaiting_; }
   /// Whether there is no work, and never will be.
@@ -163,14 +201,13 @@ class Scheduler final : public Backend {
 
   UserThreads user_threads;
   ChunkHistory chunk_history;
+  StallRelief relief;
   DeferredWork deferred ISOPOOL_GUARDED_BY(pool_lock);
   WorkerCounts worker_counts ISOPOOL_GUARDED_BY(pool_lock);
 
  private:
   void do_upkeep() noexcept ISOPOOL_LOCKED;
   void unlock_after_upkeep() noexcept;
-  template <class Visit>
-  void for_each_lane(Visit visit) noexcept ISOPOOL_LOCKED;
 
   /// Throws unless the pool takes the job, and then the job has not been counted.
   void count_submission(Job& job, Job::Stage stage) ISOPOOL_LOCKED;
@@ -183,6 +220,7 @@ class Scheduler final : public Backend {
   void publish(const Slice& slice, Status ending, const std::exception_ptr& error) noexcept ISOPOOL_LOCKED;
   void publish_with_extras(const Slice& slice, Status ending,
                            const std::exception_ptr& error) noexcept ISOPOOL_LOCKED;
+  void shut_down(const ShutdownOptions& options, UserWait::Purpose purpose);
   void note_request(const ShutdownOptions& options) noexcept;
   void apply_request() noexcept ISOPOOL_LOCKED;
   /// Fails the steps of `then` that await their input.
@@ -196,6 +234,7 @@ class Scheduler final : public Backend {
   const Timeout start_timeout_;
   const ReportCallback on_task_done_;
   EventCount room_;
+  EventCount drained_;
 
   // A signal handler may write these three.
   std::atomic<Interruption> interruption_ = Interruption::none;  // of every job
@@ -213,7 +252,7 @@ class Scheduler final : public Backend {
   std::uint64_t jobs_submitted_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
   std::size_t unfinished_ ISOPOOL_GUARDED_BY(pool_lock) = 0;  // items
   std::size_t awaiting_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
-  std::size_t reserved_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
+  std::size_t unfinished_on_actors_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
   /// `submitted` and the three endings. To the user, the job that sets up a lane is no task.
   PoolStats counts_ ISOPOOL_GUARDED_BY(pool_lock);
 

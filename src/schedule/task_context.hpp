@@ -23,7 +23,8 @@ class TaskContext {
   /// Throws InvalidStateError outside a task or an initializer.
   [[nodiscard]] static TaskContext& current();
 
-  /// Negative in an actor's worker. Changed only by the initializer of a pool that is part of a larger one.
+  /// Negative in an actor's worker, or a spare one. Changed only by the initializer of a pool that is part of
+  /// a larger one.
   int worker_index;
   const std::uint64_t worker_serial;
   /// Set by an actor's first task. The worker runs the actor's calls from inside it.
@@ -36,6 +37,9 @@ class TaskContext {
 
   /// Constructs the actor, calls `serve`, and destroys the actor. Throws what the constructor throws.
   void run_as_actor(const std::function<void()>& serve);
+
+ private:
+  TaskContext* const outer_;  // that of a task which waits on the same thread
 };
 
 }  // namespace isopool::detail

@@ -21,11 +21,9 @@ detail::TaskContext& detail::TaskContext::current() {
 }
 
 detail::TaskContext::TaskContext(int index, std::uint64_t serial) noexcept
-    : worker_index(index), worker_serial(serial) {
-  current_context = this;
-}
+    : worker_index(index), worker_serial(serial), outer_(std::exchange(current_context, this)) {}
 
-detail::TaskContext::~TaskContext() { current_context = nullptr; }
+detail::TaskContext::~TaskContext() { current_context = outer_; }
 
 void detail::TaskContext::run_as_actor(const std::function<void()>& serve) {
   std::exchange(actor_factory, nullptr)->with_object([&](void* object) {
@@ -57,7 +55,12 @@ void detail::throw_emitter_sent() {
 
 int this_task::worker_index() {
   const int index = detail::TaskContext::current().worker_index;
-  if (index < 0) throw InvalidStateError("an actor has a worker of its own, which has no index");
+  if (index < 0) {
+    throw InvalidStateError(
+        "this worker has no index, since it is an actor's, or a spare one that the pool added while all "
+        "others "
+        "waited");
+  }
   return index;
 }
 

@@ -20,8 +20,8 @@ namespace isopool::detail {
 ///   isopool-callbk   what nothing waits for: callbacks, `on_task_done` and `on_progress`
 ///
 /// A process or MPI pool starts them at once, and hands them everything. A thread pool's workers run such
-/// code themselves, so it starts them only for its timer, an actor, `on_task_done` or `on_progress`. Whatever
-/// is posted while they are not running stays with the caller.
+/// code themselves, so it starts them only for its timer, an actor, a stream's callbacks, `on_task_done` or
+/// `on_progress`. Whatever is posted while they are not running stays with the caller.
 class UserThreads {
  public:
   /// The threads get at least the workers' stack, since they destroy what workers have made.
@@ -43,6 +43,7 @@ class UserThreads {
     work.is_for_user_threads = true;
     if (!work.callbacks.empty()) take_callbacks(work.callbacks);
   }
+  void take_callbacks(CallbackQueue& callbacks) noexcept;
   void take_jobs(JobList& finished) noexcept;
 
   /// Runs `work()` on the loader. If this returns false, it has been destroyed without running.
@@ -64,8 +65,6 @@ class UserThreads {
   }
 
  private:
-  void take_callbacks(CallbackQueue& callbacks) noexcept;
-
   const Backend& pool_;
   const std::size_t worker_stack_;
   std::atomic<bool> needs_no_start_ = false;  // they have been started, or are not wanted any more

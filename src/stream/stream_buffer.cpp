@@ -6,8 +6,10 @@
 
 #include "codec/flow_bytes.hpp"
 #include "future/out_of_memory.hpp"
+#include "future/watched_wait.hpp"
 #include "isopool/detail/future/completions.hpp"
 #include "isopool/errors.hpp"
+#include "schedule/scheduler.hpp"
 
 namespace isopool::detail {
 namespace {
@@ -18,6 +20,31 @@ constexpr std::uint64_t unlimited = std::numeric_limits<std::uint64_t>::max() / 
 StreamFlow capacity_for(const StreamType& type, std::optional<std::size_t> buffer_size) noexcept {
   if (buffer_size) return {std::min<std::uint64_t>(*buffer_size, unlimited), unlimited};
   return {type.hides_bytes ? 64U : 16'384U, std::uint64_t{4} << 20};
+}
+
+/// For a task in this process, which has emitted that much.
+void sleep_for_room(const Wait& wait, FutureCore& task, const StreamFlow& emitted) {
+  Wait briefly = wait;
+  briefly.deadline = std::min(wait.deadline, Clock::now() + emit_patience);
+  spin_on(briefly);
+  if (sleep_on(briefly)) return;
+  if (const std::shared_ptr<Backend> pool = task.pool()) {
+    const Scheduler::Look look(scheduler_of(*pool));
+    scheduler_of(*pool).relief.note_full(*task.job(), emitted);
+  }
+  sleep_idly(wait);
+}
+
+/// A callback must not run inside `emit`, since it may wait for the next value.
+void hand_over(CallbackQueue& callbacks, FutureCore& task) noexcept {
+  if (const std::shared_ptr<Backend> pool = callbacks.empty() ? nullptr : task.pool()) {
+    try {
+      scheduler_of(*pool).user_threads.start();
+      scheduler_of(*pool).user_threads.take_callbacks(callbacks);
+    } catch (const std::exception&) {  // NOLINT(*-empty-catch): with no other thread, this one must do
+    }
+  }
+  callbacks.run();
 }
 
 }  // namespace
@@ -90,6 +117,8 @@ void StreamBuffer::set_time_limit(Deadline limit) noexcept {
 bool StreamBuffer::await_room() {
   for (;;) {
     Wait wait = allowed_more_.watch();
+    StreamFlow emitted;
+    CoreRef task;
     {
       const os::LockGuard lock(mutex_);
       if (has_ended_ || error_ || allowed_.mode == StreamFlow::Mode::closed || has_passed(time_limit_))
@@ -103,8 +132,10 @@ bool StreamBuffer::await_room() {
         return false;
       }
       wait.deadline = time_limit_;
+      emitted = emitted_;
+      task = task_;  // it has not ended, so it is alive
     }
-    assist_then_sleep(wait, nullptr);
+    sleep_for_room(wait, *task, emitted);
   }
 }
 
@@ -130,8 +161,9 @@ bool StreamBuffer::emit(void* value, bool may_move) {
     if (std::exchange(has_requests_, false)) task = task_;  // it has not ended, so it is alive
   }
   arrived_.notify();
-  if (task) serve(to_run);
-  to_run.run();
+  if (!task) return true;
+  serve(to_run);
+  hand_over(to_run, *task);
   return true;
 }
 
@@ -209,6 +241,7 @@ void StreamBuffer::serve(CallbackQueue& to_run) noexcept {
 }
 
 StreamReader::Read StreamBuffer::read(void* slot) {
+  reader_.store(std::this_thread::get_id(), std::memory_order_relaxed);
   for (;;) {
     const Wait wait = arrived_.watch();
     CallbackQueue to_run;
@@ -221,11 +254,14 @@ StreamReader::Read StreamBuffer::read(void* slot) {
     send_flow();
     if (!to_run.empty()) to_run.run();
     if (outcome) return std::move(*outcome);
-    assist_then_sleep(wait, task_->pool().get());
+    Goals goals([this](Goals& list) { list.add(*task_); });
+    WatchedWait("the next value of a stream", goals).sleep(wait, task_->pool().get());
   }
 }
 
 void StreamBuffer::read_later(FutureCore& future, void* slot) {
+  reader_.store(std::this_thread::get_id(), std::memory_order_relaxed);
+  future.origin()->source = task_;  // `close()` cancels the future before the reader lets go of that
   CallbackQueue to_run;
   {
     const std::lock_guard lock(reading_mutex_);

@@ -29,6 +29,7 @@ class StreamBuffer final : public StreamSink,
 
   void add(Payload value) noexcept override;
   void fail(const std::exception_ptr& error) noexcept override;
+  std::thread::id reader() const noexcept override { return reader_.load(std::memory_order_relaxed); }
   void flush(CallbackQueue& to_run) noexcept override;
   void end(const std::exception_ptr& error, CallbackQueue& to_run) noexcept override;
 
@@ -71,6 +72,7 @@ class StreamBuffer final : public StreamSink,
   const StreamType& type_;
   const StreamFlow capacity_;
   FutureCore* task_ = nullptr;
+  std::atomic<std::thread::id> reader_ = std::this_thread::get_id();
 
   os::Mutex mutex_;
   std::vector<Value> incoming_ ISOPOOL_GUARDED_BY(mutex_);

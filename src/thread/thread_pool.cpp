@@ -5,6 +5,7 @@
 #include <string>
 
 #include "future/out_of_memory.hpp"
+#include "future/sleeper.hpp"
 #include "isopool/errors.hpp"
 #include "isopool/thread_pool_executor.hpp"
 #include "isopool/usable_cpus.hpp"
@@ -50,9 +51,10 @@ void ThreadPool::admit(Job& job) {
   if (slots_.are_all_vacant() && !slots_.lane.is_closing()) start_thread(slots_);
 }
 
-void ThreadPool::start_thread(ThreadSlots& slots, const std::function<void(ThreadSlot&)>& at_end) {
+void ThreadPool::start_thread(ThreadSlots& slots, std::uint64_t spare,
+                              const std::function<void(ThreadSlot&)>& at_end) {
   const bool is_dedicated = slots.lane.is_dedicated();
-  ThreadSlot& slot = slots.occupy();
+  ThreadSlot& slot = slots.occupy(spare);
   const std::uint64_t serial = next_serial_++;
   ++scheduler_.worker_counts.started;
   try {
@@ -88,7 +90,7 @@ void ThreadPool::start_dedicated(Lane& lane) noexcept {
   auto started = dedicated_.end();
   try {
     started = dedicated_.emplace(dedicated_.end(), scheduler_, lane);
-    start_thread(started->slots, [this, started](ThreadSlot& slot) {
+    start_thread(started->slots, 0, [this, started](ThreadSlot& slot) {
       os::Thread before;
       {
         const os::LockGuard guard(threads_mutex_);
@@ -101,6 +103,21 @@ void ThreadPool::start_dedicated(Lane& lane) noexcept {
   } catch (const std::exception&) {
     const std::exception_ptr loss = actor_lost("its thread could not be started", current_error());
     started != dedicated_.end() ? end_dedicated(started, loss) : scheduler_.end_lane(lane, loss);
+  }
+}
+
+void ThreadPool::replace_spare() noexcept {
+  spare_ = slots_.lane.spare;
+  slots_.for_each([](ThreadSlot& slot) {
+    if (slot.spare != 0) slot.wakeup.notify();
+  });
+  try {
+    if (spare_ == 0) return;
+    // The spare's initializer would only wait as that one does.
+    if (slots_.starting != 0) throw BrokenExecutor("the pool's initializer waits");
+    start_thread(slots_, spare_);
+  } catch (const std::exception&) {
+    scheduler_.relief.note_spare_failure(current_error());
   }
 }
 
@@ -151,6 +168,7 @@ void ThreadPool::serve(Lane& lane) noexcept {
   if (auto* const slots = static_cast<ThreadSlots*>(lane.workers)) {
     slots->update_news();
     slots->wake_for_backlog();
+    if (slots == &slots_ && lane.spare != spare_) replace_spare();
   } else if (lane.is_closing()) {
     scheduler_.end_lane(lane, actor_lost("it was never constructed"));
   } else {
@@ -191,12 +209,13 @@ void ThreadPool::update_all() noexcept {
   for (DedicatedLane& dedicated : dedicated_) dedicated.slots.for_each(update);
 }
 
-std::size_t ThreadPool::count_running() noexcept {
+void ThreadPool::catch_up() noexcept {
   if (!scheduler_.is_bounded())
     slots_.for_each([&](ThreadSlot& slot) ISOPOOL_LOCKS_UNCHECKED { slots_.settle_finished(slot); });
-  std::size_t running = slots_.running;
-  for (const DedicatedLane& dedicated : dedicated_) running += dedicated.slots.running;
-  return running;
+}
+
+std::size_t ThreadPool::count_running(Lane& lane) noexcept {
+  return lane.workers != nullptr ? static_cast<const ThreadSlots*>(lane.workers)->running : 0;
 }
 
 void ThreadPool::join() {
@@ -205,7 +224,7 @@ void ThreadPool::join() {
     if (const Scheduler::Lock lock(scheduler_);
         slots_.are_all_vacant() && dedicated_.empty() && !has_timer_ && scheduler_.is_drained())
       break;
-    sleep_on(wait);
+    sleep_idly(wait);
   }
   const os::LockGuard guard(threads_mutex_);
   slots_.for_each([](ThreadSlot& slot) { slot.thread.join(); });

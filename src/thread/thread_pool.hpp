@@ -37,15 +37,22 @@ class ThreadPool final : Runner {
   void send_flow(Job& job) noexcept ISOPOOL_LOCKED override;
   void update_all() noexcept ISOPOOL_LOCKED override;
   bool has_started(const Job& /*job*/) noexcept override { return true; }
-  std::size_t count_running() noexcept ISOPOOL_LOCKED override;
+  void catch_up() noexcept ISOPOOL_LOCKED override;
+  std::size_t count_running(Lane& lane) noexcept ISOPOOL_LOCKED override;
+  Occupancy occupancy() noexcept ISOPOOL_LOCKED override {
+    return {slots_.capacity(), slots_.lane.startable() != 0};
+  }
+  bool can_go_on_alone() noexcept override { return false; }
   void wake_for_request() noexcept override;
   void resize(int max_workers) ISOPOOL_LOCKED override { slots_.resize(max_workers); }
   void join() override;
 
-  /// These three let go of the lock meanwhile. The first calls `at_end` last on the new thread, and throws
+  /// These four let go of the lock meanwhile. The first calls `at_end` last on the new thread, and throws
   /// std::system_error.
-  void start_thread(ThreadSlots& slots, const std::function<void(ThreadSlot&)>& at_end = {}) ISOPOOL_LOCKED;
+  void start_thread(ThreadSlots& slots, std::uint64_t spare = 0,
+                    const std::function<void(ThreadSlot&)>& at_end = {}) ISOPOOL_LOCKED;
   void start_dedicated(Lane& lane) noexcept ISOPOOL_LOCKED;
+  void replace_spare() noexcept ISOPOOL_LOCKED;
   void start_timer() noexcept ISOPOOL_LOCKED;
   void end_dedicated(DedicatedLanes::iterator ended, const std::exception_ptr& loss) noexcept ISOPOOL_LOCKED;
   /// Whether something may need doing while no worker is free to see to it.
@@ -61,6 +68,7 @@ class ThreadPool final : Runner {
   std::atomic<bool> keeps_a_thread_ = false;
   std::atomic<bool> has_had_a_stream_ = false;
   std::uint64_t next_serial_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
+  std::uint64_t spare_ ISOPOOL_GUARDED_BY(pool_lock) = 0;  // that of the lane, when it was last served
   Deadline timer_retry_ ISOPOOL_GUARDED_BY(pool_lock) = at_once;
   bool has_timer_ ISOPOOL_GUARDED_BY(pool_lock) = false;  // from the moment that its start begins
 

@@ -1,6 +1,9 @@
 #include "thread/thread_slots.hpp"
 
 #include <algorithm>
+#include <ranges>
+
+#include "os/error.hpp"
 
 namespace isopool::detail {
 
@@ -26,9 +29,18 @@ void ThreadSlots::resize(int size) {
   changed.notify();
 }
 
-ThreadSlot& ThreadSlots::occupy() noexcept {
-  ThreadSlot& slot = *vacant_.back();
-  vacant_.pop_back();
+ThreadSlot& ThreadSlots::find_spare_slot() {
+  const auto free = std::ranges::find(slots_ | std::views::drop(size_), false, &ThreadSlot::is_occupied);
+  if (free != slots_.end()) return *free;
+  if (std::ssize(slots_) >= most_workers) throw os::system_error("start a spare thread", EAGAIN);
+  sleeping_.reserve(slots_.size() + 1);
+  return *(last_ = &slots_.emplace_back(static_cast<int>(slots_.size()), last_));
+}
+
+ThreadSlot& ThreadSlots::occupy(std::uint64_t spare) {
+  ThreadSlot& slot = spare != 0 ? find_spare_slot() : *vacant_.back();
+  if (spare == 0) vacant_.pop_back();
+  slot.spare = spare;
   slot.is_occupied = true;
   ++occupied_;
   ++starting;

@@ -26,7 +26,8 @@ struct alignas(64) ThreadSlot {
   int checks_left ISOPOOL_GUARDED_BY(pool_lock) = 0;  // see `ThreadSlots::check_chunks()`
   bool is_occupied ISOPOOL_GUARDED_BY(pool_lock) = false;
   bool is_asleep ISOPOOL_GUARDED_BY(pool_lock) = false;
-  os::Thread thread;  // the latest one; the ThreadPool guards it
+  std::uint64_t spare = 0;  // as in Lane, if its thread is a spare one; it is set before that starts
+  os::Thread thread;        // the latest one; the ThreadPool guards it
 };
 
 /// What the threads of one lane are doing. They are started or woken only while there are more startable
@@ -54,8 +55,10 @@ class ThreadSlots : public LaneWorkers {
   [[nodiscard]] bool needs_another_thread() const noexcept ISOPOOL_LOCKED {
     return !vacant_.empty() && searching + starting < lane.startable();
   }
-  /// Counts its thread as starting.
-  [[nodiscard]] ThreadSlot& occupy() noexcept ISOPOOL_LOCKED;
+  /// Counts the threads that exist or can be started.
+  [[nodiscard]] std::size_t capacity() const noexcept ISOPOOL_LOCKED { return occupied_ + vacant_.size(); }
+  /// Counts its thread as starting. A spare one, which has a serial, gets a slot beyond the size.
+  [[nodiscard]] ThreadSlot& occupy(std::uint64_t spare) ISOPOOL_LOCKED;
   void vacate(ThreadSlot& slot) noexcept ISOPOOL_LOCKED;
   /// Whoever wakes it counts it as searching.
   void add_sleeper(ThreadSlot& slot) noexcept ISOPOOL_LOCKED;
@@ -87,8 +90,13 @@ class ThreadSlots : public LaneWorkers {
   EventCount changed;
   /// Whether a searching thread has reason to take the lock.
   alignas(64) std::atomic<bool> has_news = false;
+  /// Whether a task that waits for a queued one runs that straight away. It stays off until tasks have
+  /// stalled without it, since the two then share a thread and its index.
+  std::atomic<bool> runs_subtasks = false;
 
  private:
+  [[nodiscard]] ThreadSlot& find_spare_slot() ISOPOOL_LOCKED;
+
   alignas(64) Scheduler& scheduler_;
   std::deque<ThreadSlot> slots_ ISOPOOL_GUARDED_BY(pool_lock);
   std::atomic<ThreadSlot*> last_ = nullptr;

@@ -2,6 +2,8 @@
 
 #include <exception>
 
+#include "future/sleeper.hpp"
+
 namespace isopool::detail {
 
 void Timer::run() noexcept {
@@ -17,7 +19,7 @@ void Timer::run() noexcept {
       is_drained = scheduler_.is_drained();
       wait.deadline = alarm_ = is_drained ? at_once : next_deadline();
     }
-    sleep_on(wait);
+    sleep_idly(wait);
   }
 }
 

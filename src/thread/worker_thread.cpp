@@ -7,6 +7,7 @@
 
 #include "future/describe.hpp"
 #include "future/out_of_memory.hpp"
+#include "future/sleeper.hpp"
 #include "isopool/errors.hpp"
 #include "os/idle_history.hpp"
 #include "os/usage.hpp"
@@ -18,7 +19,7 @@ namespace isopool::detail {
 
 WorkerThread::WorkerThread(Scheduler& scheduler, ThreadSlots& slots, ThreadSlot& slot, std::uint64_t serial,
                            const Options& options)
-    : TaskContext(slots.lane.is_dedicated() ? -1 : slot.index, serial),
+    : TaskContext(slots.lane.is_dedicated() || slot.spare != 0 ? -1 : slot.index, serial),
       scheduler_(scheduler),
       slots_(slots),
       slot_(slot),
@@ -33,7 +34,54 @@ bool WorkerThread::stop_requested() const noexcept {
 
 void WorkerThread::run() {
   const OwnThread own(scheduler_);
+  if (!slots_.lane.is_dedicated()) SubtaskRunner::current = this;
   work(initialize());
+  SubtaskRunner::current = nullptr;
+}
+
+bool WorkerThread::has_backlog() const noexcept {
+  return is_serving_ && slots_.has_news.load(std::memory_order_relaxed) && !scheduler_.is_inherited();
+}
+
+// A stream would wait in `emit` for the task beneath it. What other threads are about to take is left to
+// them.
+bool WorkerThread::can_take(const Job& job) noexcept {
+  return job.scheduling.stage == Job::Stage::enqueued && &scheduler_.lane_of(job) == &slots_.lane &&
+         stream_of(job) == nullptr && slots_.lane.backlog.has_some_of(job) &&
+         slots_.searching < slots_.lane.startable();
+}
+
+bool WorkerThread::can_run(const Job& job) noexcept {
+  if (job.backend != &scheduler_) return false;
+  const Scheduler::Look look(scheduler_);
+  return can_take(job);
+}
+
+bool WorkerThread::try_run(Job& job) {
+  if (job.backend != &scheduler_) return false;
+  const Options unlimited;
+  WorkerThread subtask(scheduler_, slots_, slot_, worker_serial, unlimited);
+  subtask.is_subtask_ = true;
+  Slice waiting;  // the slice of the task that waits
+  const ItemIndex waiting_end = slot_.run.end;
+  {
+    const Scheduler::Lock lock(scheduler_);
+    if (!can_take(job)) return false;
+    slots_.settle_finished(slot_);
+    waiting = slot_.unsettled;
+    subtask.begin_slice(slots_.lane.backlog.pop_from(job, scheduler_.max_workers()));
+  }
+  static_cast<void>(subtask.run_slice());
+
+  const Scheduler::Lock lock(scheduler_);
+  slot_.unsettled = waiting;
+  slot_.run.item.store(waiting.first, std::memory_order_relaxed);
+  slot_.run.end = waiting_end;
+  // It may have been interrupted meanwhile.
+  slot_.run.needs_attention = true;
+  if (StreamBuffer* const stream = waiting.job != nullptr ? buffer_of(*waiting.job) : nullptr)
+    stream->allow(scheduler_.flow_of(*waiting.job));
+  return true;
 }
 
 void WorkerThread::work(Next next) {
@@ -60,7 +108,10 @@ void WorkerThread::work(Next next) {
     if (next == Next::sleep) {
       wakeup.deadline = idle_end_ = std::min(idle_end_, deadline_after(options_.idle_timeout));
       history.begin_sleep();
-      sleep_on(wakeup);
+      {
+        const Sleeper sleeper(&wakeup);  // with an idle_timeout too, which helps nobody who waits
+        sleep_on(wakeup);
+      }
       history.end_sleep();
       spinner = history.spinner();
     }
@@ -74,6 +125,7 @@ WorkerThread::Next WorkerThread::initialize() {
     if (error && await_retry(error)) continue;
     --slots_.starting;
     ++slots_.serving;
+    is_serving_ = true;
     slots_.changed.notify();
     if (error) tasks_left_ = 0;
     return choose(false);
@@ -99,6 +151,10 @@ std::exception_ptr WorkerThread::try_initializer() noexcept {
 
 /// False if the pool has no use for another attempt.
 bool WorkerThread::await_retry(const std::exception_ptr& error) noexcept {
+  if (spare_ != 0) {
+    scheduler_.relief.note_spare_failure(error);
+    return false;
+  }
   ++failed_starts_;
   ++failed_starts_alone_;
   const Clock::time_point failed_at = Clock::now();
@@ -131,21 +187,19 @@ WorkerThread::Next WorkerThread::choose(bool may_sleep) noexcept {
     scheduler_.handle_deadlines(Clock::now());
     return Next::search;  // with no promise to, since callbacks may come first
   }
+  if (spare_ != 0 && (tasks_left_ != options_.max_tasks || slots_.lane.startable() == 0))
+    scheduler_.relief.retire_unneeded_spare();
   if (is_surplus()) tasks_left_ = 0;
 
   if (tasks_left_ != 0 && slots_.lane.startable() != 0) {
-    slot_.unsettled = slice_ = slots_.lane.backlog.peek(scheduler_.max_workers());
-    slots_.lane.backlog.pop(slice_);
-    slot_.run.item.store(slice_.first, std::memory_order_relaxed);
-    if (slice_.count > 1) slots_.watch_chunk(slot_);
-    slots_.update_news();
-    if (StreamBuffer* const stream = buffer_of(*slice_.job)) stream->allow(scheduler_.flow_of(*slice_.job));
-    ++slots_.running;
-    scheduler_.note_start();
+    const Slice slice = slots_.lane.backlog.peek(scheduler_.max_workers());
+    slots_.lane.backlog.pop(slice);
+    begin_slice(slice);
     return Next::run_slice;
   }
   if (tasks_left_ == 0 || slots_.lane.is_closing() || has_passed(idle_end_)) {
     --slots_.serving;
+    is_serving_ = false;
     slots_.vacate(slot_);
     slots_.wake_for_backlog();
     return Next::leave;
@@ -157,6 +211,16 @@ WorkerThread::Next WorkerThread::choose(bool may_sleep) noexcept {
   }
   ++slots_.searching;
   return Next::search;
+}
+
+inline void WorkerThread::begin_slice(const Slice& slice) noexcept {
+  slot_.unsettled = slice_ = slice;
+  slot_.run.item.store(slice.first, std::memory_order_relaxed);
+  if (slice.count > 1) slots_.watch_chunk(slot_);
+  slots_.update_news();
+  if (StreamBuffer* const stream = buffer_of(*slice.job)) stream->allow(scheduler_.flow_of(*slice.job));
+  ++slots_.running;
+  scheduler_.note_start();
 }
 
 WorkerThread::Next WorkerThread::run_slice() {
@@ -210,17 +274,18 @@ WorkerThread::Next WorkerThread::end_slice(const Attempt& last) {
   // Finishing and becoming idle are one step, so that a submit which follows the result reuses this thread.
   const Scheduler::Lock lock(scheduler_);
   --slots_.running;
+  const bool was_stream = stream_of(*slice_.job) != nullptr;
   settle_item(last);
   scheduler_.give_back(std::exchange(slot_.unsettled, {}));
   slot_.checks_left = 0;
   slice_ = {};
   DeferredWork& deferred = scheduler_.deferred;
   deferred.release_plain_jobs();
-  // A callback might wait for a later call of this lane.
-  if (slots_.lane.is_dedicated()) scheduler_.user_threads.take_over(deferred);
+  // A callback might wait for a later call of this lane. Those of a stream follow its earlier ones.
+  if (slots_.lane.is_dedicated() || was_stream) scheduler_.user_threads.take_over(deferred);
   // Callbacks and destructors may take any time. This thread must hold no task, and no promise to search,
   // while it runs them.
-  return deferred.empty() ? choose(false) : Next::search;
+  return deferred.empty() && !is_subtask_ ? choose(false) : Next::search;
 }
 
 WorkerThread::Attempt WorkerThread::run_items() {
@@ -274,7 +339,7 @@ void WorkerThread::settle_item(const Attempt& attempt) noexcept {
     report->started = attempt.started;
     report->finished = attempt.finished;
     report->attempts = 1;
-    report->worker_index = worker_index;
+    report->worker_index = slots_.lane.is_dedicated() ? -1 : slot_.index;
     report->pid = ::getpid();
     report->cpu_time = attempt.cpu_time;
   }

@@ -9,8 +9,9 @@
 
 namespace isopool::detail {
 
-/// One thread of a pool, from its initializer until it leaves its slot.
-class WorkerThread final : TaskContext {
+/// One thread of a pool, from its initializer until it leaves its slot. A subtask that a waiting task runs
+/// gets another of these, further up the stack, which borrows the slot.
+class WorkerThread final : TaskContext, SubtaskRunner {
  public:
   struct Options {
     Initializer initializer{};
@@ -39,14 +40,27 @@ class WorkerThread final : TaskContext {
 
   [[nodiscard]] bool stop_requested() const noexcept override;
 
-  /// Whether the pool has shrunk below its index.
-  [[nodiscard]] bool is_surplus() const noexcept { return slot_.index >= scheduler_.max_workers(); }
+  [[nodiscard]] WatchedPool& pool() noexcept override { return scheduler_.relief; }
+  [[nodiscard]] bool has_backlog() const noexcept override;
+  [[nodiscard]] bool is_eager() const noexcept override {
+    return slots_.runs_subtasks.load(std::memory_order_relaxed);
+  }
+  void become_eager() noexcept override { slots_.runs_subtasks.store(true, std::memory_order_relaxed); }
+  [[nodiscard]] bool can_run(const Job& job) noexcept override;
+  bool try_run(Job& job) override;
+  [[nodiscard]] bool can_take(const Job& job) noexcept ISOPOOL_LOCKED;
+
+  /// Whether the pool has shrunk below its index, or no longer wants this spare thread.
+  [[nodiscard]] bool is_surplus() const noexcept {
+    return spare_ != 0 ? spare_ != slots_.lane.spare : slot_.index >= scheduler_.max_workers();
+  }
 
   void work(Next next) ISOPOOL_UNLOCKED;
   [[nodiscard]] Next initialize() ISOPOOL_UNLOCKED;
   [[nodiscard]] std::exception_ptr try_initializer() noexcept ISOPOOL_UNLOCKED;
   [[nodiscard]] bool await_retry(const std::exception_ptr& error) noexcept ISOPOOL_LOCKED;
   [[nodiscard]] Next choose(bool may_sleep) noexcept ISOPOOL_LOCKED;
+  void begin_slice(const Slice& slice) noexcept ISOPOOL_LOCKED;
   [[nodiscard]] Next run_slice() ISOPOOL_UNLOCKED;
   [[nodiscard]] Next run_actor(Attempt& construction) ISOPOOL_UNLOCKED;
   [[nodiscard]] Next end_slice(const Attempt& last) ISOPOOL_UNLOCKED;
@@ -60,11 +74,14 @@ class WorkerThread final : TaskContext {
   ThreadSlots& slots_;
   ThreadSlot& slot_;
   const Options& options_;
+  const std::uint64_t spare_ = slot_.spare;
   std::size_t tasks_left_;
   std::uint64_t jobs_seen_ = 0;  // how many had been submitted when it last chose
   int failed_starts_ = 0;
   int failed_starts_alone_ = 0;  // since another thread last served
   bool is_searching_ = false;
+  bool is_subtask_ = false;
+  bool is_serving_ = false;    // it is past its initializer, and has not left its slot
   Deadline idle_end_ = never;  // set when it first sleeps
   Slice slice_;                // as it was taken
   Deadline deadline_ = never;  // of the running item, or of the initializer

@@ -10,6 +10,7 @@
 #include "os/error.hpp"
 #include "os/fork.hpp"
 #include "os/modules.hpp"
+#include "os/stuck_threads.hpp"
 #include "os/usage.hpp"
 
 namespace isopool::detail {
@@ -52,7 +53,7 @@ void handle(int signal) noexcept {
 /// Whether it ends a process by default, without being a fault.
 bool is_termination(int signal) noexcept {
   constexpr std::array harmless{SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH};
-  return !is_fault(signal) && std::ranges::count(harmless, signal) == 0;
+  return !os::is_fault(signal) && std::ranges::count(harmless, signal) == 0;
 }
 
 void unblock(int signal) noexcept {
@@ -62,12 +63,12 @@ void unblock(int signal) noexcept {
   ::pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
 }
 
-void on_fatal_signal(int signal, siginfo_t* origin, void* /*context*/) {
+[[noreturn]] void record_and_die(int signal, bool was_sent_from_outside) noexcept {
   // On a wrecked stack the unwinder may fault or hang. Either way this runs again, and ends with the first
   // signal.
   if (int none = 0;
       first_signal.compare_exchange_strong(none, signal) && os::process_epoch() == crash_trace_epoch) {
-    crash_trace->is_from_outside = is_from_outside(*origin) ? 1 : 0;
+    crash_trace->is_from_outside = was_sent_from_outside ? 1 : 0;
     crash_trace->peak_memory = os::Usage::of_this_process().peak_memory;
     handle(SIGALRM);
     unblock(SIGALRM);
@@ -76,6 +77,10 @@ void on_fatal_signal(int signal, siginfo_t* origin, void* /*context*/) {
     ::_Unwind_Backtrace(&record_frame, &count);
   }
   die_of(first_signal.load());
+}
+
+void on_fatal_signal(int signal, siginfo_t* origin, void* /*context*/) {
+  record_and_die(signal, is_from_outside(*origin));
 }
 
 }  // namespace
@@ -94,6 +99,8 @@ void die_of(int signal) noexcept {
   ::_exit(EXIT_FAILURE);
 }
 
+void record_stack_and_die() noexcept { record_and_die(SIGKILL, false); }
+
 void set_up_unwinder() noexcept {
   ::_Unwind_Backtrace([](_Unwind_Context*, void*) { return _URC_END_OF_STACK; }, nullptr);
 }
@@ -104,7 +111,7 @@ void record_crashes_in(CrashTrace& trace) {
   const stack_t stack{.ss_sp = handler_stack.data(), .ss_flags = 0, .ss_size = handler_stack.size()};
   if (::sigaltstack(&stack, nullptr) != 0) throw os::system_error("set up a stack for crash reports");
   for (int signal = 1; signal < NSIG; ++signal) {
-    if (is_fault(signal)) handle(signal);
+    if (os::is_fault(signal)) handle(signal);
   }
 }
 

@@ -21,16 +21,12 @@ void record_only_faults() noexcept;
 
 [[nodiscard]] bool is_crash_handler(const struct sigaction& action) noexcept;
 
-/// The signals that a program's own bugs raise.
-[[nodiscard]] constexpr bool is_fault(int signal) noexcept {
-  return signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL || signal == SIGABRT ||
-         signal == SIGTRAP || signal == SIGSYS;
-}
-
 // For signal handlers.
 
 /// Whether another process or the terminal sent it.
 [[nodiscard]] bool is_from_outside(const siginfo_t& origin) noexcept;
 [[noreturn]] void die_of(int signal) noexcept;
+/// Records the stack that the signal has interrupted, and dies of SIGKILL.
+[[noreturn]] void record_stack_and_die() noexcept;
 
 }  // namespace isopool::detail

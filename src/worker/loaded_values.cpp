@@ -5,6 +5,7 @@
 
 #include "os/error.hpp"
 #include "os/proc.hpp"
+#include "worker/load_timer.hpp"
 #include "worker/output.hpp"
 
 namespace isopool::detail {
@@ -22,6 +23,7 @@ ValueCache::Slot& LoadedValues::slot_for(const Extent& array, std::uint64_t id) 
 
 void LoadedValues::fill(Slot& slot, Load load, Reader& reader) {
   const std::size_t before = counts_bytes_ ? os::data_bytes() : 0;
+  const LoadTimer timer(link_);
   slot.loaded = load(reader);
   if (counts_bytes_) slot.bytes = std::max(os::data_bytes(), before) - before;
   bytes_ += slot.bytes;

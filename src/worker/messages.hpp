@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include <array>
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -81,6 +82,7 @@ struct WorkerId {
 
   int index = 0;
   std::uint64_t serial = 0;
+  bool is_spare = false;  // its index is beyond the pool's size, and tasks do not see it
 
   friend bool operator==(const WorkerId&, const WorkerId&) = default;
 };
@@ -103,11 +105,17 @@ struct DescriptorReply {
   std::uint64_t name = 0;
 };
 
+/// The fork server sends this to a worker's main thread, to have it record its stack and end. By default it
+/// does nothing, and debuggers pass it on.
+inline constexpr int trace_signal = SIGURG;
+
 struct ServerCommand {
   enum class Kind : std::uint8_t {
     start,
     kill,
-    close,  // all workers have been asked to exit, and those that are stopped must be continued
+    trace_and_kill,     // the worker gets a moment to record its stack
+    ask_if_deadlocked,  // it ends itself if it is
+    close,              // all workers have been asked to exit, and those that are stopped must be continued
   };
 
   Kind kind{};

@@ -70,6 +70,7 @@ class ParentLink {
 
   WorkerMailbox mailbox;
   CallQueueReader calls;
+  std::optional<Ticket> timed_call;  // the running one, if it has a timeout
 
  private:
   [[noreturn]] void die_as_marked() const noexcept;

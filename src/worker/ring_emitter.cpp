@@ -1,11 +1,14 @@
 #include "worker/ring_emitter.hpp"
 
+#include <algorithm>
+#include <array>
 #include <new>
 #include <thread>
 
 #include "channel/record.hpp"
 #include "codec/flow_bytes.hpp"
 #include "os/fork.hpp"
+#include "os/glibc.hpp"
 #include "os/spinner.hpp"
 
 namespace isopool::detail {
@@ -17,6 +20,8 @@ RingEmitter::RingEmitter(ParentLink& link, DescriptorSender& descriptors, Ticket
 }
 
 bool RingEmitter::await_room() {
+  Clock::time_point first_sleep = never;
+  bool has_told_parent = false;
   for (os::Spinner spinner; is_open_;) {
     const std::uint32_t changes = link_.mailbox.flow_changes();
     const StreamFlow flow = link_.mailbox.flow_for(ticket_);
@@ -24,9 +29,31 @@ bool RingEmitter::await_room() {
     if (flow.mode == StreamFlow::Mode::refuse) link_.publish({FrameKind::cut_short, ticket_});
     if (flow.mode != StreamFlow::Mode::wait) is_open_ = false;
     link_.wake_parent_for_results();  // the first flow comes in answer to the `started` frame
-    if (is_open_ && !spinner.spin()) link_.mailbox.await_flow_change(changes);
+    if (!is_open_ || spinner.spin()) continue;
+
+    const Clock::time_point now = Clock::now();
+    first_sleep = std::min(first_sleep, now);
+    if (!has_told_parent && now - first_sleep >= emit_patience && is_whole_task_waiting()) {
+      link_.publish(FrameKind::full, ticket_, EmittedSoFar{values_, bytes_});
+      link_.wake_parent_for_results();
+      has_told_parent = true;
+    }
+    const auto pause = std::clamp<Clock::duration>(now - first_sleep, emit_patience, std::chrono::seconds(1));
+    link_.mailbox.await_flow_change(changes, has_told_parent ? never : now + pause);
   }
   return false;
+}
+
+/// While any other thread emits, the task's own may still return, and so end the stream.
+bool RingEmitter::is_whole_task_waiting() noexcept {
+  const pid_t self = os::thread_id();
+  if (self == ::getpid()) return true;
+  try {
+    const auto before = std::exchange(other_threads_, os::find_stuck_threads(::getpid(), std::array{self}));
+    return before && before == other_threads_;
+  } catch (const std::exception&) {
+    return false;
+  }
 }
 
 bool RingEmitter::emit(void* value, bool /*may_move*/) {

@@ -7,6 +7,7 @@
 
 #include "heap/descriptor_extent.hpp"
 #include "isopool/detail/schedule/emit_target.hpp"
+#include "os/stuck_threads.hpp"
 #include "worker/parent_link.hpp"
 
 namespace isopool::detail {
@@ -22,6 +23,7 @@ class RingEmitter final : public EmitTarget {
 
  private:
   [[nodiscard]] bool await_room();
+  [[nodiscard]] bool is_whole_task_waiting() noexcept;
 
   ParentLink& link_;
   const Ticket ticket_;
@@ -32,6 +34,7 @@ class RingEmitter final : public EmitTarget {
   std::mutex mutex_;  // guards the rest, and while this is open the ring too
   std::uint64_t values_ = 0;
   std::uint64_t bytes_ = 0;
+  std::optional<os::StuckThreads> other_threads_;  // as last seen
   Writer writer_;
   std::vector<Word> record_;
 };

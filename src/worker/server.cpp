@@ -181,8 +181,7 @@ class Server {
   void obey(const ServerCommand& command, Session& session, std::vector<os::Descriptor> descriptors) {
     if (command.kind == ServerCommand::Kind::start)
       return start_worker(session, command.worker, std::move(descriptors));
-    if (command.kind == ServerCommand::Kind::kill)
-      return children_.kill(session.number, command.worker, command.samples_memory);
+    if (command.kind != ServerCommand::Kind::close) return children_.signal(session.number, command);
     session.is_closing = true;
     children_.signal_all(session.number, SIGCONT);  // a stopped worker could not clean up
   }

@@ -1,6 +1,8 @@
 #include "worker/server_children.hpp"
 
+#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
@@ -8,6 +10,7 @@
 #include <utility>
 
 #include "os/proc.hpp"
+#include "os/stuck_threads.hpp"
 
 namespace isopool::detail {
 namespace {
@@ -15,6 +18,9 @@ namespace {
 /// How long a death's report waits for the processes that the worker left to be gone. They have been killed
 /// by then, but one that frees gigabytes takes ten times as long.
 constexpr std::chrono::milliseconds orphan_patience{20};
+/// Recording a stack takes under a millisecond, and the task does not run meanwhile. This is for a worker
+/// that has to wait for a CPU first, or whose unwinder hangs.
+constexpr std::chrono::milliseconds trace_patience{100};
 
 }  // namespace
 
@@ -28,11 +34,30 @@ void ServerChildren::signal_all(PoolNumber pool, int signal) const noexcept {
   }
 }
 
-void ServerChildren::kill(PoolNumber pool, WorkerId id, bool samples_memory) noexcept {
+void ServerChildren::signal(PoolNumber pool, const ServerCommand& command) noexcept {
+  using Kind = ServerCommand::Kind;
   for (auto& [pid, child] : workers_) {
-    if (child.pool != pool || child.id != id) continue;
-    if (samples_memory) child.peak_at_kill = os::memory_of(pid).peak;
-    ::kill(pid, SIGKILL);
+    if (child.pool != pool || child.id != command.worker) continue;
+    if (command.samples_memory) child.peak_at_kill = os::memory_of(pid).peak;
+    if (command.kind == Kind::kill ||
+        (command.kind == Kind::trace_and_kill && !os::would_handle(pid, trace_signal))) {
+      ::kill(pid, SIGKILL);
+      continue;
+    }
+    ::syscall(SYS_tgkill, pid, pid, trace_signal);
+    if (command.kind == Kind::trace_and_kill) child.kill_at = Clock::now() + trace_patience;
+    next_kill_ = std::min(next_kill_, child.kill_at);
+  }
+}
+
+void ServerChildren::kill_overdue() noexcept {
+  if (std::exchange(next_kill_, never) == never) return;
+  for (auto& [pid, child] : workers_) {
+    if (has_passed(child.kill_at)) {
+      ::kill(pid, SIGKILL);
+      child.kill_at = never;
+    }
+    next_kill_ = std::min(next_kill_, child.kill_at);
   }
 }
 
@@ -52,6 +77,7 @@ bool ServerChildren::reap(const std::function<void(PoolNumber, const ServerEvent
                           .peak_at_kill = child.peak_at_kill});
     }
   }
+  kill_overdue();
   if (has_reaped) kill_orphans();
   if (has_passed(orphan_deadline_)) orphans_.stop_waiting();
   orphan_deadline_ =

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -23,7 +24,8 @@ class ServerChildren {
 
   void add(pid_t pid, PoolNumber pool, WorkerId id, os::Descriptor lifeline);
   void signal_all(PoolNumber pool, int signal) const noexcept;
-  void kill(PoolNumber pool, WorkerId id, bool samples_memory) noexcept;
+  /// Carries out a command to kill or ask one worker.
+  void signal(PoolNumber pool, const ServerCommand& command) noexcept;
   /// Reports each dead worker and kills its orphans. Never blocks. Returns whether anything was reaped.
   bool reap(const std::function<void(PoolNumber, const ServerEvent&)>& report);
   /// Returns once no child is left.
@@ -39,7 +41,7 @@ class ServerChildren {
   [[nodiscard]] std::size_t worker_count() const noexcept { return workers_.size(); }
   [[nodiscard]] const Orphans& orphans() const noexcept { return orphans_; }
   /// When to call `reap()` even if no child dies.
-  [[nodiscard]] Deadline deadline() const noexcept { return orphan_deadline_; }
+  [[nodiscard]] Deadline deadline() const noexcept { return std::min(orphan_deadline_, next_kill_); }
 
  private:
   struct Child {
@@ -48,13 +50,16 @@ class ServerChildren {
     os::Descriptor lifeline;
     bool has_older_credentials = false;
     std::size_t peak_at_kill = 0;
+    Deadline kill_at = never;  // unless it has recorded its stack and ended by then
   };
 
+  void kill_overdue() noexcept;
   void kill_orphans();
 
   std::unordered_map<pid_t, Child> workers_;
   Orphans orphans_;
   Deadline orphan_deadline_ = never;
+  Deadline next_kill_ = never;
 };
 
 }  // namespace isopool::detail

@@ -75,6 +75,11 @@ void SignalSettings::apply() const noexcept {
   }
 }
 
+bool is_workers_own_handler(const struct sigaction& action) noexcept {
+  return action.sa_sigaction == &survive_interrupt || action.sa_sigaction == &survive_if_from_outside ||
+         is_crash_handler(action);
+}
+
 void forget_signal_handlers() noexcept {
   for (int signal = 1; signal < NSIG; ++signal) static_cast<void>(std::signal(signal, SIG_DFL));
 }

@@ -21,4 +21,7 @@ struct SignalSettings {
 /// Gives every signal its default action. With SIGCHLD ignored, children would be reaped unseen.
 void forget_signal_handlers() noexcept;
 
+/// Whether the library has set that handler, which then wakes no thread.
+[[nodiscard]] bool is_workers_own_handler(const struct sigaction& action) noexcept;
+
 }  // namespace isopool::detail

@@ -180,6 +180,7 @@ class SliceRun final : ItemStream {
     }
     if (open_.call.terms.is_reported) meter_.start(mark);
     enter_item();
+    if (has_timeout()) link_.timed_call = worker_.ticket_;
     link_.publish(FrameKind::started, worker_.ticket_, mark);
     link_.wake_parent_unless_deferred();
     return true;
@@ -286,6 +287,7 @@ class SliceRun final : ItemStream {
 
   /// Comes before the slice's last frame, after which the parent may free its arrays.
   void end_slice() {
+    link_.timed_call.reset();
     flush_all_streams();
     if (is_capturing_) worker_.capture_.end();
     open_.arrays.clear();

@@ -14,6 +14,7 @@
 #include "worker/crash_handler.hpp"
 #include "worker/ending.hpp"
 #include "worker/inherited_files.hpp"
+#include "worker/trace_request.hpp"
 #include "worker/worker.hpp"
 
 namespace isopool::detail {
@@ -70,6 +71,7 @@ Worker& make_worker(PoolSetup& pool, WorkerSetup& own) {
   auto heap = std::make_shared<RemoteHeap>(own.heap_file, own.server, link);
   pool.settings.apply();
   record_crashes_in(link.mailbox.crash_trace());
+  answer_trace_requests(link.mailbox);
   return *new Worker(spec, own.id, link, std::move(heap), std::move(pool.descriptor_socket));
 }
 

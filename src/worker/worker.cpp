@@ -37,7 +37,7 @@ void unblock_signals() noexcept {
 
 Worker::Worker(const WorkerSpec& spec, WorkerId id, ParentLink& link, std::shared_ptr<RemoteHeap> heap,
                os::Descriptor descriptor_socket)
-    : TaskContext(id.index, spec.rank.value_or(RankPlace()).spread(id.serial)),
+    : TaskContext(id.is_spare ? -1 : id.index, spec.rank.value_or(RankPlace()).spread(id.serial)),
       spec_(spec),
       link_(link),
       heap_(std::move(heap)),

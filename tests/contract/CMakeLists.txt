@@ -30,7 +30,9 @@ function(isopool_add_contract_tests target executors_header)
       report_test.cpp
       request_shutdown_test.cpp
       shared_array_test.cpp
+      shared_inputs_test.cpp
       shutdown_test.cpp
+      stall_test.cpp
       stats_test.cpp
       stopping_test.cpp
       stream_test.cpp

@@ -63,6 +63,7 @@ isopool_add_test(isopool_faults
           spawn_test.cpp stack_test.cpp stale_code_test.cpp stopping_test.cpp transfer_test.cpp
           worker_exit_test.cpp worker_life_test.cpp worker_settings_test.cpp worker_signal_test.cpp
           worker_view_test.cpp actor_life_test.cpp file_descriptor_test.cpp restricted_host_test.cpp output_test.cpp
+          stuck_worker_test.cpp
   LIBRARIES isopool_fault_kit gomp)
 set_target_properties(isopool_faults PROPERTIES ENABLE_EXPORTS ON)
 target_compile_options(isopool_faults PRIVATE -O0)
@@ -94,7 +95,7 @@ endif()
 
 set(not_under_spawn
   # These choose the start method themselves.
-  Spawn.* NoMemory.AnyAllocation*
+  Spawn.* NoMemory.AnyAllocation* StuckWorker.ALockThatWasHeld*
   # These are about what a fork copies: memory, descriptors, fork handlers and the captures of an initializer.
   Descriptors.RegularFileStaysOpen
   FailedStart.OwnSignalAtBirthGetsThreeTries

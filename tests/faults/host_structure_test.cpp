@@ -87,6 +87,15 @@ TEST_F(HostStructure, GlobalAndStaticPoolsWorkAndFinishTheirTasksAfterMain) {
   EXPECT_EQ(output_of_static_pools("return"), "global 4\nstatic 9\nthreads 16\nlate 25\n");
 }
 
+TEST_F(HostStructure, ATaskThatUsesItsOwnGlobalOrStaticPoolIsRefused) {
+  EXPECT_EQ(output_of_static_pools("recursion"),
+            "global 4\nstatic 9\nthreads 16\nrefused\nrefused\nlate 25\n");
+}
+
+TEST_F(HostStructure, ExitWaitsForNoUnreadStreamAndNoPromise) {
+  EXPECT_EQ(output_of_static_pools("unfinished"), "global 4\nstatic 9\nthreads 16\ncancelled\ncancelled\n");
+}
+
 TEST_F(HostStructure, WorkersOfAPoolThatAStaticDestructorMakesCanExit) {
   EXPECT_EQ(output_of_static_pools("destructor"), "global 4\nstatic 9\nthreads 16\nexited 1\ncleaned up\n");
 }

@@ -63,7 +63,9 @@ struct FakePool : Runner {
   void send_flow(Job& /*job*/) noexcept override {}
   void update_all() noexcept override {}
   bool has_started(const Job& /*job*/) noexcept override { return true; }
-  std::size_t count_running() noexcept override { return running; }
+  std::size_t count_running(Lane& /*lane*/) noexcept override { return running; }
+  Occupancy occupancy() noexcept override { return {}; }
+  bool can_go_on_alone() noexcept override { return false; }
   void wake_for_request() noexcept override {}
   void join() override { ++joins; }
 

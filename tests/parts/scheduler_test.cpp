@@ -117,14 +117,14 @@ TEST(Scheduler, ADedicatedLaneStartsOneJobAtATimeAndOnlyOnceItIsSetUp) {
 TEST(Scheduler, GrantsRoomUpToMaxPendingAndMoreAsTasksStart) {
   FakePool pool({.max_pending = 2});
   FakeJob job;
-  EXPECT_EQ(pool.scheduler.reserve(5, at_once), 2U);
+  EXPECT_EQ(pool.scheduler.reserve(nullptr, 5, at_once), 2U);
   pool.scheduler.enqueue(job, 1, nullptr);
-  EXPECT_EQ(pool.scheduler.reserve(1, at_once), 0U);
+  EXPECT_EQ(pool.scheduler.reserve(nullptr, 1, at_once), 0U);
   pool.take();
   pool.running = 1;
-  EXPECT_EQ(pool.scheduler.reserve(5, at_once), 1U);
+  EXPECT_EQ(pool.scheduler.reserve(nullptr, 5, at_once), 1U);
   const OwnThread own(pool.scheduler);
-  EXPECT_EQ(pool.scheduler.reserve(5, at_once), 5U);
+  EXPECT_EQ(pool.scheduler.reserve(nullptr, 5, at_once), 5U);
 }
 
 TEST(Scheduler, ShutdownKeepsTheBacklogUnlessAskedAndRefusesMore) {

@@ -163,6 +163,67 @@ TYPED_TEST(Races, AnItemThatIsReadWhileItsMapIsKilledNeverStarts) {
   }
 }
 
+// Each thread's waits can all end, some only with help. A true deadlock first makes every wait look for a
+// stall many times a second, and this goes on while spare workers are needed.
+template <class Pool>
+void wait_in_every_way(Pool& pool, Dice dice) {
+  const auto emit_all = [](const isopool::Emitter<int>& out, int gap) {
+    for (int n = 0; n != 6 && out.emit(n); ++n) std::this_thread::sleep_for(std::chrono::milliseconds(gap));
+  };
+  const auto pause = [](int milliseconds) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
+  };
+  std::vector<isopool::Stream<int>> streams;
+  for (int count = 1 + dice.below(3); count != 0; --count)
+    streams.push_back(pool.stream({.buffer_size = 1}, emit_all, dice.below(2) * dice.below(15)));
+  for (int n = 0; n != 6; ++n) {
+    for (isopool::Stream<int>& stream : streams)
+      ASSERT_EQ(dice.below(2) == 0 ? *stream.begin() : stream.next().result(), n);
+    isopool::Promise<int> promise;
+    const auto nested = [&pool, n] {
+      return pool.submit(echo, n).then([](int value) { return value; }).result();
+    };
+    std::jthread setter;
+    if (const int delay = dice.below(25); dice.below(2) == 0) {
+      setter = std::jthread([&, delay] { pause(delay), promise.set_result(n); });
+    } else {
+      pool.submit(pause, delay).then(nested).then([&](int value) { promise.set_result(value); });
+    }
+    ASSERT_EQ(promise.future().result(), n);
+  }
+}
+
+TYPED_TEST(Races, NoDeadlockIsFalseAmongStreamsNestedWaitsAndSpareWorkers) {
+  for (int round = 0; round < brief_or_long(4, 200) && !this->HasFailure(); ++round) {
+    EXPECT_THROW(isopool::Promise<void>().future().result(), isopool::Deadlock);
+    TypeParam pool(1 + this->dice().below(2));
+    std::vector<std::jthread> threads;
+    for (int count = 1 + this->dice().below(3); count != 0; --count) {
+      threads.emplace_back(
+          [&, dice = Dice(this->dice().next())] { EXPECT_NO_THROW(wait_in_every_way(pool, dice)); });
+    }
+  }
+}
+
+TYPED_TEST(Races, TakeAndCancelAgainstTasksThatWaitForTheValue) {
+  Dice& dice = this->dice();
+  TypeParam pool(2);
+  const auto make = [](int id, int size) { return bytes_for(id, static_cast<std::size_t>(size)); };
+  const auto check = [](const std::string& bytes, int id) {
+    return bytes == bytes_for(id, bytes.size()) ? std::ssize(bytes) : -1;
+  };
+  for (int round = 0; round < brief_or_long(300, 20'000); ++round) {
+    const int size = 1 << dice.below(17);
+    const auto input = pool.submit(make, round, size);
+    std::vector<isopool::Future<std::ptrdiff_t>> readers(4);
+    for (auto& reader : readers) reader = pool.submit(check, isopool::after(input), round);
+    const bool is_cancelled = readers[0].cancel();
+    ASSERT_EQ(input.take(), make(round, size));
+    for (const auto& reader : readers | std::views::drop(is_cancelled ? 1 : 0))
+      ASSERT_EQ(reader.result(), size);
+  }
+}
+
 TEST(DerivedFutures, CancelIsTrueOfOneThatItsSourceIsCancelling) {
   for (int round = 0; round < brief_or_long(1000, 20'000); ++round) {
     isopool::Promise<int> promise;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <csignal>
 #include <iostream>
+#include <list>
 #include <thread>
 
 #include "settings.hpp"
@@ -129,6 +130,29 @@ void read_a_stream(ProcessPool& pool, const TaskOptions& /*options*/, Dice& dice
   tally.crashed += error ? 1 : 0;
 }
 
+// The streams outnumber the workers, and their reader waits for a task between their values.
+void merge_streams(ProcessPool& pool, const TaskOptions& /*options*/, Dice& dice, Tally& tally) {
+  constexpr int length = 20;
+  const auto emit_all = [](const isopool::Emitter<int>& out) {
+    for (int id = 0; id != length && out.emit(answer_for(id));) ++id;
+  };
+  std::list<isopool::Stream<int>> streams;
+  for (int count = worker_count + dice.below(4); count != 0; --count)
+    streams.push_back(pool.stream({.buffer_size = 1 + dice.below(4)}, emit_all));
+  for (int id = 0; id != length; ++id) {
+    streams.remove_if([&](isopool::Stream<int>& stream) {
+      const auto next = stream.next();
+      const std::exception_ptr error = next.exception();
+      EXPECT_TRUE(error ? describe(error) == by_signal(SIGKILL) : next.result() == answer_for(id))
+          << message_of(error);
+      tally.crashed += error ? 1 : 0;
+      return error != nullptr;
+    });
+    const IntFuture task = pool.submit(answer, id);
+    tally.record(id, !task.exception() && task.result() == answer_for(id), task.exception());
+  }
+}
+
 // Sizes of every magnitude up to 1 MiB: inline, out of line, and larger than a result ring.
 void submit_payloads(ProcessPool& pool, const TaskOptions& options, Dice& dice, Tally& tally) {
   std::vector<std::pair<std::size_t, isopool::Future<std::string>>> calls;
@@ -143,9 +167,10 @@ void submit_payloads(ProcessPool& pool, const TaskOptions& options, Dice& dice, 
   }
 }
 
-void kill_until_stopped(const std::stop_token& stop, ProcessPool& pool, Dice dice, int& kills) {
+void kill_until_stopped(const std::stop_token& stop, ProcessPool& pool, Dice dice, int longest_pause,
+                        int& kills) {
   while (!stop.stop_requested()) {
-    std::this_thread::sleep_for(std::chrono::microseconds(dice.below(2000)));
+    std::this_thread::sleep_for(std::chrono::microseconds(dice.below(longest_pause)));
     const std::vector<pid_t> workers = pool.worker_pids();
     if (!workers.empty() && kill_worker(workers.at(dice.next() % workers.size()))) ++kills;
   }
@@ -197,6 +222,7 @@ class RandomKills : public StressTest, public testing::WithParamInterface<bool> 
  protected:
   void run(Load load, int least_tasks, int least_kills) {
     ProcessPool pool(worker_count);
+    if (Tally unharmed; load == merge_streams) load(pool, {}, dice(), unharmed);
     run_round(pool, load);
     const Footprint before = footprint_of(pool);
     while ((total_.tasks < least_tasks || total_.kills < least_kills) && !HasFailure()) run_round(pool, load);
@@ -205,6 +231,8 @@ class RandomKills : public StressTest, public testing::WithParamInterface<bool> 
     expect_flat(before, footprint_of(pool));
   }
 
+  int microseconds_between_kills = 2000;  // at most
+
  private:
   void run_round(ProcessPool& pool, Load load) {
     const bool with_retries = GetParam();
@@ -212,7 +240,7 @@ class RandomKills : public StressTest, public testing::WithParamInterface<bool> 
     board().reset();
     {
       const std::jthread killer(kill_until_stopped, std::ref(pool), Dice(dice().next()),
-                                std::ref(total_.kills));
+                                microseconds_between_kills, std::ref(total_.kills));
       load(pool, {.retries = with_retries ? 1000 : 0}, dice(), total_);
     }
     const int kills = total_.kills - earlier.kills;
@@ -238,7 +266,7 @@ TEST_P(RandomKills, DuringPrioritiesDeadlinesAndResizing) {
   run(submit_as_a_service, brief_or_long(2000, 300'000), brief_or_long(50, 3000));
 }
 
-// These two refuse retries.
+// These refuse retries.
 using RandomKillsOfState = RandomKills;
 INSTANTIATE_TEST_SUITE_P(Stress, RandomKillsOfState, testing::Values(false),
                          [](const auto& /*retries*/) { return "WithoutRetries"; });
@@ -249,6 +277,12 @@ TEST_P(RandomKillsOfState, DuringCallsOnAnActor) {
 
 TEST_P(RandomKillsOfState, DuringAStream) {
   run(read_a_stream, brief_or_long(20'000, 5'000'000), brief_or_long(50, 3000));
+}
+
+// The first spare comes only after a stall, which a kill would end. The later ones come at once.
+TEST_P(RandomKillsOfState, DuringAMergeOnSpareWorkers) {
+  microseconds_between_kills = 60'000;
+  run(merge_streams, brief_or_long(200, 10'000), brief_or_long(20, 1000));
 }
 
 TEST_P(RandomKills, DuringPayloadsOfEverySize) {

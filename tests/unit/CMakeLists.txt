@@ -18,6 +18,7 @@ isopool_add_test(unit_tests SOURCES
   process_pool_test.cpp
   promise_test.cpp
   shared_array_test.cpp
+  subtasks_test.cpp
   then_test.cpp
   thread_pool_test.cpp
   timeline_test.cpp

@@ -88,5 +88,16 @@ TEST(Then, StepMayReadAChainThatItCompletes) {
   EXPECT_EQ(outer.result(0s), 2);
 }
 
+TEST(Then, ACancelledStepLetsGoOfItsFunctionAndLeavesTheOthers) {
+  Promise<int> source;
+  const auto captured = std::make_shared<int>(1);
+  std::vector<Future<int>> steps(5);
+  for (Future<int>& step : steps) step = source.future().then([captured](int n) { return n + *captured; });
+  for (const std::size_t cancelled : {4U, 0U, 2U, 2U}) EXPECT_TRUE(steps[cancelled].cancel());
+  EXPECT_EQ(captured.use_count(), 3);
+  source.set_result(1);
+  EXPECT_EQ(steps[1].result() + steps[3].result(), 4);
+}
+
 }  // namespace
 }  // namespace isopool::test

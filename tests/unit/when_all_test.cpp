@@ -69,6 +69,22 @@ TEST(WhenAll, TakesMoveOnlyValues) {
   EXPECT_THROW((void)promise.future().take(), InvalidStateError);
 }
 
+TEST(WhenAll, LetsGoOfItsInputsOnceItHasFailedOrIsCancelled) {
+  using Value = std::shared_ptr<int>;
+  const Promise<Value> never_set;
+  for (const bool is_cancelled : {false, true}) {
+    Promise<Value> failing;
+    auto finished = std::make_unique<Promise<Value>>();
+    finished->set_result(std::make_shared<int>());
+    const std::weak_ptr<int> value = finished->future().result();
+    const auto all = when_all({finished->future(), never_set.future(), failing.future()});
+    finished.reset();
+    EXPECT_FALSE(value.expired());
+    is_cancelled ? static_cast<void>(all.cancel()) : failing.set_exception(std::range_error("no"));
+    EXPECT_TRUE(value.expired());
+  }
+}
+
 TEST(WhenAll, LongChainOfPromisesEndsWithoutRecursion) {
   std::vector<Promise<void>> promises(100'000);
   Future<void> all = promises.front().future();

@@ -39,17 +39,22 @@ class ExecutorBase {
   [[nodiscard]] PoolStats stats() const { return backend_->stats(); }
 
  protected:
+  /// The pool must not have forked yet, so that a task which uses this object finds it whole, and gets an
+  /// error.
   explicit ExecutorBase(std::shared_ptr<Backend> backend) noexcept;
   /// A waiting shutdown.
   ~ExecutorBase();
 
   [[nodiscard]] const std::shared_ptr<Backend>& backend() const noexcept { return backend_; }
+  /// For a pool that can be made only after its fork, and so had a stand-in until then.
+  void replace_backend(std::shared_ptr<Backend> backend) noexcept { backend_ = std::move(backend); }
   /// Whether this object has static storage duration, as a global does.
   [[nodiscard]] bool is_static() const noexcept { return is_static_; }
 
  private:
   std::shared_ptr<Backend> backend_;
   bool is_static_;
+  int exceptions_at_start_;
 };
 
 /// `Calls` says how a task and its arguments become a job.

@@ -10,7 +10,9 @@
 
 #include "isopool/after.hpp"
 #include "isopool/broadcast.hpp"
+#include "isopool/detail/codec/save_argument.hpp"
 #include "isopool/detail/codec/signature.hpp"
+#include "isopool/detail/codec/task_entry.hpp"
 #include "isopool/detail/schedule/dependent.hpp"
 
 namespace isopool::detail {
@@ -69,21 +71,83 @@ struct HeldArgument<Calls, Param, Arg, ActorSelf<T>> {
   static Kept hold(Arg&& argument) { return argument; }
   static Kept pass(Kept& kept) { return kept; }
 };
+/// A value that cannot be copied is taken.
 template <class Calls, class Param, class Arg, class T>
 struct HeldArgument<Calls, Param, Arg, After<T>> {
-  static constexpr bool is_read_in_place = std::is_reference_v<typename Awaited<Calls, Arg>::type>;
   struct Kept {
     Future<T> future;
-    std::optional<OffStack<std::conditional_t<is_read_in_place, std::monostate, T>>> value{};
+    std::optional<OffStack<T>> value{};
   };
   static constexpr bool can_hold = true;
 
   static Kept hold(Arg&& argument) { return {std::forward<Arg>(argument).future}; }
-  static decltype(auto) pass(Kept& kept) {
-    if constexpr (is_read_in_place) {
-      return kept.future.result();
+  static T&& pass(Kept& kept) {
+    return std::move(*kept.value.emplace([&] { return std::move(kept.future).result(); }));
+  }
+};
+
+/// Whether copying the value costs little, and moving it leaves it as it was.
+template <class T>
+concept CheapInput = (std::is_trivially_copyable_v<T> && !Large<T>) || is_broadcast<T>;
+
+template <class T>
+const void* find_value(FutureCore& future) noexcept {
+  return std::addressof(detail::value_in<T>(future));
+}
+
+template <class Calls, class Param, class Arg, Copyable T>
+  requires Calls::encodes
+struct HeldArgument<Calls, Param, Arg, After<T>> {
+  using Kept = Borrower;
+  static constexpr bool can_hold = true;
+  static constexpr bool can_share = !CheapInput<T> && !TravelsInline<detail::Kept<Param>>;
+
+  static Kept hold(Arg&& argument) {
+    FutureCore& future = FutureAccess::state(argument.future);
+    if constexpr (can_share) {
+      static constexpr ValueUse use{.find = &find_value<T>,
+                                    .form = &typeid(FormFor<Param, T>),
+                                    .save = &save_argument_as<std::remove_cvref_t<Param>, T>};
+      return {future, &use};
     } else {
-      return std::move(*kept.value.emplace([&] { return std::move(kept.future).result(); }));
+      return {future, nullptr};
+    }
+  }
+  static auto pass(Kept& kept) -> std::conditional_t<can_share, BorrowedInput<T>, const T&> {
+    const T& value = detail::value_in<T>(kept.future());
+    if constexpr (can_share) {
+      return {std::addressof(value), kept.begin_saving(), &kept};
+    } else {
+      if (!CheapInput<T> && kept.future().is_taken()) throw_taken();
+      return value;
+    }
+  }
+};
+
+template <class Calls, class Param, class Arg, Copyable T>
+  requires(!Calls::encodes)
+struct HeldArgument<Calls, Param, Arg, After<T>> {
+  /// Any other is copied or converted as soon as it is there.
+  static constexpr bool can_wait =
+      !CheapInput<T> &&
+      (std::is_same_v<std::remove_cvref_t<Param>, T> ||
+       (Keeping<std::remove_cvref_t<Param>>::is_view && std::is_convertible_v<const T&, Param>));
+  using Kept = BorrowedValue<T, can_wait && only_reads<Param>>;
+  static constexpr bool can_hold = true;
+
+  static Kept hold(Arg&& argument) {
+    static constexpr ValueUse use{.find = &find_value<T>,
+                                  .copy = [](const void* value) -> std::shared_ptr<void> {
+                                    return std::make_shared<T>(*static_cast<const T*>(value));
+                                  }};
+    return {{FutureAccess::state(argument.future), CheapInput<T> ? nullptr : &use}};
+  }
+  static auto pass(Kept& kept) -> std::conditional_t<can_wait, Kept&&, T&&> {
+    static_cast<void>(kept.borrower.future());  // so that it fails before it runs
+    if constexpr (can_wait) {
+      return std::move(kept);
+    } else {
+      return kept.get();
     }
   }
 };
@@ -131,10 +195,12 @@ class DependentCall<Calls, F, TypeList<Params...>, Args...> {
     }
 
     void release() noexcept override {
+      this->release_inputs();
       waiting_.reset();
       Base::release();
     }
-    bool try_release() noexcept override { return !waiting_ && Base::try_release(); }
+    bool try_release() noexcept override { return !waiting_ && !this->keeps_inputs() && Base::try_release(); }
+    Origin* origin() noexcept override { return &this->origin_of_future(); }
 
    private:
     struct Waiting {
@@ -152,6 +218,7 @@ class DependentCall<Calls, F, TypeList<Params...>, Args...> {
             return this->bind(std::move(waiting_->body), Held<Params, Args>::pass(kept)...);
           },
           waiting_->arguments);
+      std::apply([this](auto&... kept) { (this->finish_with(kept), ...); }, waiting_->arguments);
       waiting_.reset();
       return failure;
     }

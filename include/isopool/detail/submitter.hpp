@@ -67,7 +67,8 @@ class Submitter {
     } else {
       // With no room by its deadline it needs none, since it fails at once. A construction never waits.
       const bool may_wait = role_ == nullptr || !role_->sets_up_lane;
-      Reservation room(*backend_, 1, may_wait ? options.deadline.value_or(never) : at_once);
+      Reservation room(*backend_, 1, may_wait ? options.deadline.value_or(never) : at_once,
+                       role_ != nullptr ? role_->lane.get() : nullptr);
       return submit_into(room, options, std::forward<F>(task), std::forward<Args>(args)...);
     }
   }

@@ -1,5 +1,7 @@
 // Uses pools with static storage, then ends with a task unfinished: by returning, or by exit() if the
-// argument is "exit". If it is "destructor", a static destructor makes one more pool.
+// argument is "exit". If it is "destructor", a static destructor makes one more pool. With "recursion" tasks
+// use their own pools, and with "unfinished" it exits while tasks wait for a stream's reader and for a
+// promise.
 
 #include <chrono>
 #include <cstdlib>
@@ -11,6 +13,8 @@
 #include <isopool/isopool.hpp>
 
 namespace {
+
+const isopool::Promise<int> never_set;
 
 // Constructed before the tasks below are registered.
 isopool::ProcessPoolExecutor global_pool(1);
@@ -34,6 +38,39 @@ struct MakesAPool {
   }
 };
 
+void use_own_pools() {
+  for (const auto& future : {global_pool.submit([] { return global_pool.submit(square, 2).result(); }),
+                             static_pool().submit([] { return static_pool().submit(square, 2).result(); })}) {
+    try {
+      std::cout << future.result() << '\n';
+    } catch (const isopool::InvalidStateError&) {
+      std::cout << "refused\n" << std::flush;
+    }
+  }
+}
+
+// An exit waits for a result like this one before it destroys any pool.
+struct Archived {
+  void serialize(auto& archive, unsigned /*version*/) { archive & value; }
+  int value = 0;
+};
+
+[[noreturn]] void exit_with_unfinished_work() {
+  const auto report = [](const auto& done) {
+    std::cout << (done.cancelled() ? "cancelled\n" : "finished\n");
+  };
+  std::thread([] { std::this_thread::sleep_for(std::chrono::hours(1)); }).detach();
+  const auto unread = global_pool.stream([](const isopool::Emitter<int>& out) {
+    while (out.emit(0)) {
+    }
+  });
+  const auto archived = [](int value) { return Archived{value}; };
+  global_pool.submit(archived, 1);
+  global_pool.submit(archived, isopool::after(never_set.future())).add_done_callback(report);
+  global_threads.submit(square, isopool::after(never_set.future())).add_done_callback(report);
+  std::exit(EXIT_SUCCESS);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
@@ -42,6 +79,8 @@ int main(int argc, char** argv) try {
   std::cout << "threads " << global_threads.submit(square, 4).result() << '\n' << std::flush;
 
   const std::string_view ending = std::span(argv, static_cast<std::size_t>(argc)).back();
+  if (ending == "unfinished") exit_with_unfinished_work();
+  if (ending == "recursion") use_own_pools();
   if (ending == "destructor") {
     static const MakesAPool at_exit;
     return EXIT_SUCCESS;

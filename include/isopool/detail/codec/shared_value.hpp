@@ -39,6 +39,8 @@ class SharedValue {
   /// Adds it to a call's list. Calls `save` only the first time that it is wanted as this `type`.
   void list(Writer& writer, Position position, const std::type_info& type, Save save, const void* value,
             const Copier* copier);
+  /// Saves it now, so that `list` does not look at the value.
+  void save_early(const std::type_info& type, Save save, const void* value);
 
  private:
   struct Forms;

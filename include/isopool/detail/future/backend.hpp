@@ -47,8 +47,6 @@ class Backend {
 
   /// Returns a pointer that keeps the whole pool alive.
   [[nodiscard]] std::shared_ptr<Backend> share() const noexcept { return self_.lock(); }
-  /// Comes first, with the pool that this is a part of.
-  void set_owner(const std::shared_ptr<void>& pool) noexcept { self_ = std::shared_ptr<Backend>(pool, this); }
 
   [[nodiscard]] int max_workers() const noexcept { return max_workers_.load(std::memory_order_relaxed); }
   /// Whether `max_pending` is set, so that submitting takes a reservation.
@@ -61,9 +59,10 @@ class Backend {
 
   /// Throws what `enqueue` would: ShutdownError, BrokenExecutor or InvalidStateError.
   virtual void check_open() = 0;
-  /// Sets aside room for between one and `wanted` items. Returns 0 if the deadline passes first.
-  virtual std::size_t reserve(std::size_t wanted, Deadline deadline) = 0;
-  virtual void unreserve(std::size_t count) noexcept = 0;
+  /// Sets aside room for between one and `wanted` items, in an actor's lane or else the pool's own. Returns 0
+  /// if the deadline passes first.
+  virtual std::size_t reserve(Lane* lane, std::size_t wanted, Deadline deadline) = 0;
+  virtual void unreserve(Lane* lane, std::size_t count) noexcept = 0;
 
   /// Takes over a new job, and uses up `reserved`. With a `failure` the job ends at once in that.
   /// If this throws, the job and the reservation are still the caller's.
@@ -82,8 +81,6 @@ class Backend {
 
   /// Lets the task of a stream go further.
   virtual void raise_flow(Job& job, const StreamFlow& flow) noexcept = 0;
-  /// No stream makes its task wait any more, since the pool is being destroyed.
-  virtual void cut_streams_short() noexcept = 0;
   /// The lane ends once it has no calls left. With a `loss`, they and all later ones fail with that.
   virtual void close_lane(Lane& lane, const std::exception_ptr& loss) noexcept = 0;
 
@@ -91,6 +88,9 @@ class Backend {
   virtual void assist(const Wait& wait) = 0;
 
   virtual void shutdown(const ShutdownOptions& options) = 0;
+  /// The shutdown of a destructor, in which no stream makes its task wait. If that `is_abandoning` the pool,
+  /// as at an exception or the program's exit, it does not wait long for a promise either.
+  virtual void destroy(bool is_abandoning) = 0;
   /// Async-signal-safe.
   virtual void request_shutdown(const ShutdownOptions& options) noexcept = 0;
   virtual void resize(int max_workers) = 0;
@@ -98,6 +98,7 @@ class Backend {
 
  protected:
   Backend(int max_workers, const PoolOptions& options);
+  void set_owner(const std::shared_ptr<void>& pool) noexcept { self_ = std::shared_ptr<Backend>(pool, this); }
   void set_max_workers(int count) noexcept { max_workers_.store(count, std::memory_order_relaxed); }
   /// Throws InvalidStateError if `is_inherited()`.
   void check_process() const;
@@ -120,12 +121,14 @@ using OwnedJob = std::unique_ptr<Job, ReleaseJob>;
 /// Room under `max_pending`, given back unless a job uses it.
 class Reservation {
  public:
-  Reservation(Backend& backend, std::size_t wanted, Deadline deadline)
-      : backend_(backend), count_(backend.is_bounded() ? backend.reserve(wanted, deadline) : wanted) {}
+  Reservation(Backend& backend, std::size_t wanted, Deadline deadline, Lane* lane = nullptr)
+      : backend_(backend),
+        lane_(lane),
+        count_(backend.is_bounded() ? backend.reserve(lane, wanted, deadline) : wanted) {}
   Reservation(const Reservation&) = delete;
   Reservation& operator=(const Reservation&) = delete;
   ~Reservation() {
-    if (count_ != 0 && backend_.is_bounded()) backend_.unreserve(count_);
+    if (count_ != 0 && backend_.is_bounded()) backend_.unreserve(lane_, count_);
   }
 
   [[nodiscard]] std::size_t count() const noexcept { return count_; }
@@ -140,6 +143,7 @@ class Reservation {
 
  private:
   Backend& backend_;
+  Lane* lane_;
   std::size_t count_;
 };
 

@@ -6,6 +6,7 @@
 namespace isopool::detail {
 
 class CallbackQueue;
+class FutureCore;
 
 /// Work that follows a completion. It never runs under a lock.
 class Callback {
@@ -19,12 +20,15 @@ class Callback {
   /// them, so a chain of any length runs in a loop and not down the stack.
   virtual void run(CallbackQueue& to_run) = 0;
 
+  /// The future that waits for this callback, if one is known to. It is only compared.
+  const FutureCore* completes = nullptr;
   /// Other work waits for this one, so it must not wait behind the user's callbacks.
   bool is_urgent = false;
 
  private:
   friend class CallbackQueue;
   Callback* next_ = nullptr;
+  Callback* previous_ = nullptr;
 };
 
 /// First in, first out, but for urgent callbacks, which go in front. In one word: a circular list held by its
@@ -47,6 +51,19 @@ class CallbackQueue {
     push(std::move(callback));
     if (last != nullptr) last_ = last;
   }
+  /// The callback must be in this queue.
+  std::unique_ptr<Callback> remove(Callback& callback) noexcept;
+  std::unique_ptr<Callback> pop() noexcept { return remove(*last_->next_); }
+  /// Removes the newest callback that `is_wanted`. Returns null if there is none.
+  template <class Predicate>
+  [[nodiscard]] std::unique_ptr<Callback> remove_last_if(Predicate is_wanted) {
+    for (Callback* callback = last_; callback != nullptr; callback = callback->previous_) {
+      if (is_wanted(*callback)) return remove(*callback);
+      if (callback == last_->next_) break;
+    }
+    return nullptr;
+  }
+
   [[nodiscard]] bool has_urgent() const noexcept { return !empty() && last_->next_->is_urgent; }
   [[nodiscard]] bool has_only_urgent() const noexcept { return empty() || last_->is_urgent; }
   /// Null unless the first one is urgent.
@@ -58,12 +75,8 @@ class CallbackQueue {
   }
   /// Runs callbacks until none is left. What one throws is reported on standard error.
   void run() noexcept;
-  /// Whether this thread is in a callback, behind which others may be waiting.
-  [[nodiscard]] static bool is_running_here() noexcept;
 
  private:
-  std::unique_ptr<Callback> pop() noexcept;
-
   Callback* last_ = nullptr;
 };
 

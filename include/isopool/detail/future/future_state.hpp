@@ -18,6 +18,7 @@
 #include <optional>
 #include <type_traits>
 #include <variant>
+#include <vector>
 
 #include "isopool/detail/future/callback.hpp"
 #include "isopool/detail/future/job.hpp"
@@ -28,14 +29,36 @@
 
 namespace isopool::detail {
 
+class InputLinks;
 class Waiter;
 
 /// Ties one waiter to one future. The waiter owns it.
 struct WaiterLink {
-  Waiter* waiter = nullptr;
+  Waiter* waiter = nullptr;  // null in a Loan
   WaiterLink* next = nullptr;
   WaiterLink** pointer_to_this = nullptr;
   std::uint64_t waiters_made = 0;  // in the whole program, when it was attached
+};
+
+/// Says that tasks have yet to read a future's value. A future has one at most, in its list of waiters.
+class Loan : public WaiterLink, public std::enable_shared_from_this<Loan> {
+ public:
+  Loan() = default;
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+  virtual ~Loan() = default;
+
+  /// Returns a copy of the value, or null if the tasks no longer need the value itself.
+  [[nodiscard]] virtual std::shared_ptr<void> prepare_take() = 0;
+};
+
+/// What a future waits for, if that is not just its pool.
+struct Origin {
+  PromiseTrace unset_promise;
+  /// The source of a step of `then`, or the task of a stream. It lasts while the future is pending.
+  FutureCore* source = nullptr;
+  std::atomic<Callback*> step = nullptr;  // among the callbacks of that source
+  std::shared_ptr<InputLinks> inputs;     // of `when_all` or `after`
 };
 
 class FutureCore {
@@ -61,16 +84,28 @@ class FutureCore {
   [[nodiscard]] const TaskReport& await_report(Timeout timeout);
   /// Call this only once the status is final.
   [[nodiscard]] const std::exception_ptr& error() const noexcept { return error_; }
-  /// Throws InvalidStateError for all callers but the first.
-  void mark_taken();
+  /// Throws InvalidStateError for all callers but the first. Returns a copy to take in place of the value, if
+  /// tasks still need that.
+  [[nodiscard]] std::shared_ptr<void> mark_taken();
+  [[nodiscard]] bool is_taken() const noexcept {
+    return (state_.load(std::memory_order_relaxed) & taken) != 0;
+  }
+  /// Returns the future's loan, which is `fresh` if it had none. A loan detaches itself.
+  [[nodiscard]] std::shared_ptr<Loan> lend(const std::shared_ptr<Loan>& fresh) noexcept;
   [[nodiscard]] bool has_one_reader() const noexcept {
     return (references_.load(std::memory_order_acquire) & ~producer) == 1;
   }
 
   /// Runs the callback at once if the future is done.
   void add_callback(std::unique_ptr<Callback> callback);
-  /// The same, but makes it urgent. With `keeps_order`, only if it then overtakes no other of this future.
-  void add_urgent_callback(std::unique_ptr<Callback> callback, bool keeps_order) noexcept;
+  /// The same for one that completes `next`, which has an Origin, and that keeps both futures alive.
+  void add_step(FutureCore& next, std::unique_ptr<Callback> callback);
+  /// Makes it urgent, or with `keeps_order` only if it then overtakes no other of this future. If the future
+  /// is done, the callback goes to `to_run`.
+  void add_urgent_callback(std::unique_ptr<Callback> callback, bool keeps_order,
+                           CallbackQueue& to_run) noexcept;
+  /// Gives back a callback that was added. Returns null if the future is done, and so runs it or has.
+  [[nodiscard]] std::unique_ptr<Callback> remove_callback(Callback* callback) noexcept;
 
   enum class Attachment : std::uint8_t { duplicate, done, waiting };
   /// A link stays attached, to a done future too, until it is detached.
@@ -89,7 +124,13 @@ class FutureCore {
   [[nodiscard]] virtual Job* job() noexcept { return nullptr; }
   /// Returns the pool of an unfinished task, and otherwise null.
   [[nodiscard]] std::shared_ptr<Backend> pool() noexcept;
-  [[nodiscard]] virtual PromiseTrace unset_promise() noexcept;
+  /// Null for a plain task. It is set up before the future is handed out.
+  [[nodiscard]] virtual Origin* origin() noexcept { return nullptr; }
+  [[nodiscard]] PromiseTrace unset_promise() noexcept {
+    return origin() != nullptr ? origin()->unset_promise : PromiseTrace();
+  }
+  /// Returns the futures that this one still waits for.
+  [[nodiscard]] std::vector<boost::intrusive_ptr<FutureCore>> inputs();
 
   friend void intrusive_ptr_add_ref(FutureCore* core) noexcept {
     core->references_.fetch_add(1, std::memory_order_relaxed);
@@ -127,6 +168,10 @@ class FutureCore {
   }
 
   void drop(std::uint32_t reference) noexcept;
+  [[nodiscard]] boost::intrusive_ptr<FutureCore> source() noexcept;
+  /// These two need the lock.
+  void link(WaiterLink& link) noexcept;
+  [[nodiscard]] std::shared_ptr<Loan> find_loan() const noexcept;
   void check_process() const;
   void await_settled(Timeout timeout);
   void await_done(Timeout timeout);
@@ -144,6 +189,8 @@ class FutureCore {
 
 using CoreRef = boost::intrusive_ptr<FutureCore>;
 
+[[noreturn]] void throw_taken();
+
 /// What is stored for a result of type T.
 template <class T>
 using Stored = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
@@ -156,11 +203,12 @@ class FutureState : public FutureCore {
 
 /// A future that a promise or other futures complete.
 template <class T>
-class TracedState : public FutureState<T> {
+class DerivedState : public FutureState<T> {
  public:
-  PromiseTrace unset_promise() noexcept final { return trace; }
+  Origin* origin() noexcept final { return &origin_; }
 
-  PromiseTrace trace;  // set before the future is handed out
+ private:
+  Origin origin_;
 };
 
 /// The producer's hold on a future that no pool completes.

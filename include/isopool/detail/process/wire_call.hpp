@@ -11,9 +11,11 @@
 #include <utility>
 
 #include "isopool/broadcast.hpp"
+#include "isopool/detail/codec/save_argument.hpp"
 #include "isopool/detail/codec/task_entry.hpp"
 #include "isopool/detail/future/copyable.hpp"
 #include "isopool/detail/process/wire_results.hpp"
+#include "isopool/detail/schedule/borrower.hpp"
 
 namespace isopool::detail {
 
@@ -40,12 +42,17 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
     if constexpr (BroadcastArgument<Arg>) {
       return !TravelsInline<Kept<Param>>;
     } else {
-      return false;
+      return is_instance_of<std::remove_cvref_t<Arg>, BorrowedInput>;
     }
   }();
   static constexpr bool shares_arguments = (is_shared<Params, Args> || ...);
   /// In place of an argument that is in the list of shared values.
   struct Listed {};
+  /// An input that is saved here as a P, unless it is in that list.
+  template <class P, class T>
+  struct SavedAs {
+    BorrowedInput<T> input;
+  };
 
   /// The bytes that each argument takes, if all are copied as they are.
   static constexpr std::array<std::size_t, sizeof...(Params)> verbatim_sizes{
@@ -327,7 +334,9 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
 
   template <class Param, class Arg>
   static decltype(auto) convert_for([[maybe_unused]] Arg&& argument) {
-    if constexpr (is_shared<Param, Arg>) {
+    if constexpr (is_instance_of<std::remove_cvref_t<Arg>, BorrowedInput>) {
+      return SavedAs<std::remove_cvref_t<Param>, typename std::remove_cvref_t<Arg>::Value>{argument};
+    } else if constexpr (is_shared<Param, Arg>) {
       return Listed();
     } else if constexpr (BroadcastArgument<Arg>) {
       return detail::convert<std::remove_cvref_t<Param>>(*argument);
@@ -349,51 +358,37 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
 
   static void save_value(Writer& /*writer*/, Listed /*argument*/) {}
 
-  template <class P>
-  static void save_value(Writer& writer, std::reference_wrapper<const P> argument) {
-    save_value(writer, detail::unwrap_whole(argument.get()));
-  }
-
-  template <class P>
-  static void save_value(Writer& writer, const Converted<P>& argument) {
-    save_value(writer, *argument);
+  template <class P, class T>
+  static void save_value(Writer& writer, SavedAs<P, T> argument) {
+    if (argument.input.shared != nullptr) return;
+    const std::size_t before = writer.size();
+    detail::save_argument_as<P, T>(writer, argument.input.value);
+    argument.input.borrower->note_size(writer.size() - before);
   }
 
   template <class P>
   static void save_value(Writer& writer, const P& value) {
-    if constexpr (std::is_same_v<P, const char*>) {
-      writer.write(value != nullptr);
-      if (value != nullptr) save_elements(writer, std::string_view(value));
-    } else if constexpr (Keeping<P>::is_view) {
-      // It is loaded as the container that keeps it, which no pointer can have pointed at.
-      if constexpr (traits_of<Kept<P>>.uses_archive) {
-        writer.expect_pointers();
-        save_as_target(writer, {}, nullptr);
-      }
-      save_elements(writer, value);
-    } else {
-      detail::save(writer, value);
-    }
-    if constexpr (!Verbatim<P>) writer.end_value();
-  }
-
-  template <class P, class T>
-  static void save_as(Writer& writer, const void* value) {
-    save_value(writer, detail::convert<P>(*static_cast<const T*>(value)));
+    detail::save_argument(writer, value);
   }
 
   template <class Param, class Arg>
   static void list_argument([[maybe_unused]] Writer& writer, [[maybe_unused]] Position position,
                             [[maybe_unused]] const Arg& argument) {
-    if constexpr (is_shared<Param, Arg>) {
+    using Plain = std::remove_cvref_t<Param>;
+    if constexpr (is_instance_of<Arg, BorrowedInput>) {
+      // With no copier, a task that may change the value loads its own.
+      using Value = typename Arg::Value;
+      if (argument.shared != nullptr) {
+        argument.shared->list(writer, position, typeid(FormFor<Param, Value>),
+                              &save_argument_as<Plain, Value>, argument.value, nullptr);
+      }
+    } else if constexpr (is_shared<Param, Arg>) {
       const Copier* copier = nullptr;
       if constexpr (!only_reads<Param>) copier = &copier_of<Kept<Param>>;
-      using Plain = std::remove_cvref_t<Param>;
       using Value = std::remove_cvref_t<decltype(*argument)>;
-      // A view of the value is saved as the value is. Any other conversion may give something else.
-      using Form = std::conditional_t<std::is_same_v<Kept<Param>, Value>, Value, Plain>;
-      BroadcastAccess::shared(argument).list(writer, position, typeid(Form), &save_as<Plain, Value>,
-                                             std::addressof(*argument), copier);
+      BroadcastAccess::shared(argument).list(writer, position, typeid(FormFor<Param, Value>),
+                                             &save_argument_as<Plain, Value>, std::addressof(*argument),
+                                             copier);
     }
   }
 
@@ -414,7 +409,8 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
     if constexpr (has_state) {
       try {
         if constexpr (SharesTask) {
-          shared_task->list(writer, task_position, typeid(F), &save_as<F, F>, std::addressof(task), nullptr);
+          shared_task->list(writer, task_position, typeid(F), &save_argument_as<F, F>, std::addressof(task),
+                            nullptr);
           writer.write(end_of_list);
         } else {
           save_value(writer, task);

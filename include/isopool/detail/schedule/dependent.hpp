@@ -3,9 +3,11 @@
 #include <atomic>
 #include <cstddef>
 #include <exception>
+#include <forward_list>
 #include <span>
 
 #include "isopool/detail/future/future_state.hpp"
+#include "isopool/detail/schedule/borrower.hpp"
 
 namespace isopool::detail {
 
@@ -24,12 +26,23 @@ class Dependent {
   Dependent() = default;
   ~Dependent() = default;
 
+  /// Call this for each argument once it is bound.
+  void finish_with(Borrower& input) noexcept;
+  void finish_with(const auto& /*argument*/) noexcept {}
+  [[nodiscard]] bool keeps_inputs() const noexcept { return !kept_inputs_.empty(); }
+  /// Call this when the job is released. It lets go of the inputs that have not come too.
+  void release_inputs() noexcept;
+
+  [[nodiscard]] Origin& origin_of_future() noexcept { return origin_; }
+
   /// Gives the job its arguments. Returns or throws the error that it is to fail with, if any.
   virtual std::exception_ptr bind_arguments() = 0;
 
  private:
   void count_input(Job& job, Status ending, std::exception_ptr error, CallbackQueue& to_run) noexcept;
 
+  Origin origin_;
+  std::forward_list<Borrower> kept_inputs_;
   std::atomic<std::size_t> missing_ = 0;
 };
 

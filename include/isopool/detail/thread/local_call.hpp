@@ -17,6 +17,7 @@
 #include "isopool/detail/future/future_state.hpp"
 #include "isopool/detail/future/store_result.hpp"
 #include "isopool/detail/map/batch.hpp"
+#include "isopool/detail/schedule/borrower.hpp"
 
 namespace isopool::detail {
 
@@ -45,7 +46,7 @@ struct LocalArgument {
   using Plain = std::remove_cvref_t<Param>;
   using Given = std::decay_t<Arg>;
   static constexpr bool converts =
-      !is_broadcast<Given> && std::is_same_v<std::unwrap_reference_t<Given>, Given> &&
+      !is_broadcast<Given> && !is_borrowed<Given> && std::is_same_v<std::unwrap_reference_t<Given>, Given> &&
       std::is_convertible_v<Arg, Plain> && !(std::is_class_v<Plain> && std::is_base_of_v<Plain, Given>);
   static constexpr bool is_view = Keeping<Plain>::is_view && (converts || std::is_same_v<Plain, Given>);
 

@@ -1,0 +1,47 @@
+#include "future/callback_loop.hpp"
+
+namespace isopool::detail {
+
+void CallbackLoop::run(std::unique_ptr<Callback> callback) noexcept {
+  try {
+    callback->run(queue_);
+  } catch (...) {
+    report_callback_error();
+  }
+}
+
+CallbackQueue& CallbackLoop::refilled_queue() noexcept {
+  if (inbox_ != nullptr) inbox_->move_callbacks_to(queue_);
+  return queue_;
+}
+
+bool CallbackLoop::holds_up_callbacks() const noexcept {
+  for (const CallbackLoop* loop = this; loop != nullptr; loop = loop->outer_) {
+    if (!loop->queue_.empty() || (loop->inbox_ != nullptr && loop->inbox_->has_callbacks())) return true;
+  }
+  return false;
+}
+
+bool CallbackLoop::run_next() noexcept {
+  for (CallbackLoop* loop = this; loop != nullptr; loop = loop->outer_) {
+    if (loop->refilled_queue().empty()) continue;
+    loop->run(loop->queue_.pop());
+    return true;
+  }
+  return false;
+}
+
+bool CallbackLoop::run_awaited(const std::function<bool(const FutureCore*)>& is_awaited) {
+  const auto is_wanted = [&](const Callback& callback) {
+    return callback.is_urgent || (callback.completes != nullptr && is_awaited(callback.completes));
+  };
+  for (CallbackLoop* loop = this; loop != nullptr; loop = loop->outer_) {
+    if (std::unique_ptr<Callback> callback = loop->refilled_queue().remove_last_if(is_wanted)) {
+      loop->run(std::move(callback));
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace isopool::detail

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <unordered_set>
+#include <utility>
+
+#include "isopool/detail/future/future_state.hpp"
+
+namespace isopool::detail {
+
+/// The jobs and futures that a wait is for, directly or through others. Few waits need to know, so they are
+/// listed at the first question.
+class Goals {
+ public:
+  /// `list` calls `add()` for what the wait is directly for.
+  explicit Goals(std::function<void(Goals&)> list) noexcept : list_(std::move(list)) {}
+
+  /// Adds the future after all that it waits for.
+  void add(FutureCore& future);
+  /// The caller keeps the job alive.
+  void add(Job& job) { jobs_.push_back({nullptr, &job}); }
+
+  /// Offers each job to `accept` until that returns true. The next call goes on from that job, and inputs
+  /// come first, so working through a graph takes one pass.
+  [[nodiscard]] bool any_job(const std::function<bool(Job&)>& accept);
+  /// Whether any of them waits for another future.
+  [[nodiscard]] bool has_derived() { return fill(), !derived_.empty(); }
+  [[nodiscard]] bool is_derived(const FutureCore* future) const { return derived_.contains(future); }
+
+ private:
+  struct Goal {
+    CoreRef future;  // null for a map's batch
+    Job* job;
+  };
+
+  void fill();
+
+  std::function<void(Goals&)> list_;  // empty once it has been called
+  std::list<Goal> jobs_;
+  std::unordered_set<const FutureCore*> derived_;
+};
+
+}  // namespace isopool::detail

@@ -1,0 +1,138 @@
+#include "future/watched_wait.hpp"
+
+#include <algorithm>
+#include <new>
+
+#include "future/callback_loop.hpp"
+
+namespace isopool::detail {
+namespace {
+
+/// A wait that could end by itself is left alone for this long, so that a program which does not stall sees
+/// no spare worker, subtask or cancellation.
+constexpr std::chrono::seconds stall_patience{1};
+constexpr std::chrono::milliseconds first_look{500};
+/// Nothing tells a task or callback when what it waits for has been queued, so it looks early.
+constexpr std::chrono::milliseconds first_look_for_own_work{1};
+constexpr std::chrono::milliseconds hurried_pause{10};
+
+}  // namespace
+
+UserWait WatchedWait::describe() const noexcept {
+  return {.purpose = purpose_,
+          .pool = purpose_ != UserWait::Purpose::result ? pool_ : nullptr,
+          .is_in_user_code = SubtaskRunner::current != nullptr || CallbackLoop::current() != nullptr,
+          .has_own_work = has_subtask_};
+}
+
+[[gnu::noinline]] bool WatchedWait::sleep_and_look(const Wait& wait) {
+  for (bool has_slept = false; !wait.is_over(); has_slept = true) {
+    const Clock::time_point now = Clock::now();
+    if (now >= wait.deadline) return false;
+    start_ = std::min(start_, now);
+    const Clock::duration elapsed = now - start_;
+    const bool is_hurried = Sleeper::was_stalled_lately(now);
+    Clock::duration pause = describe().is_in_user_code ? first_look_for_own_work : first_look;
+    pause = std::min<Clock::duration>(std::max(pause, elapsed), is_hurried ? hurried_pause : stall_patience);
+    const Deadline until = std::min(wait.deadline, now + pause);
+    const bool is_long = has_slept && (is_hurried || elapsed >= first_look);
+
+    std::optional<Sleeper::Order> order;
+    try {
+      if (run_callback() || run_subtask(wait, elapsed >= stall_patience)) return true;
+      if (is_long) look_at_pools(elapsed >= stall_patience);
+      if (is_long && wait.deadline == never) {
+        order = Sleeper::sleep(wait, describe(), until);
+      } else {
+        sleep_once(wait, until);
+      }
+    } catch (const std::bad_alloc&) {
+      sleep_once(wait, until);  // a wait must not fail because there is no memory to watch it
+    }
+    if (order && !wait.is_over()) carry_out(order->remedy, wait);
+  }
+  return true;
+}
+
+// A subtask cannot be cut short, so a wait with a deadline runs none.
+[[gnu::noinline]] bool WatchedWait::run_subtask_eagerly(const Wait& wait) {
+  SubtaskRunner& runner = *SubtaskRunner::current;
+  if (!runner.is_eager() || !runner.has_backlog() || goals_ == nullptr || wait.deadline != never ||
+      !starved_on_.empty())
+    return false;
+  return goals_->any_job([&](Job& job) { return runner.try_run(job); });
+}
+
+bool WatchedWait::run_subtask(const Wait& wait, bool is_overdue) {
+  SubtaskRunner* const runner = SubtaskRunner::current;
+  has_subtask_ = runner != nullptr && goals_ != nullptr &&
+                 update_starving(runner->pool(), runner->has_backlog()) && wait.deadline == never &&
+                 goals_->any_job([&](Job& job) { return runner->can_run(job); });
+  if (!has_subtask_ || !(runner->is_eager() || is_overdue || runner->pool().is_blocked())) return false;
+  runner->become_eager();
+  stop_starving();
+  return run_subtask_eagerly(wait);
+}
+
+bool WatchedWait::run_callback() {
+  CallbackLoop* const callbacks = CallbackLoop::current();
+  if (callbacks == nullptr || goals_ == nullptr || !callbacks->holds_up_callbacks() || !goals_->has_derived())
+    return false;
+  return callbacks->run_awaited([&](const FutureCore* future) { return goals_->is_derived(future); });
+}
+
+void WatchedWait::look_at_pools(bool is_overdue) {
+  using Purpose = UserWait::Purpose;
+  for (const std::shared_ptr<WatchedPool>& pool : WatchedPool::all()) {
+    if (purpose_ == Purpose::result) {
+      SubtaskRunner* const runner = SubtaskRunner::current;
+      const bool is_own = runner != nullptr && &runner->pool() == pool.get();
+      if (update_starving(*pool, is_own ? runner->has_backlog() : pool->is_blocked()) &&
+          pool->relieve(is_overdue))
+        Sleeper::note_stall();
+    } else if (is_overdue && purpose_ == Purpose::exit) {
+      pool->cut_streams_short(/*only_if_read_here=*/true);
+      pool->abandon_promises();
+    } else if (is_overdue && purpose_ == Purpose::abandoning && pool.get() == pool_) {
+      pool->abandon_promises();
+    }
+  }
+}
+
+void WatchedWait::carry_out(const Remedy& remedy, const Wait& wait) {
+  switch (remedy.kind) {
+    case Remedy::Kind::run_own_work:
+      if (has_subtask_) return SubtaskRunner::current->become_eager();
+      stop_starving();
+      while (!wait.is_over() && CallbackLoop::current()->run_next()) {
+      }
+      return;
+    case Remedy::Kind::add_spare:
+      return remedy.pool->add_spare();
+    case Remedy::Kind::cut_streams:
+      return remedy.pool->cut_streams_short(/*only_if_read_here=*/false);
+    case Remedy::Kind::abandon_promises:
+      return remedy.pool->abandon_promises();
+    case Remedy::Kind::fail_awaiting:
+      return remedy.pool->fail_awaiting(deadlock_error(remedy, describe(), awaited_));
+    case Remedy::Kind::fail_wait:
+      std::rethrow_exception(deadlock_error(remedy, describe(), awaited_));
+  }
+}
+
+bool WatchedWait::update_starving(WatchedPool& pool, bool may_starve) {
+  const auto needs_worker = [&](Job& job) { return pool.needs_worker(job); };
+  const bool is_starving = may_starve && (goals_ != nullptr ? goals_->any_job(needs_worker) : &pool == pool_);
+  const auto known = std::ranges::find(starved_on_, &pool, &std::shared_ptr<WatchedPool>::get);
+  if (!is_starving && known == starved_on_.end()) return false;
+  if (is_starving && known == starved_on_.end()) starved_on_.push_back(pool.share());
+  pool.set_starving(is_starving);  // each time, since a wait inside this one may have changed it
+  if (!is_starving) starved_on_.erase(known);
+  return is_starving;
+}
+
+[[gnu::noinline]] void WatchedWait::stop_starving() noexcept {
+  for (const std::shared_ptr<WatchedPool>& pool : std::exchange(starved_on_, {})) pool->set_starving(false);
+}
+
+}  // namespace isopool::detail

@@ -1,0 +1,150 @@
+#include "os/stuck_threads.hpp"
+
+#include <linux/futex.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <array>
+#include <cinttypes>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "os/proc.hpp"
+#include "os/thread.hpp"
+
+extern "C" [[gnu::weak]] void __tsan_init();  // NOLINT(*-reserved-identifier, *-identifier-naming, cert-dcl*)
+
+namespace isopool::os {
+namespace {
+
+/// A thread takes its name from the one that starts it.
+const char* const runtime_thread_name = "isopool-runtime";
+
+/// ThreadSanitizer starts a thread of its own along with the program's first.
+[[gnu::constructor(101)]] void name_sanitizers_thread() {
+  if (&__tsan_init != nullptr) start_runtime_threads([] { std::thread([] {}).join(); });
+}
+
+/// The text of a thread's `status` file.
+class ThreadStatus {
+ public:
+  explicit ThreadStatus(const std::string& folder) : text_('\n' + read_text(folder + "/status")) {}
+
+  [[nodiscard]] bool is_of_runtime() const { return field("Name") == runtime_thread_name; }
+  [[nodiscard]] bool is_sleeping() const { return field("State").starts_with('S'); }
+  [[nodiscard]] bool is_running() const { return field("State").starts_with('R'); }
+  [[nodiscard]] std::uint64_t number(const std::string& label, int base = 10) const {
+    return std::strtoull(field(label).c_str(), nullptr, base);
+  }
+  [[nodiscard]] SignalSet signals(const std::string& label) const {
+    return SignalSet(number(label, 16)) << 1;
+  }
+
+ private:
+  [[nodiscard]] std::string field(const std::string& label) const {
+    const std::size_t found = text_.find('\n' + label + ":\t");
+    if (found == std::string::npos) return {};
+    const std::size_t begin = found + label.size() + 3;
+    return text_.substr(begin, text_.find('\n', begin) - begin);
+  }
+
+  std::string text_;
+};
+
+struct FutexWait {
+  std::uintptr_t address = 0;
+  unsigned operation = 0;
+  std::uint32_t expected = 0;
+};
+
+std::optional<FutexWait> untimed_futex_wait(const std::string& thread_folder) {
+  long call = 0;
+  FutexWait wait;
+  std::uintptr_t timeout = 0;
+  if (std::sscanf(read_text(thread_folder + "/syscall").c_str(), "%ld %" SCNxPTR " %x %" SCNx32 " %" SCNxPTR,
+                  &call, &wait.address, &wait.operation, &wait.expected, &timeout) != 5)
+    return std::nullopt;
+  const int command = static_cast<int>(wait.operation) & FUTEX_CMD_MASK;
+  const bool waits = command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET || command == FUTEX_LOCK_PI;
+  return call == SYS_futex && waits && timeout == 0 ? std::optional(wait) : std::nullopt;
+}
+
+bool is_in_private_memory(const std::string& maps, std::uintptr_t address) {
+  for (std::size_t line = 0; line < maps.size(); line = std::min(maps.find('\n', line), maps.size()) + 1) {
+    char* rest = nullptr;  // of "begin-end rwxp ..."
+    const std::uintptr_t begin = std::strtoull(&maps[line], &rest, 16);
+    const std::uintptr_t end = std::strtoull(rest + 1, &rest, 16);
+    if (begin <= address && address < end) return rest[4] == 'p';
+  }
+  return false;
+}
+
+SignalSet without_internal_signals(SignalSet signals) {
+  for (int signal = 1; signal < NSIG; ++signal) {
+    if (is_fault(signal) || (signal > SIGSYS && signal < SIGRTMIN))
+      signals.reset(static_cast<std::size_t>(signal));
+  }
+  return signals;
+}
+
+}  // namespace
+
+std::optional<StuckThreads> find_stuck_threads(pid_t process, std::span<const pid_t> others,
+                                               const void* own_lock) {
+  constexpr std::uint32_t awaited_guard = 0x10100;  // how libstdc++ marks a static under construction
+  const std::string folder = "/proc/" + std::to_string(process);
+  const std::vector<pid_t> threads = threads_of(process);
+  std::string maps;
+  StuckThreads stuck;
+  for (const pid_t thread : threads) {
+    if (std::ranges::binary_search(others, thread)) continue;
+    const std::string thread_folder = folder + "/task/" + std::to_string(thread);
+    const std::optional<FutexWait> wait = untimed_futex_wait(thread_folder);
+    const ThreadStatus status(thread_folder);
+    if (status.is_of_runtime()) continue;
+    if (!wait || !status.is_sleeping() || wait->address == reinterpret_cast<std::uintptr_t>(own_lock))
+      return std::nullopt;
+    // std::future, for one, asks for a shared futex in memory that is not shared.
+    if ((wait->operation & FUTEX_PRIVATE_FLAG) == 0) {
+      if (maps.empty()) maps = read_text(folder + "/maps");
+      if (!is_in_private_memory(maps, wait->address)) return std::nullopt;
+    }
+    ++stuck.count;
+    stuck.history = (stuck.history + static_cast<std::uint64_t>(thread)) * 0x9E37'79B9'7F4A'7C15 +
+                    status.number("voluntary_ctxt_switches") + status.number("nonvoluntary_ctxt_switches");
+    stuck.handled = without_internal_signals(status.signals("SigCgt"));
+    stuck.are_all_joining &= std::ranges::count(threads, static_cast<pid_t>(wait->expected)) != 0 &&
+                             (wait->operation & FUTEX_PRIVATE_FLAG) == 0;
+    stuck.waits_for_static |= wait->expected == awaited_guard;
+  }
+  // A listing can miss a thread while another ends. The folder has two links, and one for each thread.
+  struct stat listed{};
+  if (::stat((folder + "/task").c_str(), &listed) != 0 || listed.st_nlink != threads.size() + 2)
+    return std::nullopt;
+  return stuck;
+}
+
+void start_runtime_threads(const std::function<void()>& action) {
+  std::array<char, 16> own_name{};
+  ::prctl(PR_GET_NAME, own_name.data());
+  name_this_thread(runtime_thread_name);
+  action();
+  name_this_thread(own_name.data());
+}
+
+bool would_handle(pid_t process, int signal) noexcept {
+  try {
+    const ThreadStatus status("/proc/" + std::to_string(process));
+    return (status.is_sleeping() || status.is_running()) &&
+           (status.signals("SigCgt") & ~status.signals("SigBlk"))[static_cast<std::size_t>(signal)];
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
+}
+
+}  // namespace isopool::os

@@ -1,0 +1,152 @@
+// The task of a thread pool may wait for other tasks of that pool.
+
+#include <gtest/gtest.h>
+
+#include <functional>
+#include <isopool/isopool.hpp>
+#include <ranges>
+#include <vector>
+
+#include "support/checks.hpp"
+#include "support/gate.hpp"
+
+namespace isopool::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+enum class WaitStyle : std::uint8_t { result, when_all, as_completed, after, then, map };
+
+int count_leaves(ThreadPoolExecutor& pool, WaitStyle style, int depth) {
+  if (depth == 0) return 1;
+  const auto below = [&pool, style](int lower) { return count_leaves(pool, style, lower); };
+  int sum = 0;
+  if (style == WaitStyle::map) {
+    for (const int leaves : pool.map(below, std::vector{depth - 1, depth - 1})) sum += leaves;
+    return sum;
+  }
+  const std::vector halves{pool.submit(below, depth - 1), pool.submit(below, depth - 1)};
+  switch (style) {
+    case WaitStyle::when_all:
+      for (const int leaves : when_all(halves).result()) sum += leaves;
+      return sum;
+    case WaitStyle::as_completed:
+      for (const Future<int>& half : as_completed(halves)) sum += half.result();
+      return sum;
+    case WaitStyle::after:
+      return pool.submit(std::plus<int>(), after(halves[0]), after(halves[1]))
+          .result();  // NOLINT(*-transparent-*)
+    case WaitStyle::then:
+      return halves[1].then([&](int second) { return halves[0].result() + second; }).result();
+    default:
+      return halves[0].result() + halves[1].result();
+  }
+}
+
+TEST(Subtasks, RecursionFinishesOnAnyNumberOfThreadsAndAddsNone) {
+  for (const int threads : {1, 2, 5}) {
+    for (const WaitStyle style : {WaitStyle::result, WaitStyle::when_all, WaitStyle::as_completed,
+                                  WaitStyle::after, WaitStyle::then, WaitStyle::map}) {
+      ThreadPoolExecutor pool(threads);
+      EXPECT_EQ(pool.submit(count_leaves, std::ref(pool), style, 8).result(), 256);
+      EXPECT_LE(pool.stats().workers_started, threads) << static_cast<int>(style);
+    }
+  }
+}
+
+TEST(Subtasks, AWaitingTaskRunsOnlyWhatItWaitsFor) {
+  ThreadPoolExecutor pool(1);
+  std::vector<int> order;
+  const auto note = [&](int step) { order.push_back(step); };
+  pool.submit([&] {
+        pool.submit({.priority = 1}, note, 3);
+        pool.submit(note, 1).result();
+        note(2);
+      })
+      .result();
+  pool.shutdown();
+  EXPECT_EQ(order, (std::vector{1, 2, 3}));
+}
+
+TEST(Subtasks, APoolThatDoesNotStallGivesEachTaskItsOwnThread) {
+  ThreadPoolExecutor pool(2);
+  const Gate gate = Gate::create();
+  pool.submit([&] { gate.pass(); });
+  const auto shares_its_index = pool.submit([&] {
+    const Future<int> index = pool.submit(this_task::worker_index);
+    gate.open();
+    return index.result() == this_task::worker_index();
+  });
+  EXPECT_FALSE(shares_its_index.result());
+}
+
+TEST(Subtasks, AThreadThatIsBusyForEverDoesNotHoldThemUp) {
+  ThreadPoolExecutor pool(2);
+  const Gate gate = Gate::create();
+  pool.submit([&] { gate.pass(); });
+  EXPECT_EQ(pool.submit(count_leaves, std::ref(pool), WaitStyle::result, 3).result(), 8);
+  gate.open();
+}
+
+TEST(Subtasks, AnItemInTheMiddleOfAChunkMayWait) {
+  ThreadPoolExecutor pool(1);
+  const auto sum_below = [&](int end) {
+    int sum = 0;
+    for (const int n : pool.map({.chunk_size = 3}, std::identity(), std::views::iota(0, end))) sum += n;
+    return sum;
+  };
+  int end = 0;
+  for (const int sum : pool.map({.chunk_size = 8}, sum_below, std::views::iota(0, 20))) {
+    EXPECT_EQ(sum, end * (end - 1) / 2);
+    ++end;
+  }
+  EXPECT_EQ(pool.stats().succeeded, 20U + 190U);
+}
+
+TEST(Subtasks, EachHasItsOwnStopRequest) {
+  ThreadPoolExecutor pool(1);
+  const Gate gate = Gate::create();
+  const auto outer = pool.submit([&] {
+    gate.pass();
+    const bool inner = pool.submit(this_task::stop_requested).result();
+    return std::pair(inner, this_task::stop_requested());
+  });
+  gate.wait_for_arrivals(1);
+  outer.request_stop();
+  gate.open();
+  EXPECT_EQ(outer.result(), std::pair(false, true));
+}
+
+TEST(Subtasks, ATimedWaitKeepsItsTimeAndAStreamGetsASpareThread) {
+  ThreadPoolExecutor pool(1);
+  const Gate gate = Gate::create();
+  const auto outer = pool.submit([&] {
+    EXPECT_THROW(pool.submit([&] { gate.pass(); }).result(10ms), TimeoutError);
+    gate.open();
+    const auto three = [](const Emitter<int>& out) {
+      for (int n = 0; n != 3; ++n) out.emit(n);
+    };
+    return std::ranges::distance(pool.stream({.buffer_size = 1}, three)) +
+           pool.submit([] { return 4; }).result(patience);
+  });
+  EXPECT_EQ(outer.result(), 7);
+}
+
+TEST(Subtasks, TasksThatWaitForEachOtherGetADeadlock) {
+  ThreadPoolExecutor pool(2);
+  Promise<Future<void>> second;
+  const Future<void> first = pool.submit([&] { second.future().result().result(); });
+  second.set_result(pool.submit([first] { first.result(); }));
+  EXPECT_TRUE(holds<Deadlock>(first.exception(), "a task or callback would wait for a future"));
+}
+
+TEST(Subtasks, APromiseThatAQueuedTaskSetsIsKept) {
+  ThreadPoolExecutor pool(1);
+  Promise<int> promise;
+  const Future<int> waiting = pool.submit([&] { return promise.future().result(); });
+  pool.submit([&] { promise.set_result(4); });
+  EXPECT_EQ(waiting.result(), 4);
+}
+
+}  // namespace
+}  // namespace isopool::test
