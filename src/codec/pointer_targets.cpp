@@ -19,8 +19,7 @@ bool was_left_to_boost(Reader& reader, const PointerTarget& target) {
   if (target.loader == nullptr) {
     throw SerializationError(
         "the sender serializes pointers to a type that this process does not; load the same libraries in "
-        "both, "
-        "before the pool is made");
+        "both, before the pool is made");
   }
   return true;
 }
@@ -52,8 +51,7 @@ bool load_as_pointer(Reader& reader, const PointerTarget& target, void*& object)
   if (loader == nullptr) {
     throw SerializationError(
         "this worker was forked before Boost.Serialization had set up a pointer's type; make the pool after "
-        "main "
-        "has started, for example as a function's static");
+        "main has started, for example as a function's static");
   }
   reader.archive().register_basic_serializer(target.loader());
   reader.archive().load_pointer(object, loader, nullptr);  // only a polymorphic type is looked up by name

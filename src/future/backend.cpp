@@ -44,7 +44,8 @@ ExecutorBase::ExecutorBase(std::shared_ptr<Backend> backend) noexcept
 ExecutorBase::~ExecutorBase() {
   // A child's copy is never freed: the pool's threads, which did not come along, hold it too.
   if (backend_->is_inherited()) return;
-  backend_->destroy(/*is_abandoning=*/is_static_ || std::uncaught_exceptions() > exceptions_at_start_);
+  const bool is_at_exit = is_static_ && ExitDelay::may_be_exiting();
+  backend_->destroy(/*is_abandoning=*/is_at_exit || std::uncaught_exceptions() > exceptions_at_start_);
 }
 
 }  // namespace isopool::detail

@@ -31,6 +31,9 @@ class CallbackLoop {
   /// Null unless this thread is in a callback.
   [[nodiscard]] static CallbackLoop* current() noexcept { return innermost; }
 
+  /// For a forked child, which must not run its parent's callbacks.
+  static void forget_inherited() noexcept { innermost = nullptr; }
+
   void run() noexcept {
     while (!queue_.empty()) run(queue_.pop());
   }

@@ -17,12 +17,14 @@ namespace {
 
 constinit std::atomic<std::size_t> exit_delays = 0;
 constinit EventCount exit_delays_ended;
+constinit thread_local bool has_begun_exit = false;
 
 /// exit() destroys its thread's thread-local objects before any static one, whatever the order of
 /// construction.
 struct ExitWaiter {
   ~ExitWaiter() {
     if (epoch != os::process_epoch()) return;  // a forked child has the count, but not the jobs
+    has_begun_exit = true;
     for (WatchedWait watch(UserWait::Purpose::exit, nullptr);;) {
       const Wait wait = exit_delays_ended.watch();
       if (exit_delays == 0) return;
@@ -47,6 +49,8 @@ bool ExitDelay::watch_if_static(const void* pool) {
   thread_local const ExitWaiter waiter;
   return waiter.epoch == os::process_epoch();
 }
+
+bool ExitDelay::may_be_exiting() noexcept { return has_begun_exit || os::thread_id() != ::getpid(); }
 
 void ExitDelay::begin() noexcept {
   if (!std::exchange(is_active_, true)) ++exit_delays;

@@ -139,7 +139,7 @@ void FutureCore::await_settled(Timeout timeout) {
   if (done()) return;
   const Deadline deadline = deadline_after(timeout);
   const std::shared_ptr<Backend> backend = pool();
-  Goals goals([this](Goals& list) { list.add(*this); });
+  Goals goals(Goals::Need::all, [this](Goals& list) { list.add(*this); });
   for (WatchedWait watch("a future", goals);;) {
     const std::uint32_t seen = state_.load(std::memory_order_acquire);
     if (status_in(seen) > Status::running) return;

@@ -9,6 +9,9 @@ void Goals::fill() {
   if (!list_) return;
   list_(*this);
   list_ = nullptr;
+  if (need_ == Need::any)
+    jobs_.sort(
+        [](const Goal& a, const Goal& b) { return a.job->scheduling.order < b.job->scheduling.order; });
 }
 
 void Goals::add(FutureCore& future) {
@@ -34,17 +37,24 @@ void Goals::add(FutureCore& future) {
 
 bool Goals::any_job(const std::function<bool(Job&)>& accept) {
   fill();
-  for (std::size_t left = jobs_.size(); left != 0; --left) {
-    const Goal& goal = jobs_.front();
-    if (goal.future && goal.future->is_settled()) {
-      jobs_.pop_front();
-    } else if (accept(*goal.job)) {
+  for (auto goal = jobs_.begin(); goal != jobs_.end();) {
+    if (goal->is_settled()) {
+      goal = jobs_.erase(goal);
+    } else if (accept(*goal->job)) {
+      if (need_ == Need::all) jobs_.splice(jobs_.end(), jobs_, jobs_.begin(), goal);
       return true;
     } else {
-      jobs_.splice(jobs_.end(), jobs_, jobs_.begin());
+      ++goal;
     }
   }
   return false;
+}
+
+bool Goals::any_subtask(const std::function<bool(Job&)>& accept) {
+  if (need_ == Need::all) return any_job(accept);
+  fill();
+  while (!jobs_.empty() && jobs_.front().is_settled()) jobs_.pop_front();
+  return !jobs_.empty() && accept(*jobs_.front().job);
 }
 
 }  // namespace isopool::detail

@@ -13,8 +13,11 @@ namespace isopool::detail {
 /// listed at the first question.
 class Goals {
  public:
+  /// Whether the wait ends only once all of them have.
+  enum class Need : bool { all, any };
+
   /// `list` calls `add()` for what the wait is directly for.
-  explicit Goals(std::function<void(Goals&)> list) noexcept : list_(std::move(list)) {}
+  Goals(Need need, std::function<void(Goals&)> list) noexcept : need_(need), list_(std::move(list)) {}
 
   /// Adds the future after all that it waits for.
   void add(FutureCore& future);
@@ -24,18 +27,25 @@ class Goals {
   /// Offers each job to `accept` until that returns true. The next call goes on from that job, and inputs
   /// come first, so working through a graph takes one pass.
   [[nodiscard]] bool any_job(const std::function<bool(Job&)>& accept);
+  /// The same for the jobs that the waiting thread may run itself. A wait for any of them may run only the
+  /// oldest. Beneath another, it could not return when the oldest ends, and that other may wait for just
+  /// that.
+  [[nodiscard]] bool any_subtask(const std::function<bool(Job&)>& accept);
   /// Whether any of them waits for another future.
   [[nodiscard]] bool has_derived() { return fill(), !derived_.empty(); }
   [[nodiscard]] bool is_derived(const FutureCore* future) const { return derived_.contains(future); }
 
  private:
   struct Goal {
+    [[nodiscard]] bool is_settled() const noexcept { return future && future->is_settled(); }
+
     CoreRef future;  // null for a map's batch
     Job* job;
   };
 
   void fill();
 
+  Need need_;
   std::function<void(Goals&)> list_;  // empty once it has been called
   std::list<Goal> jobs_;
   std::unordered_set<const FutureCore*> derived_;

@@ -49,8 +49,7 @@ std::optional<Remedy> fail_one_wait(std::span<const UserWait> waits, std::span<c
 std::string cause_and_cure(const Remedy& remedy) {
   if (remedy.full_stream && remedy.full_stream->is_on_actor) {
     return "It has left an actor's stream unread, and the actor takes no other call until that ends; read "
-           "the "
-           "stream to its end or destroy it first";
+           "the stream to its end or destroy it first";
   }
   if (remedy.spare_failure) {
     return "Every worker of a pool waits too, and a spare one could not be started (" +
@@ -59,13 +58,13 @@ std::string cause_and_cure(const Remedy& remedy) {
   if (remedy.full_stream)
     return "It has left a stream unread; read the stream to its end or destroy it first";
   return "Look for a promise that is set only after this wait, a stream that nobody reads, or tasks that "
-         "wait for "
-         "each other";
+         "wait for each other";
 }
 
 }  // namespace
 
-std::optional<Remedy> choose_remedy(std::span<const UserWait> waits, std::span<const StalledPool> pools) {
+std::optional<Remedy> choose_remedy(std::span<const UserWait> waits, std::span<const StalledPool> pools,
+                                    bool has_other_waits) {
   using Kind = Remedy::Kind;
   using Stall = WatchedPool::Stall;
   if (waits.empty()) return std::nullopt;
@@ -76,20 +75,19 @@ std::optional<Remedy> choose_remedy(std::span<const UserWait> waits, std::span<c
   for (const auto& [pool, stall] : pools) {
     if (stall.can_add_spare) spare = {Kind::add_spare, 0, pool};
   }
-  // A thread that waits for a result may read its streams once it has that.
   const std::optional<Remedy> failure = fail_one_wait(waits, pools);
-  for (const std::optional<Remedy>&remedy :
-       {failure ? spare : std::nullopt,
-        remedy_at_shutdown(
-            waits, pools, Kind::cut_streams,
-            [](const UserWait& /*wait*/, const Stall& stall) { return !stall.streams.empty(); }),
-        remedy_at_shutdown(waits, pools, Kind::abandon_promises,
-                           [](const UserWait& wait, const Stall& stall) {
-                             return wait.purpose != Purpose::shutdown && stall.awaits_promise;
-                           }),
-        failure, spare}) {
-    if (remedy) return remedy;
-  }
+  // A thread that waits for anything but a shutdown may read its streams once it has that.
+  if (spare && (failure || has_other_waits)) return spare;
+
+  const auto has_streams = [](const UserWait& /*wait*/, const Stall& stall) {
+    return !stall.streams.empty();
+  };
+  if (auto cut = remedy_at_shutdown(waits, pools, Kind::cut_streams, has_streams)) return cut;
+  const auto is_abandoned = [](const UserWait& wait, const Stall& stall) {
+    return wait.purpose != Purpose::shutdown && stall.awaits_promise;
+  };
+  if (auto cancel = remedy_at_shutdown(waits, pools, Kind::abandon_promises, is_abandoned)) return cancel;
+  if (failure || spare) return failure ? failure : spare;
   return remedy_at_shutdown(waits, pools, Kind::fail_awaiting,
                             [](const UserWait& /*wait*/, const Stall& stall) { return stall.awaits_inputs; });
 }
@@ -99,8 +97,7 @@ std::exception_ptr deadlock_error(const Remedy& remedy, const UserWait& wait, co
     if (remedy.kind == Remedy::Kind::fail_awaiting) {
       return Deadlock(
           "this task's inputs can never come: its pool's shutdown waits for it, and every other thread of "
-          "the "
-          "program waits too. Set its promise before the shutdown, or pass cancel_futures");
+          "the program waits too. Set its promise before the shutdown, or pass cancel_futures");
     }
     return Deadlock(
         std::string(wait.is_in_user_code ? "a task or callback" : "this thread") + " would wait for " +

@@ -52,9 +52,10 @@ struct Remedy {
   std::exception_ptr spare_failure{};
 };
 
-/// Chooses the one that loses least. Returns nothing if none would help.
+/// Chooses the one that loses least. Returns nothing if none would help. `has_other_waits` says that some
+/// threads wait outside the library.
 [[nodiscard]] std::optional<Remedy> choose_remedy(std::span<const UserWait> waits,
-                                                  std::span<const StalledPool> pools);
+                                                  std::span<const StalledPool> pools, bool has_other_waits);
 
 /// Returns the Deadlock that a remedy fails a wait or some tasks with. `awaited` is such as "a future".
 [[nodiscard]] std::exception_ptr deadlock_error(const Remedy& remedy, const UserWait& wait,

@@ -12,6 +12,7 @@
 #include "future/event_count.hpp"
 #include "os/glibc.hpp"
 #include "os/mutex.hpp"
+#include "os/proc.hpp"
 #include "os/stuck_threads.hpp"
 
 namespace isopool::detail {
@@ -35,6 +36,7 @@ struct Sleeper::List {
     instance();
     ::pthread_atfork(nullptr, nullptr, [] {
       known_thread_id = 0;
+      CallbackLoop::forget_inherited();
       new (&instance()) List;
     });
   }
@@ -57,6 +59,7 @@ struct Sleeper::List {
   /// Whether each thread that is not listed has waited since the last look, for what only the others could
   /// do.
   bool are_others_stuck() ISOPOOL_REQUIRES(mutex) {
+    os::require_own_proc();
     std::vector<pid_t> listed;
     for (const Sleeper& sleeper : sleepers) listed.push_back(sleeper.thread_);
     std::ranges::sort(listed);
@@ -81,14 +84,14 @@ struct Sleeper::List {
       waits.push_back(*sleeper.user_);
       waits.back().has_own_work |= sleeper.callbacks_ != nullptr && sleeper.callbacks_->holds_up_callbacks();
     }
-    const std::optional<Remedy> remedy = choose_remedy(waits, *stalls);
+    const std::optional<Remedy> remedy = choose_remedy(waits, *stalls, others->count != 0);
     if (!remedy) return;
     const auto pool = std::ranges::find(pools, remedy->pool, &Pools::value_type::get);
     Sleeper& chosen = *users[remedy->wait];
     chosen.order_ = {*remedy, pool != pools.end() ? *pool : nullptr};
     note_stall();
-    os::futex_wake(chosen.wait_->word,
-                   os::FutexScope::process);  // if it misses this, it wakes for its next look
+    // If it misses this, it wakes for its next look.
+    os::futex_wake(chosen.wait_->word, os::FutexScope::process);
   }
 
   os::Mutex mutex;
@@ -117,21 +120,21 @@ std::optional<Sleeper::Order> Sleeper::sleep(const Wait& wait, const UserWait& u
   using namespace std::chrono_literals;
   List& list = List::instance();
   const Clock::time_point now = Clock::now();
-  const bool looks = now >= list.next_look.load();
-  const std::uint64_t pools_added = WatchedPool::added();
-  List::Pools pools = looks ? WatchedPool::all() : List::Pools();
-  Sleeper sleeper(&wait, &user);
-  bool has_order = false;
-  if (looks) {
-    const os::LockGuard lock(list.mutex);
+  if (now >= list.next_look.load()) {
+    const std::uint64_t pools_added = WatchedPool::added();
+    const List::Pools pools = WatchedPool::all();  // not held through the sleep, or it would keep them alive
+    Sleeper looker(&wait, &user);
     try {
+      const os::LockGuard lock(list.mutex);
+      list.next_look = now + (was_stalled_lately(now) ? 2ms : 100ms);
       list.end_any_stall(pools, pools_added);
     } catch (const std::system_error&) {  // NOLINT(*-empty-catch): /proc does not tell
     }
-    list.next_look = now + (was_stalled_lately(now) ? 2ms : 100ms);
-    has_order = sleeper.order_.has_value();
+    looker.leave();
+    if (looker.order_) return std::move(looker.order_);
   }
-  if (!has_order) sleep_once(wait, until);
+  Sleeper sleeper(&wait, &user);
+  sleep_once(wait, until);
   sleeper.leave();
   return std::move(sleeper.order_);
 }

@@ -50,7 +50,8 @@ class Waiter {
   std::vector<WaiterLink> links_;
   ReturnWhen wake_when_;
   std::size_t first_unsettled_ = 0;
-  Goals goals_{[this](Goals& goals) { list_goals(goals); }};
+  Goals goals_{wake_when_ == ReturnWhen::all_completed ? Goals::Need::all : Goals::Need::any,
+               [this](Goals& goals) { list_goals(goals); }};
 
   os::Mutex mutex_;
   std::vector<std::size_t> completed_ ISOPOOL_GUARDED_BY(mutex_);  // has room for all

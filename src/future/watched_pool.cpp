@@ -27,8 +27,8 @@ std::vector<KnownPool>& known_pools() {
 }  // namespace
 
 std::vector<std::shared_ptr<WatchedPool>> WatchedPool::all() {
-  std::vector<std::shared_ptr<WatchedPool>>
-      pools;  // outlives the lock, since it may hold a pool's last reference
+  // It outlives the lock, since it may hold a pool's last reference.
+  std::vector<std::shared_ptr<WatchedPool>> pools;
   const std::lock_guard lock(os::global_mutex());
   const std::vector<KnownPool>& listed = known_pools();
   pools.reserve(listed.size());

@@ -54,10 +54,11 @@ class WatchedPool {
   // The remedies for a stall.
 
   virtual void add_spare() noexcept = 0;
-  /// With `only_if_read_here`, does nothing unless the calling thread has left a stream full.
-  virtual void cut_streams_short(bool only_if_read_here) noexcept = 0;
-  /// Cancels the tasks that wait for a promise.
-  virtual void abandon_promises() noexcept = 0;
+  virtual void cut_streams_short() noexcept = 0;
+  /// The same for only those that the calling thread has left full. Returns whether there were any.
+  virtual bool cut_own_streams_short() noexcept = 0;
+  /// Cancels the tasks that wait for a promise. A pool is not idle while it has a task that could set one.
+  virtual void abandon_promises(bool only_if_idle) noexcept = 0;
   /// Fails all tasks that wait for their inputs.
   virtual void fail_awaiting(const std::exception_ptr& error) noexcept = 0;
 
@@ -78,8 +79,9 @@ class SubtaskRunner {
   virtual void become_eager() noexcept = 0;
 
   [[nodiscard]] virtual bool can_run(const Job& job) noexcept = 0;
-  /// Runs the job, or a slice of it, if it can. Returns whether it did.
-  virtual bool try_run(Job& job) = 0;
+  /// Runs the job, or a slice of it, if it can. Returns whether it did. Its callbacks go to another thread
+  /// unless the wait needs them, since they may wait for the task that is beneath them here.
+  virtual bool try_run(Job& job, bool needs_callbacks) = 0;
 
  protected:
   ~SubtaskRunner() = default;

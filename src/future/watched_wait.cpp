@@ -39,7 +39,9 @@ UserWait WatchedWait::describe() const noexcept {
 
     std::optional<Sleeper::Order> order;
     try {
-      if (run_callback() || run_subtask(wait, elapsed >= stall_patience)) return true;
+      // A callback cannot be cut short, so a short wait with a deadline runs none.
+      if (((wait.deadline == never || elapsed >= first_look) && run_callback()) || run_subtask(wait))
+        return true;
       if (is_long) look_at_pools(elapsed >= stall_patience);
       if (is_long && wait.deadline == never) {
         order = Sleeper::sleep(wait, describe(), until);
@@ -60,15 +62,15 @@ UserWait WatchedWait::describe() const noexcept {
   if (!runner.is_eager() || !runner.has_backlog() || goals_ == nullptr || wait.deadline != never ||
       !starved_on_.empty())
     return false;
-  return goals_->any_job([&](Job& job) { return runner.try_run(job); });
+  return goals_->any_subtask([&](Job& job) { return runner.try_run(job, goals_->has_derived()); });
 }
 
-bool WatchedWait::run_subtask(const Wait& wait, bool is_overdue) {
+bool WatchedWait::run_subtask(const Wait& wait) {
   SubtaskRunner* const runner = SubtaskRunner::current;
   has_subtask_ = runner != nullptr && goals_ != nullptr &&
                  update_starving(runner->pool(), runner->has_backlog()) && wait.deadline == never &&
-                 goals_->any_job([&](Job& job) { return runner->can_run(job); });
-  if (!has_subtask_ || !(runner->is_eager() || is_overdue || runner->pool().is_blocked())) return false;
+                 goals_->any_subtask([&](Job& job) { return runner->can_run(job); });
+  if (!has_subtask_ || !(runner->is_eager() || runner->pool().is_blocked())) return false;
   runner->become_eager();
   stop_starving();
   return run_subtask_eagerly(wait);
@@ -91,10 +93,10 @@ void WatchedWait::look_at_pools(bool is_overdue) {
           pool->relieve(is_overdue))
         Sleeper::note_stall();
     } else if (is_overdue && purpose_ == Purpose::exit) {
-      pool->cut_streams_short(/*only_if_read_here=*/true);
-      pool->abandon_promises();
+      if (pool->cut_own_streams_short()) Sleeper::note_stall();
+      pool->abandon_promises(/*only_if_idle=*/true);
     } else if (is_overdue && purpose_ == Purpose::abandoning && pool.get() == pool_) {
-      pool->abandon_promises();
+      pool->abandon_promises(/*only_if_idle=*/true);
     }
   }
 }
@@ -110,9 +112,9 @@ void WatchedWait::carry_out(const Remedy& remedy, const Wait& wait) {
     case Remedy::Kind::add_spare:
       return remedy.pool->add_spare();
     case Remedy::Kind::cut_streams:
-      return remedy.pool->cut_streams_short(/*only_if_read_here=*/false);
+      return remedy.pool->cut_streams_short();
     case Remedy::Kind::abandon_promises:
-      return remedy.pool->abandon_promises();
+      return remedy.pool->abandon_promises(/*only_if_idle=*/false);
     case Remedy::Kind::fail_awaiting:
       return remedy.pool->fail_awaiting(deadlock_error(remedy, describe(), awaited_));
     case Remedy::Kind::fail_wait:

@@ -43,7 +43,7 @@ class WatchedWait {
   [[nodiscard]] bool sleep_and_look(const Wait& wait);
   /// These three return whether they have run something.
   [[nodiscard]] bool run_subtask_eagerly(const Wait& wait);
-  [[nodiscard]] bool run_subtask(const Wait& wait, bool is_overdue);
+  [[nodiscard]] bool run_subtask(const Wait& wait);
   [[nodiscard]] bool run_callback();
   void look_at_pools(bool is_overdue);
   void carry_out(const Remedy& remedy, const Wait& wait);

@@ -210,7 +210,7 @@ void MapDriver::list_goals(Goals& goals) const {
 ItemRun MapDriver::fetch() {
   was_read_ = true;
   if (has_more()) {
-    Goals goals([this](Goals& list) { list_goals(list); });
+    Goals goals(Goals::Need::any, [this](Goals& list) { list_goals(list); });
     for (WatchedWait watch("the next result of a map", goals); read_ < submitted_;) {
       const Wait wait = state_->changed.watch(deadline_);
       if (const std::optional<ItemRun> run = find_settled()) return last_run_ = *run;

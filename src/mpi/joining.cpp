@@ -101,8 +101,7 @@ std::shared_ptr<Node> join_for_one_pool(MPI_Comm communicator, bool as_rank_0, F
   if (!has_mpi_started() || has_mpi_ended()) {
     throw InvalidStateError(
         "a communicator can be used only between MPI_Init_thread and MPI_Finalize; without one, the pool "
-        "starts "
-        "MPI itself");
+        "starts MPI itself");
   }
   if (communicator == MPI_COMM_NULL)
     throw std::invalid_argument("isopool: the communicator is MPI_COMM_NULL");

@@ -40,8 +40,7 @@ RankTable::RankTable(const Communicator& communicator)
   if (members_.front().thread_level < MPI_THREAD_SERIALIZED) {
     throw BrokenExecutor(
         "the pool calls MPI from a thread of its own, which this program has not asked MPI to allow; start "
-        "MPI "
-        "with MPI_Init_thread and MPI_THREAD_SERIALIZED or MPI_THREAD_MULTIPLE");
+        "MPI with MPI_Init_thread and MPI_THREAD_SERIALIZED or MPI_THREAD_MULTIPLE");
   }
   const auto differs = [&](const Member& member) { return member.program != members_.front().program; };
   if (const auto other = std::ranges::find_if(members_, differs); other != members_.end()) {

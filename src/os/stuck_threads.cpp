@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
@@ -24,6 +25,8 @@ namespace {
 
 /// A thread takes its name from the one that starts it.
 const char* const runtime_thread_name = "isopool-runtime";
+/// It is odd while a thread of the program's own has that name.
+constinit std::atomic<unsigned> renamings = 0;
 
 /// ThreadSanitizer starts a thread of its own along with the program's first.
 [[gnu::constructor(101)]] void name_sanitizers_thread() {
@@ -98,6 +101,7 @@ std::optional<StuckThreads> find_stuck_threads(pid_t process, std::span<const pi
                                                const void* own_lock) {
   constexpr std::uint32_t awaited_guard = 0x10100;  // how libstdc++ marks a static under construction
   const std::string folder = "/proc/" + std::to_string(process);
+  const unsigned renamings_before = renamings;
   const std::vector<pid_t> threads = threads_of(process);
   std::string maps;
   StuckThreads stuck;
@@ -122,6 +126,7 @@ std::optional<StuckThreads> find_stuck_threads(pid_t process, std::span<const pi
                              (wait->operation & FUTEX_PRIVATE_FLAG) == 0;
     stuck.waits_for_static |= wait->expected == awaited_guard;
   }
+  if (renamings_before % 2 != 0 || renamings != renamings_before) return std::nullopt;
   // A listing can miss a thread while another ends. The folder has two links, and one for each thread.
   struct stat listed{};
   if (::stat((folder + "/task").c_str(), &listed) != 0 || listed.st_nlink != threads.size() + 2)
@@ -132,9 +137,11 @@ std::optional<StuckThreads> find_stuck_threads(pid_t process, std::span<const pi
 void start_runtime_threads(const std::function<void()>& action) {
   std::array<char, 16> own_name{};
   ::prctl(PR_GET_NAME, own_name.data());
+  ++renamings;
   name_this_thread(runtime_thread_name);
   action();
   name_this_thread(own_name.data());
+  ++renamings;
 }
 
 bool would_handle(pid_t process, int signal) noexcept {

@@ -66,10 +66,8 @@ std::shared_ptr<const CrashReport> report_of(const WireJob& job, const WorkerPro
 std::string describe_death(int status, KillReason reason) {
   if (reason == KillReason::deadlock) {
     return "was ended because all its threads waited for each other. If another thread of the program held a "
-           "lock "
-           "at the fork, or a library's thread did not come along, use StartMethod::spawn, make a ForkServer "
-           "before "
-           "any thread starts, or start that library in the initializer";
+           "lock at the fork, or a library's thread did not come along, use StartMethod::spawn, make a "
+           "ForkServer before any thread starts, or start that library in the initializer";
   }
   if (reason == KillReason::damaged) return "was ended because a task overwrote the pool's shared memory";
   if (WIFEXITED(status)) return "exited with code " + std::to_string(WEXITSTATUS(status));

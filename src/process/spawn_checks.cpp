@@ -81,10 +81,8 @@ void check_preload_will_work(const os::Descriptor& executable, const os::Descrip
   if (would_run_in_secure_mode(executable)) {
     refuse_spawn(
         "the program is set-user-ID, set-group-ID, has file capabilities or runs with an effective user that "
-        "is not "
-        "its real one, so the loader ignores LD_PRELOAD; make a ForkServer(StartMethod::spawn) before "
-        "changing users, "
-        "from an ordinary executable");
+        "is not its real one, so the loader ignores LD_PRELOAD; make a ForkServer(StartMethod::spawn) before "
+        "changing users, from an ordinary executable");
   }
   if (!can_map_as_code(preload)) {
     refuse_spawn("a security policy forbids mapping a memfd as code; allow that for this program");

@@ -359,6 +359,10 @@ void Scheduler::shut_down(const ShutdownOptions& options, UserWait::Purpose purp
   }
   runner_.join();
   user_threads.join();
+  // Any waiting thread may hold the pool's last reference, so what the user has captured goes here.
+  ReportCallback last;
+  const Look look(*this);
+  last.swap(on_task_done_);
 }
 
 void Scheduler::request_shutdown(const ShutdownOptions& options) noexcept {

@@ -232,7 +232,7 @@ class Scheduler final : public Backend {
   Runner& runner_;
   const std::size_t max_pending_;
   const Timeout start_timeout_;
-  const ReportCallback on_task_done_;
+  ReportCallback on_task_done_;  // constant until the pool's threads have been joined
   EventCount room_;
   EventCount drained_;
 

@@ -153,16 +153,28 @@ std::optional<WatchedPool::Stall> StallRelief::find_stall() {
   return stall;
 }
 
-void StallRelief::cut_streams_short(bool only_if_read_here) noexcept {
+void StallRelief::cut_streams_short() noexcept {
+  const Scheduler::Lock lock(scheduler_);
+  scheduler_.cut_streams_short();
+}
+
+bool StallRelief::cut_own_streams_short() noexcept {
   const Scheduler::Lock lock(scheduler_);
   const auto is_left_here = [&](const auto& stream) ISOPOOL_LOCKS_UNCHECKED {
     return is_full(*stream.first) && stream_of(*stream.first)->reader() == std::this_thread::get_id();
   };
-  if (!only_if_read_here || std::ranges::any_of(streams_, is_left_here)) scheduler_.cut_streams_short();
+  for (bool has_cut = false;; has_cut = true) {
+    const auto stream = std::ranges::find_if(streams_, is_left_here);
+    if (stream == streams_.end()) return has_cut;
+    JobExtras& extras = *stream->first->extras;
+    extras.flow.raise_to({.mode = StreamFlow::Mode::refuse});
+    runner_.send_flow(extras.job);
+  }
 }
 
-void StallRelief::abandon_promises() noexcept {
+void StallRelief::abandon_promises(bool only_if_idle) noexcept {
   const Scheduler::Lock lock(scheduler_);
+  if (only_if_idle && scheduler_.unfinished() > scheduler_.awaiting() + streams_.size()) return;
   scheduler_.end_awaiting_if(waits_for_promise, Status::cancelled, nullptr);
 }
 

@@ -32,8 +32,9 @@ class StallRelief final : public WatchedPool {
   bool relieve(bool is_overdue) noexcept override;
   std::optional<Stall> find_stall() override;
   void add_spare() noexcept override;
-  void cut_streams_short(bool only_if_read_here) noexcept override;
-  void abandon_promises() noexcept override;
+  void cut_streams_short() noexcept override;
+  bool cut_own_streams_short() noexcept override;
+  void abandon_promises(bool only_if_idle) noexcept override;
   void fail_awaiting(const std::exception_ptr& error) noexcept override;
 
   // For the Scheduler.

@@ -58,8 +58,7 @@ int this_task::worker_index() {
   if (index < 0) {
     throw InvalidStateError(
         "this worker has no index, since it is an actor's, or a spare one that the pool added while all "
-        "others "
-        "waited");
+        "others waited");
   }
   return index;
 }

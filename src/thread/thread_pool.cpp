@@ -226,10 +226,15 @@ void ThreadPool::join() {
       break;
     sleep_idly(wait);
   }
-  const os::LockGuard guard(threads_mutex_);
-  slots_.for_each([](ThreadSlot& slot) { slot.thread.join(); });
-  last_ended_.join();
-  timer_thread_.join();
+  {
+    const os::LockGuard guard(threads_mutex_);
+    slots_.for_each([](ThreadSlot& slot) { slot.thread.join(); });
+    last_ended_.join();
+    timer_thread_.join();
+  }
+  Initializer last;  // is destroyed here, whichever thread holds the pool's last reference
+  const Scheduler::Look look(scheduler_);
+  std::swap(last, options_.initializer);
 }
 
 }  // namespace detail

@@ -62,7 +62,7 @@ class ThreadPool final : Runner {
   ThreadSlots slots_;
   DedicatedLanes dedicated_ ISOPOOL_GUARDED_BY(pool_lock);
   Timer timer_{scheduler_, slots_};
-  const WorkerThread::Options options_;
+  WorkerThread::Options options_;  // constant while there are threads
   const std::size_t stack_size_;
   const os::SignalMask signal_mask_;  // a thread must not take after whichever submitter starts it
   std::atomic<bool> keeps_a_thread_ = false;

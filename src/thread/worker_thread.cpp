@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <system_error>
 
 #include "future/describe.hpp"
 #include "future/out_of_memory.hpp"
@@ -57,11 +58,13 @@ bool WorkerThread::can_run(const Job& job) noexcept {
   return can_take(job);
 }
 
-bool WorkerThread::try_run(Job& job) {
+bool WorkerThread::try_run(Job& job, bool needs_callbacks) {
   if (job.backend != &scheduler_) return false;
   const Options unlimited;
   WorkerThread subtask(scheduler_, slots_, slot_, worker_serial, unlimited);
   subtask.is_subtask_ = true;
+  CallbackQueue callbacks;
+  if (!needs_callbacks) subtask.callbacks_for_waiter_ = &callbacks;
   Slice waiting;  // the slice of the task that waits
   const ItemIndex waiting_end = slot_.run.end;
   {
@@ -72,8 +75,14 @@ bool WorkerThread::try_run(Job& job) {
     subtask.begin_slice(slots_.lane.backlog.pop_from(job, scheduler_.max_workers()));
   }
   static_cast<void>(subtask.run_slice());
+  try {
+    if (!callbacks.empty()) scheduler_.user_threads.start();
+  } catch (const std::system_error&) {  // NOLINT(*-empty-catch): they run on this thread after all
+  }
 
   const Scheduler::Lock lock(scheduler_);
+  scheduler_.user_threads.take_callbacks(callbacks);
+  scheduler_.deferred.callbacks.splice(callbacks);
   slot_.unsettled = waiting;
   slot_.run.item.store(waiting.first, std::memory_order_relaxed);
   slot_.run.end = waiting_end;
@@ -281,6 +290,7 @@ WorkerThread::Next WorkerThread::end_slice(const Attempt& last) {
   slice_ = {};
   DeferredWork& deferred = scheduler_.deferred;
   deferred.release_plain_jobs();
+  if (callbacks_for_waiter_ != nullptr) callbacks_for_waiter_->splice(deferred.callbacks);
   // A callback might wait for a later call of this lane. Those of a stream follow its earlier ones.
   if (slots_.lane.is_dedicated() || was_stream) scheduler_.user_threads.take_over(deferred);
   // Callbacks and destructors may take any time. This thread must hold no task, and no promise to search,

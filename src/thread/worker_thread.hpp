@@ -47,7 +47,7 @@ class WorkerThread final : TaskContext, SubtaskRunner {
   }
   void become_eager() noexcept override { slots_.runs_subtasks.store(true, std::memory_order_relaxed); }
   [[nodiscard]] bool can_run(const Job& job) noexcept override;
-  bool try_run(Job& job) override;
+  bool try_run(Job& job, bool needs_callbacks) override;
   [[nodiscard]] bool can_take(const Job& job) noexcept ISOPOOL_LOCKED;
 
   /// Whether the pool has shrunk below its index, or no longer wants this spare thread.
@@ -76,6 +76,8 @@ class WorkerThread final : TaskContext, SubtaskRunner {
   const Options& options_;
   const std::uint64_t spare_ = slot_.spare;
   std::size_t tasks_left_;
+  CallbackQueue* callbacks_for_waiter_ =
+      nullptr;                   // where a subtask leaves its callbacks, if it is not to run them
   std::uint64_t jobs_seen_ = 0;  // how many had been submitted when it last chose
   int failed_starts_ = 0;
   int failed_starts_alone_ = 0;  // since another thread last served

@@ -81,6 +81,7 @@ class Server {
     std::vector<ServerEvent> held;                        // deaths, until their orphans are gone
     std::deque<ServerEvent> unsent;  // waiting here for one pool would hold up the others
     bool is_closing = false;
+    bool may_have_command = true;
   };
 
   void await_event() {
@@ -90,6 +91,8 @@ class Server {
       watched.push_back({session.setup.socket.get(), events, 0});
     }
     os::poll_until(watched, children_.deadline());
+    for (std::size_t next = 2; Session & session : sessions_)
+      session.may_have_command = watched[next++].revents != 0;
     for (signalfd_siginfo signal{}; ::read(signals_.get(), &signal, sizeof signal) > 0;) {
     }
   }
@@ -157,7 +160,7 @@ class Server {
 
   /// False once the pool has gone.
   bool serve(Session& session) {
-    for (;;) {
+    while (session.may_have_command) {
       ServerCommand command;
       std::vector<os::Descriptor> descriptors;
       const os::Transfer transfer =

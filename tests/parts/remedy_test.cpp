@@ -17,9 +17,10 @@ class Remedies : public testing::Test {
 
   // Returns the kind, and the index of the wait that is to carry it out.
   std::optional<std::pair<Kind, std::size_t>> choose(const std::vector<UserWait>& waits,
-                                                     const WatchedPool::Stall& stall) {
+                                                     const WatchedPool::Stall& stall,
+                                                     bool has_other_waits = false) {
     const std::optional<Remedy> remedy =
-        choose_remedy(waits, std::array{StalledPool{&own.scheduler.relief, stall}});
+        choose_remedy(waits, std::array{StalledPool{&own.scheduler.relief, stall}}, has_other_waits);
     return remedy ? std::optional(std::pair(remedy->kind, remedy->wait)) : std::nullopt;
   }
   static std::pair<Kind, std::size_t> by(std::size_t wait, Kind kind) { return {kind, wait}; }
@@ -37,6 +38,7 @@ TEST_F(Remedies, ProgressComesBeforeAnyLoss) {
   const WatchedPool::Stall stall{.streams = streams, .can_add_spare = true};
   EXPECT_EQ(choose({reader, {.has_own_work = true}, shutdown}, stall), by(1, Kind::run_own_work));
   EXPECT_EQ(choose({reader, shutdown}, stall), by(0, Kind::add_spare));
+  EXPECT_EQ(choose({shutdown}, stall, /*has_other_waits=*/true), by(0, Kind::add_spare));
 }
 
 TEST_F(Remedies, AShutdownCutsOnlyItsOwnPoolsStreams) {

@@ -183,7 +183,7 @@ struct Footprint {
   std::size_t resident_bytes = 0;
 };
 
-Footprint footprint_of(ProcessPool& pool) {
+Footprint footprint_of(ProcessPool& pool, std::size_t expected_descriptors = SIZE_MAX) {
   board().reset();
   std::vector<IntFuture> one_a_worker(worker_count);
   for (IntFuture& future : one_a_worker) future = pool.submit({.capture_output = true}, hold);
@@ -200,10 +200,13 @@ Footprint footprint_of(ProcessPool& pool) {
   }));
   malloc_trim(0);
   Footprint footprint{.mappings = own_pool_mappings().size()};
-  for (const pid_t process : {getpid(), parent_of(pool.worker_pids().at(0))}) {
-    footprint.descriptors += descriptors_of(process).size();
-    footprint.resident_bytes += status_bytes(process, "RssAnon");
-  }
+  const pid_t server = parent_of(pool.worker_pids().at(0));
+  footprint.resident_bytes = status_bytes(getpid(), "RssAnon") + status_bytes(server, "RssAnon");
+  // The manager closes the socket of a reply only after it has sent that, and so woken the worker.
+  EXPECT_TRUE(eventually([&] {
+    footprint.descriptors = descriptors_of(getpid()).size() + descriptors_of(server).size();
+    return footprint.descriptors <= expected_descriptors;
+  }));
   return footprint;
 }
 
@@ -211,7 +214,6 @@ void expect_flat(const Footprint& before, const Footprint& after) {
   std::cout << "descriptors " << before.descriptors << " -> " << after.descriptors << ", shared mappings "
             << before.mappings << " -> " << after.mappings << ", private memory "
             << before.resident_bytes / 1024 << " -> " << after.resident_bytes / 1024 << " KiB\n";
-  EXPECT_LE(after.descriptors, before.descriptors);
   EXPECT_LE(after.mappings, before.mappings);
 #ifndef ISOPOOL_TEST_SANITIZED  // A sanitizer holds on to freed memory.
   EXPECT_LE(after.resident_bytes, before.resident_bytes + (8 * mebibyte));
@@ -228,7 +230,7 @@ class RandomKills : public StressTest, public testing::WithParamInterface<bool> 
     while ((total_.tasks < least_tasks || total_.kills < least_kills) && !HasFailure()) run_round(pool, load);
     std::cout << total_.tasks << " tasks, " << total_.kills << " kills, " << total_.crashed << " failed, "
               << total_.wrong << " wrong, " << total_.repeated_runs << " repeated runs\n";
-    expect_flat(before, footprint_of(pool));
+    expect_flat(before, footprint_of(pool, before.descriptors));
   }
 
   int microseconds_between_kills = 2000;  // at most

@@ -4,7 +4,9 @@
 
 #include <functional>
 #include <isopool/isopool.hpp>
+#include <mutex>
 #include <ranges>
+#include <thread>
 #include <vector>
 
 #include "support/checks.hpp"
@@ -80,12 +82,47 @@ TEST(Subtasks, APoolThatDoesNotStallGivesEachTaskItsOwnThread) {
   EXPECT_FALSE(shares_its_index.result());
 }
 
-TEST(Subtasks, AThreadThatIsBusyForEverDoesNotHoldThemUp) {
+TEST(Subtasks, ALongTaskOnAnotherThreadIsNoStall) {
   ThreadPoolExecutor pool(2);
+  pool.submit([] { std::this_thread::sleep_for(1500ms); });
+  const auto shares_its_index =
+      pool.submit([&] { return pool.submit(this_task::worker_index).result() == this_task::worker_index(); });
+  EXPECT_FALSE(shares_its_index.result());
+}
+
+TEST(Subtasks, ACallbackDoesNotRunOnTopOfTheTaskThatWaits) {
+  ThreadPoolExecutor pool(1);
+  std::mutex mutex;
+  Promise<int> seen;
+  pool.submit([&] {
+    const std::lock_guard lock(mutex);
+    const Future<int> inner = pool.submit([] { return 3; });
+    inner.add_done_callback([&](const Future<int>& done) {
+      const std::lock_guard again(mutex);
+      seen.set_result(done.result());
+    });
+    return inner.result();
+  });
+  EXPECT_EQ(seen.future().result(), 3);
+  pool.shutdown();
+}
+
+TEST(Subtasks, AWaitForTheFirstOfTwoDoesNotRunTheLoser) {
+  ThreadPoolExecutor pool(2);
+  ASSERT_EQ(pool.submit(count_leaves, std::ref(pool), WaitStyle::result, 6).result(), 64);
   const Gate gate = Gate::create();
-  pool.submit([&] { gate.pass(); });
-  EXPECT_EQ(pool.submit(count_leaves, std::ref(pool), WaitStyle::result, 3).result(), 8);
-  gate.open();
+  const Future<void> winner = pool.submit([&] { gate.pass(); });
+  gate.wait_for_arrivals(1);
+  const auto race = pool.submit([&] {
+    const Future<void> loser = pool.submit([] {
+      while (!this_task::stop_requested()) std::this_thread::yield();
+    });
+    gate.open();
+    const WaitResult<void> ends = wait({loser, winner}, ReturnWhen::first_completed);
+    loser.request_stop();
+    return ends.done.size();
+  });
+  EXPECT_EQ(race.result(), 1U);
 }
 
 TEST(Subtasks, AnItemInTheMiddleOfAChunkMayWait) {

@@ -13,6 +13,8 @@ class ExitDelay {
  public:
   /// Whether the pool at this address is destroyed at exit. If so, makes the main thread heed delays.
   [[nodiscard]] static bool watch_if_static(const void* pool);
+  /// Whether such a pool may be ending because of exit(). Only the main thread can tell that it is not.
+  [[nodiscard]] static bool may_be_exiting() noexcept;
 
   ExitDelay() = default;
   ExitDelay(const ExitDelay&) = delete;
