@@ -5,6 +5,7 @@
 #include "isopool/actor.hpp"
 #include "isopool/after.hpp"
 #include "isopool/broadcast.hpp"
+#include "isopool/completion_queue.hpp"
 #include "isopool/errors.hpp"
 #include "isopool/exception.hpp"
 #include "isopool/executor.hpp"

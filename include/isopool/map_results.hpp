@@ -21,6 +21,8 @@ template <class R, class Input = void>
 class Outcomes;
 template <class R, class Input>
 class OutcomeWithInput;
+template <class Range>
+class InputCursor;
 }  // namespace detail
 
 /// What became of one item of a map. It owns its value.
@@ -83,16 +85,19 @@ using ElementReference = std::conditional_t<Copyable<Stored<Value>>, Element&, E
 template <class R, class Input>
 class OutcomeWithInput : public Outcome<R> {
  public:
-  /// A copy of the element that the task was given.
-  [[nodiscard]] const Input& input() const noexcept { return *input_; }
+  /// A copy of the element that the task was given. If an earlier map failed to make it, throws that error.
+  [[nodiscard]] const Input& input() const {
+    if (!*input_) std::rethrow_exception(this->exception());
+    return **input_;
+  }
 
  private:
   friend class Outcomes<R, Input>;
 
-  OutcomeWithInput(ValueBatch<R>& batch, ItemIndex item, Input&& element)
-      : Outcome<R>(batch, item), input_([&]() -> Input { return std::move(element); }) {}
+  OutcomeWithInput(ValueBatch<R>& batch, ItemIndex item, std::optional<Input>& element)
+      : Outcome<R>(batch, item), input_([&] { return std::move(element); }) {}
 
-  OffStack<Input> input_;
+  OffStack<std::optional<Input>> input_;
 };
 
 template <class R, class Input>
@@ -123,7 +128,7 @@ class [[nodiscard]] Outcomes {
       if constexpr (std::is_void_v<Input>) {
         current_.emplace(Element(batch, run.next));
       } else {
-        current_.emplace(Element(batch, run.next, std::move(*input_at(run))));
+        current_.emplace(Element(batch, run.next, input_at(run)));
       }
     }
     return *current_;
@@ -183,6 +188,8 @@ class [[nodiscard]] MapResults {
 
  private:
   friend iterator;
+  template <class>
+  friend class detail::InputCursor;
 
   [[nodiscard]] bool at_end() { return reader_.at_end(); }
   void advance() { reader_.advance(); }

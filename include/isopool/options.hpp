@@ -45,6 +45,9 @@ struct PoolOptions {
   Timeout idle_timeout{};
   /// Gets the report of every task and item, as a callback, and never two at once.
   std::function<void(const TaskReport&)> on_task_done{};
+  /// The threads that OpenMP, OpenBLAS, MKL and BLIS use in a worker process. By default the CPUs divided by
+  /// `max_workers`, unless the library's own environment variable is set. Thread pools ignore it.
+  std::optional<int> threads_per_worker{};
 };
 
 struct TaskOptions {

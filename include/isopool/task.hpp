@@ -20,15 +20,18 @@
 
 #define ISOPOOL_DETAIL_TASK(id, name, ...)                                                 \
   static constexpr ::isopool::detail::TaskEntry ISOPOOL_DETAIL_JOIN(id, _entry){           \
-      &::isopool::detail::serve_function<(__VA_ARGS__)>, name, nullptr};                   \
+      &::isopool::detail::serve_function<(__VA_ARGS__)>, name, nullptr,                    \
+      &::isopool::detail::address_of_function<(__VA_ARGS__)>};                             \
   ISOPOOL_DETAIL_EARLY static const ::isopool::detail::TaskRegistration id(+(__VA_ARGS__), \
                                                                            ISOPOOL_DETAIL_JOIN(id, _entry))
 
 namespace isopool::detail {
 
 template <auto Function, class R, class... Params>
-void serve_function_with(ItemStream& items) {
-  if constexpr (signature_can_cross<std::remove_cvref_t<R>, Params...>()) {
+void serve_function_with([[maybe_unused]] ItemStream& items) {
+  if constexpr ((Writable<Params> || ...)) {
+    // Only `for_each` and `fold` take such a function, and they call it by its address.
+  } else if constexpr (signature_can_cross<std::remove_cvref_t<R>, Params...>()) {
     auto task = [](Passed<Params>... arguments) -> R {
       return Function(std::forward<Passed<Params>>(arguments)...);
     };
@@ -55,6 +58,11 @@ void serve_function_as(R (* /*signature*/)(First, Rest...), ItemStream& items) {
 template <auto Function>
 void serve_function(ItemStream& items) {
   serve_function_as<Function>(Function, items);
+}
+
+template <auto Function>
+AnyFunction address_of_function() noexcept {
+  return erase_signature(Function);
 }
 
 /// Keeps a function in the registry for as long as the library that holds it is loaded.

@@ -7,7 +7,7 @@
 #include <dlfcn.h>
 
 #include "codec/registry.hpp"
-#include "isopool/detail/codec/task_entry.hpp"
+#include "isopool/detail/codec/carried_task.hpp"
 #include "isopool/errors.hpp"
 #include "os/fresh_run.hpp"
 #include "os/modules.hpp"
@@ -117,8 +117,10 @@ void TaskIdentity::save(Writer& writer) const {
 
 const TaskEntry& load_task(Reader& reader) {
   const CodeId code = CodeId::load(reader);
-  if (reader.read<bool>() && locate(code) == nullptr) {
-    load_library(code, {detail::load<std::string>(reader), detail::load<std::vector<os::Build>>(reader)});
+  if (reader.read<bool>()) {
+    const TaskIdentity::Library library{detail::load<std::string>(reader),
+                                        detail::load<std::vector<os::Build>>(reader)};
+    if (locate(code) == nullptr) load_library(code, library);
   }
   if (!changed_library().empty()) {
     throw UnregisteredTask(changed_library() +
@@ -129,6 +131,14 @@ const TaskEntry& load_task(Reader& reader) {
                          ", of which the workers have another build; make a new pool, and a new ForkServer "
                          "if it has one, after loading a library again");
 }
+
+void save_registered(Writer& writer, const TaskEntry& task) {
+  const TaskIdentity& identity = TaskIdentity::of(task);
+  if (!identity.code.module.empty()) identity.note_library();
+  identity.save(writer);
+}
+
+const TaskEntry& load_registered(Reader& reader) { return load_task(reader); }
 
 const TaskIdentity* TaskIdentity::find(std::uint64_t serial) noexcept {
   return identities_by_serial.find([&](std::uint64_t key, const TaskIdentity&) { return key == serial; });

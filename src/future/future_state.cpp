@@ -1,9 +1,9 @@
 #include "isopool/detail/future/future_state.hpp"
 
+#include "future/completion_listener.hpp"
 #include "future/describe.hpp"
 #include "future/input_links.hpp"
 #include "future/job_extras.hpp"
-#include "future/waiter.hpp"
 #include "future/watched_wait.hpp"
 #include "isopool/errors.hpp"
 #include "os/fork.hpp"
@@ -250,7 +250,7 @@ std::unique_ptr<Callback> FutureCore::remove_callback(Callback* callback) noexce
 }
 
 void FutureCore::link(WaiterLink& link) noexcept {
-  link.waiters_made = Waiter::made();
+  link.waiters_made = CompletionListener::made();
   link.pointer_to_this = &waiters_;
   link.next = std::exchange(waiters_, &link);
   if (link.next != nullptr) link.next->pointer_to_this = &link.next;

@@ -47,6 +47,10 @@ std::string describe_overrun(const Job& job, Clock::time_point start) {
          describe(terms.timeout.duration());
 }
 
+std::string describe_item(const Job& job, ItemIndex item) {
+  return is_batch(job) ? " (item " + std::to_string(job.extras->first_index + item) + ')' : "";
+}
+
 TaskReport* open_report(Job& job, ItemIndex item) noexcept {
   if (!terms_of(job).is_reported) return nullptr;
   std::shared_ptr<TaskReport>& report = job.extras->reports[item];

@@ -18,6 +18,7 @@ namespace isopool::detail {
 
 class ChunkSizer;
 class Lane;
+struct TaskEntry;
 
 /// What few jobs have. It is kept apart, so that a plain task pays for one test of a pointer and no memory.
 /// The hook links it into the scheduler's queue of deadlines.
@@ -26,7 +27,10 @@ struct JobExtras : boost::intrusive::set_base_hook<>, InTaskMemory {
 
   Job& job;
   TaskTerms terms;
-  ChunkSizer* chunk_sizer = nullptr;  // set for a map's batch, which it cuts into slices
+  ChunkSizer* chunk_sizer = nullptr;      // set for a map's batch, which it cuts into slices
+  std::size_t first_index = 0;            // of such a batch, in its map
+  const TaskEntry* named_task = nullptr;  // the user's task, if the job's own only calls that
+  bool is_counted = true;                 // false for the library's own jobs, which `stats()` leaves out
 
   std::shared_ptr<Lane> lane;  // null for the pool's own
   bool sets_up_lane = false;
@@ -63,6 +67,9 @@ void set_terms(Job& job, const TaskTerms& terms);
   return job.extras ? job.extras->chunk_sizer : nullptr;
 }
 [[nodiscard]] inline bool is_batch(const Job& job) noexcept { return chunk_sizer_of(job) != nullptr; }
+[[nodiscard]] inline bool is_group(const Job& job) noexcept {
+  return job.extras && job.extras->terms.is_group;
+}
 [[nodiscard]] inline StreamSink* stream_of(const Job& job) noexcept {
   return job.extras ? job.extras->stream.get() : nullptr;
 }
@@ -72,6 +79,9 @@ void set_terms(Job& job, const TaskTerms& terms);
 
 /// Says which limit an item that started then overran, as in "ran for longer than its timeout of 1 s".
 [[nodiscard]] std::string describe_overrun(const Job& job, Clock::time_point start);
+
+/// Ends a message with such as " (item 7)", or with nothing unless the job is a map's batch.
+[[nodiscard]] std::string describe_item(const Job& job, ItemIndex item);
 
 /// Returns the report of an unsettled item, for its pool to fill in. Null if nobody wants it, or there is no
 /// memory.

@@ -23,6 +23,9 @@ struct TaskTerms {
   int priority = 0;
   bool is_reported = false;  // for its future, or for `on_task_done`
   bool captures_output = false;
+  /// Its items add to one sum, which only the last of them returns. So one worker runs them all, they settle
+  /// together, and a retry begins with the first.
+  bool is_group = false;
 };
 
 inline constexpr TaskTerms default_terms;

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <vector>
 
+#include "future/completion_listener.hpp"
 #include "future/event_count.hpp"
 #include "future/goals.hpp"
 #include "isopool/detail/future/completions.hpp"
@@ -15,15 +15,12 @@ namespace isopool::detail {
 
 /// One thread's wait for many futures. It is attached to each from construction until it gives that one
 /// up, and each tells it once of its completion.
-class Waiter {
+class Waiter final : CompletionListener {
  public:
   Waiter(std::vector<CoreRef> futures, ReturnWhen wake_when);
   Waiter(const Waiter&) = delete;
   Waiter& operator=(const Waiter&) = delete;
   ~Waiter();
-
-  /// Called under the future's lock, so a waiter that has detached is never touched again.
-  void notify(const WaiterLink& link, Status ending) noexcept;
 
   /// Returns whether `wake_when` holds for the futures that were not popped.
   bool wait(Deadline deadline);
@@ -35,12 +32,8 @@ class Waiter {
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] std::size_t unpopped() const noexcept { return size_ - popped_; }
 
-  [[nodiscard]] static std::uint64_t made() noexcept { return waiters_made.load(); }
-  const std::uint64_t serial = ++waiters_made;
-
  private:
-  static constinit inline std::atomic<std::uint64_t> waiters_made = 0;
-
+  void notify(const WaiterLink& link, Status ending) noexcept override;
   [[nodiscard]] bool is_satisfied() const noexcept ISOPOOL_REQUIRES(mutex_);
   [[nodiscard]] std::shared_ptr<Backend> awaited_pool() noexcept;
   void list_goals(Goals& goals) const;

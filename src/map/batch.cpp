@@ -58,7 +58,7 @@ void Batch::record(ItemIndex first, ItemIndex count, Status ending, const std::e
       }
     }
   }
-  map.changed.notify();
+  map.changed->notify();
 }
 
 // The last batch takes the map's state with it.

@@ -31,6 +31,7 @@ void MapControl::interrupt(Interruption how) {
   for (const std::weak_ptr<Batch>& handle : handles | std::views::reverse) {
     if (const std::shared_ptr<Batch> batch = handle.lock()) backend_->interrupt(batch->job(), how);
   }
+  reader_->notify();  // it may be waiting for another map
 }
 
 }  // namespace isopool::detail

@@ -7,6 +7,7 @@
 
 #include "isopool/detail/future/backend.hpp"
 #include "isopool/detail/map/batch.hpp"
+#include "map/map_signal.hpp"
 #include "os/mutex.hpp"
 
 namespace isopool::detail {
@@ -14,7 +15,8 @@ namespace isopool::detail {
 /// Lets any thread stop or kill a map's items, while the reader's thread is still submitting them.
 class MapControl {
  public:
-  explicit MapControl(std::shared_ptr<Backend> backend) noexcept : backend_(std::move(backend)) {}
+  MapControl(std::shared_ptr<Backend> backend, std::shared_ptr<MapSignal> reader) noexcept
+      : backend_(std::move(backend)), reader_(std::move(reader)) {}
 
   /// Precedes the batch's enqueuing. An earlier interruption is applied to it.
   void add(std::size_t first_index, const std::shared_ptr<Batch>& batch);
@@ -26,6 +28,7 @@ class MapControl {
 
  private:
   std::shared_ptr<Backend> backend_;
+  std::shared_ptr<MapSignal> reader_;
   os::Mutex mutex_;
   std::map<std::size_t, std::weak_ptr<Batch>> batches_ ISOPOOL_GUARDED_BY(mutex_);  // by first index
   std::atomic<Interruption> interruption_ = Interruption::none;                     // written under mutex_

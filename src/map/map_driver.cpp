@@ -16,32 +16,39 @@ namespace {
 
 constexpr std::size_t widest_window = 16384;  // items a worker, unless the user sets a size
 
+bool has_groups(MapUse use) noexcept { return use == MapUse::reduce || use == MapUse::fold; }
+
 }  // namespace
 
 MapDriver::MapDriver(std::shared_ptr<Backend> backend, const MapOptions& options,
                      std::unique_ptr<MapInput> input)
     : backend_(std::move(backend)),
-      state_(std::make_shared<MapState>(options)),
-      control_(std::make_shared<MapControl>(backend_)),
+      state_(std::make_shared<MapState>(has_groups(input->use) ? 1 : options.chunk_size,
+                                        options.ordered && input->use == MapUse::map)),
+      control_(std::make_shared<MapControl>(backend_, state_->changed)),
       input_(std::move(input)),
       task_name_(input_->task_name),
+      use_(input_->use),
+      is_weightless_(input_->is_weightless && use_ != MapUse::map),
       task_options_(options.task),
       timeout_(options.timeout),
       deadline_(deadline_after(options.timeout)),
       buffer_size_(options.buffer_size),
       total_(input_->size()),
-      is_windowed_(buffer_size_ || !total_) {
+      is_windowed_(buffer_size_ || !total_ || use_ != MapUse::map || !input_->sources.empty()) {
   if (options.chunk_size == 0U || options.buffer_size == 0U) {
     throw std::invalid_argument("isopool: chunk_size and buffer_size must be at least 1, or else left unset");
   }
   backend_->check_open();
   if (options.on_progress)
     state_->progress = std::make_shared<MapProgress>(options.on_progress, total_, scheduler_of(*backend_));
+  if (has_groups(use_)) grouping_.emplace(use_, total_, options.chunk_size);
+  for (MapReader* const source : input_->sources) follow(source->driver());
+  if (state_->chunk_sizer.adapts() && (!is_windowed_ || is_weightless_))
+    state_->chunk_sizer.start_from(scheduler_of(*backend_).chunk_history.size_for(task_name_));
   if (is_windowed_) {
     refill();
   } else {
-    if (state_->chunk_sizer.adapts())
-      state_->chunk_sizer.start_from(scheduler_of(*backend_).chunk_history.size_for(task_name_));
     submit_up_to(std::numeric_limits<std::size_t>::max(), deadline_, nullptr);
     state_->chunk_sizer.set_coming(0);
   }
@@ -52,13 +59,32 @@ MapDriver::~MapDriver() {
   if (!backend_->is_inherited() && (was_read_ || is_windowed_)) end();
 }
 
+void MapDriver::follow(MapDriver& source) {
+  source.state_->changed->forward_to(state_->changed);
+  source.limit_time(timeout_, deadline_);  // a chunk that has been begun waits for the source
+  // On one pool, these items would otherwise queue behind all of the source's.
+  const int ahead = std::min(source.task_options_.priority, std::numeric_limits<int>::max() - 1) + 1;
+  if (source.backend_ == backend_ && task_options_.priority >= source.own_priority_)
+    task_options_.priority = std::max(task_options_.priority, ahead);
+}
+
+void MapDriver::limit_time(Timeout timeout, Deadline deadline) noexcept {
+  if (deadline >= deadline_) return;
+  timeout_ = timeout;
+  deadline_ = deadline;
+}
+
 std::size_t MapDriver::window() const noexcept {
   if (buffer_size_) return *buffer_size_;
+  const auto workers = static_cast<std::size_t>(backend_->max_workers());
+  // The reader of items that take no memory can sleep for milliseconds at a time.
+  if (grouping_) return (is_weightless_ ? 32 : 4) * grouping_->size_at(submitted_) * workers;
+  if (is_weightless_)
+    return 32 * std::max<std::size_t>(state_->chunk_sizer.size(), ChunkSizer::largest_adaptive) * workers;
   // Enough slices to keep the workers busy while the reader is away. Only cheap items make large slices.
   const std::size_t slices_per_worker = state_->chunk_sizer.adapts() ? 16 : 4;
   const std::size_t items = std::max<std::size_t>(slices_per_worker * state_->chunk_sizer.size(), 16);
-  return (state_->chunk_sizer.adapts() ? std::min(items, widest_window) : items) *
-         static_cast<std::size_t>(backend_->max_workers());
+  return (state_->chunk_sizer.adapts() ? std::min(items, widest_window) : items) * workers;
 }
 
 /// A wide window is topped up in quarters, so that its items still travel in batches.
@@ -74,14 +100,16 @@ void MapDriver::drop_input_if_interrupted() {
 
 void MapDriver::refill() {
   drop_input_if_interrupted();
-  const std::size_t ahead = submitted_ - read_;
+  is_starved_ = false;
+  const std::size_t passed = read_ - withheld_;
+  const std::size_t ahead = submitted_ - passed;
   if (!input_ || window() - std::min(ahead, window()) < refill_step()) return;
   if (submitted_ != 0 && has_passed(deadline_)) {
     error_ = timeout_error();
     input_.reset();
     return;
   }
-  const std::size_t target = read_ + std::min(window(), std::numeric_limits<std::size_t>::max() - read_);
+  const std::size_t target = passed + std::min(window(), std::numeric_limits<std::size_t>::max() - passed);
   // A finished result waits for one period of reading at most, and for none if a single item outlasts a
   // period.
   if (input_is_slow_ && has_settled_item()) return;
@@ -91,19 +119,21 @@ void MapDriver::refill() {
     if (submitted_ == read_ && backend_->is_bounded()) submit_up_to(submitted_ + 1, deadline_, &timer);
     submit_up_to(target, at_once, &timer);
     input_is_slow_ = timer.found_input_slow();
-    goes_on =
-        timer.is_over() && input_ && submitted_ < target && !has_settled_item() && !has_passed(deadline_);
+    goes_on = timer.is_over() && input_ && !is_starved_ && submitted_ < target && !has_settled_item() &&
+              !has_passed(deadline_);
   }
 }
 
 void MapDriver::submit_up_to(std::size_t target, Deadline deadline, ReadTimer* timer) {
   const ChunkSizer& chunk_sizer = state_->chunk_sizer;
-  const std::size_t granule = chunk_sizer.adapts() ? 1 : chunk_sizer.size();
   try {
-    while (input_ && submitted_ < target && (timer == nullptr || !timer->is_over())) {
+    while (input_ && !is_starved_ && submitted_ < target && (timer == nullptr || !timer->is_over())) {
+      const std::size_t granule = grouping_              ? grouping_->size_at(submitted_)
+                                  : chunk_sizer.adapts() ? 1
+                                                         : chunk_sizer.size();
       const std::size_t usual = batch_sizer_.next(submitted_, backend_->max_workers());
       const std::size_t wanted =
-          std::min(std::max(usual / granule, std::size_t{1}) * granule, target - submitted_);
+          grouping_ ? 1 : std::min(std::max(usual / granule, std::size_t{1}) * granule, target - submitted_);
       // The room is not held while the input is read: that may block, or itself submit to this pool.
       std::size_t room = Reservation(*backend_, wanted, std::min(deadline, items_deadline())).count();
       if (room == 0 && has_passed(items_deadline())) room = wanted;  // they fail at once, and need none
@@ -114,10 +144,12 @@ void MapDriver::submit_up_to(std::size_t target, Deadline deadline, ReadTimer* t
       drop_input_if_interrupted();
       if (!input_) return;
       const Clock::time_point start = Clock::now();
-      const MapInput::Fill fill = input_->fill(room, granule, timer);
+      const MapInput::Fill fill = input_->fill(grouping_ ? granule : room, granule, timer);
       const std::size_t count = fill.batch ? fill.batch->job().size : 0;
-      batch_sizer_.observe(count, Clock::now() - start);
-      if (!is_windowed_) state_->chunk_sizer.set_coming(*total_ - std::min(*total_, submitted_ + count));
+      is_starved_ = fill.is_starved;
+      if (count != 0) batch_sizer_.observe(count, Clock::now() - start);
+      if (!is_windowed_ || is_weightless_)
+        state_->chunk_sizer.set_coming(*total_ - std::min(*total_, submitted_ + count));
       if (fill.batch) submit(fill.batch, nullptr);
       if (fill.unsendable) submit(fill.unsendable, fill.save_error);
       error_ = fill.input_error;
@@ -136,13 +168,18 @@ void MapDriver::submit_up_to(std::size_t target, Deadline deadline, ReadTimer* t
 
 void MapDriver::submit(const std::shared_ptr<Batch>& batch, const std::exception_ptr& failure) {
   // Any room will do. Waiting for all of it would starve behind threads that take it one task at a time.
-  Reservation room(*backend_, batch->job().size, std::min(deadline_, items_deadline()));
+  Reservation room(*backend_, grouping_ ? 1 : batch->job().size, std::min(deadline_, items_deadline()));
   if (room.count() == 0 && !has_passed(items_deadline())) std::rethrow_exception(timeout_error());
   batch->job().backend = backend_.get();
   apply_options(batch->job(), task_options_, task_name_);
   const auto entry = unread_.emplace_hint(unread_.end(), submitted_, batch);
   try {
-    extras_for(batch->job()).chunk_sizer = &state_->chunk_sizer;
+    JobExtras& extras = extras_for(batch->job());
+    extras.chunk_sizer = &state_->chunk_sizer;
+    extras.first_index = submitted_;
+    extras.named_task = input_->named_task;
+    extras.terms.is_group = grouping_.has_value();
+    extras.keeps_reports &= use_ == MapUse::map;
     control_->add(submitted_, batch);  // first, or an item could start after a kill() that has returned
     batch->open(batch, state_, submitted_);
     if (input_->delays_exit) batch->exit_delay.begin();
@@ -165,13 +202,50 @@ void MapDriver::retire_last_run() {
   unread_.erase(batch->first_index());
 }
 
+template <class Condition>
+bool MapDriver::await(Condition holds) {
+  for (;;) {
+    Wait wait = state_->changed->watch();
+    if (is_starved_) refill();
+    if (holds()) return true;
+    wait.deadline = next_deadline();
+    Goals goals(Goals::Need::any, [this](Goals& list) { list_goals(list); });
+    if (!WatchedWait("the next result of a map", goals).sleep(wait, backend_.get()) && has_passed(deadline_))
+      return false;
+  }
+}
+
+Deadline MapDriver::next_deadline() const {
+  Deadline earliest = deadline_;
+  if (!is_starved_ || !input_) return earliest;
+  for (MapReader* const source : input_->sources)
+    earliest = std::min(earliest, source->driver().next_deadline());
+  return earliest;
+}
+
+bool MapDriver::is_ready() {
+  if (ended_) return true;
+  was_read_ = true;
+  retire_last_run();
+  if (is_windowed_) refill();
+  return (read_ == submitted_ && !is_starved_) || has_settled_item() || state_->has_lost_items ||
+         has_passed(deadline_);
+}
+
 bool MapDriver::has_more() {
   if (ended_) return false;
   retire_last_run();
   if (is_windowed_) refill();
+  // Only a source can say whether there is another item.
+  if (is_starved_ && !await([&] { return read_ < submitted_ || !is_starved_; })) error_ = timeout_error();
   if (read_ < submitted_ || error_) return true;
   end();
   return false;
+}
+
+std::optional<std::size_t> MapDriver::count_unfetched() const noexcept {
+  if (ended_ || !total_) return std::nullopt;
+  return *total_ - read_ - (last_run_.end - last_run_.next);
 }
 
 bool MapDriver::has_settled_item() const {
@@ -205,28 +279,54 @@ std::optional<ItemRun> MapDriver::find_settled() {
 
 void MapDriver::list_goals(Goals& goals) const {
   for (const auto& [first_index, batch] : unread_) goals.add(batch->job());
+  if (!is_starved_ || !input_) return;
+  for (MapReader* const source : input_->sources) source->driver().list_goals(goals);
 }
 
 ItemRun MapDriver::fetch() {
   was_read_ = true;
   if (has_more()) {
-    Goals goals(Goals::Need::any, [this](Goals& list) { list_goals(list); });
-    for (WatchedWait watch("the next result of a map", goals); read_ < submitted_;) {
-      const Wait wait = state_->changed.watch(deadline_);
-      if (const std::optional<ItemRun> run = find_settled()) return last_run_ = *run;
-      if (state_->has_lost_items) {
-        error_ = out_of_memory();
-        break;
-      }
-      if (!watch.sleep(wait, backend_.get())) {
-        error_ = timeout_error();
-        break;
-      }
+    std::optional<ItemRun> run;
+    if (read_ < submitted_ && !await([&] { return (run = find_settled()) || state_->has_lost_items; })) {
+      error_ = timeout_error();
+    } else if (run) {
+      return last_run_ = *run;
+    } else if (state_->has_lost_items) {
+      error_ = out_of_memory();
     }
-    end();
+    if (use_ == MapUse::map) end();
   }
   if (error_) std::rethrow_exception(error_);
   throw InvalidStateError("the map has no more results");
+}
+
+std::shared_ptr<Batch> MapDriver::withhold() {
+  std::shared_ptr<Batch> batch = unread_.at(last_run_.batch->first_index());
+  withheld_ += batch->job().size;
+  return batch;
+}
+
+void MapDriver::stop_and_wait() noexcept {
+  input_.reset();
+  error_ = nullptr;
+  const auto interrupt_all = [&](Interruption how) {
+    // From the back, or each cancellation would only send the next batch to the workers.
+    for (const auto& [first_index, batch] : unread_ | std::views::reverse)
+      backend_->interrupt(batch->job(), how);
+  };
+  interrupt_all(Interruption::stop);
+  // Items may be using the caller's data, so this wait is one that no Deadlock can end.
+  WatchedWait watch(UserWait::Purpose::shutdown, nullptr);
+  for (const auto& [first_index, batch] : unread_) {
+    for (;;) {
+      const Wait wait = state_->changed->watch(deadline_);
+      if (batch->first_pending(0) >= batch->job().size) break;
+      if (watch.sleep(wait, backend_.get())) continue;
+      deadline_ = never;
+      interrupt_all(Interruption::kill);
+    }
+  }
+  deadline_ = never;
 }
 
 std::exception_ptr MapDriver::timeout_error() const {

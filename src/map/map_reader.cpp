@@ -32,6 +32,13 @@ MapDriver& MapReader::driver() {
   return *driver_;
 }
 
+bool MapReader::is_next_run_ready() { return driver().is_ready(); }
+
+std::optional<std::size_t> MapReader::length() {
+  const std::optional<std::size_t> unfetched = driver().count_unfetched();
+  return unfetched ? std::optional(*unfetched + (run_.end - run_.next)) : std::nullopt;
+}
+
 bool MapReader::has_more() { return driver().has_more(); }
 
 void MapReader::fetch() {

@@ -4,10 +4,10 @@
 #include <deque>
 #include <memory>
 
-#include "future/event_count.hpp"
 #include "isopool/detail/map/map_reader.hpp"
 #include "isopool/options.hpp"
 #include "map/map_progress.hpp"
+#include "map/map_signal.hpp"
 #include "os/mutex.hpp"
 #include "schedule/chunk_sizer.hpp"
 
@@ -16,12 +16,13 @@ namespace isopool::detail {
 /// What a map's batches share with its reader. It lasts as long as any of them.
 class MapState {
  public:
-  explicit MapState(const MapOptions& options) : chunk_sizer(options.chunk_size), ordered(options.ordered) {}
+  MapState(std::optional<std::size_t> chunk_size, bool is_ordered)
+      : chunk_sizer(chunk_size), ordered(is_ordered) {}
 
   ChunkSizer chunk_sizer;
   const bool ordered;
   std::shared_ptr<MapProgress> progress;  // null if nobody asked
-  EventCount changed;
+  const std::shared_ptr<MapSignal> changed = std::make_shared<MapSignal>();
 
   os::Mutex mutex;
   /// Of an unordered map. Only the reader follows the pointers, and it keeps a batch until it has read all of

@@ -22,8 +22,11 @@ void CommandWriter::add_run(SliceId id, const Slice& slice, const ClockOffset& c
   TaskTerms terms = terms_of(job);
   if (terms.deadline != never) terms.deadline = clock.to_remote(terms.deadline);
   const auto [begin, end, counter] = job.arguments_of(slice.first, slice.count);
+  const TaskEntry* const named = job.extras ? job.extras->named_task : nullptr;
   add(command::Run{.slice = id,
                    .task = define(job.task),
+                   .named_task = named != nullptr ? define(named) : 0,
+                   .first_index = is_batch(job) ? job.extras->first_index + slice.first : 0,
                    .terms = terms,
                    .task_size = job.task_size,
                    .items = slice.count,

@@ -251,7 +251,7 @@ Slice Distributor::note(const report::Outcome& outcome, Clock::time_point now) n
 
   if (!has_run) job.scheduling.ticket = given_back;
   if (!has_run && held->is_recalled) rank.lookahead.reset();
-  held->unreported -= outcome.count;
+  held->unreported -= is_group(job) ? held->unreported : outcome.count;
   if (held->unreported != 0) return items;
   if (Lane& lane = scheduler_.lane_of(job); lane.is_dedicated()) {
     --lanes_.at(lane.serial).held;

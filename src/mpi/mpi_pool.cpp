@@ -101,10 +101,13 @@ void MpiPool::write_open_commands(const PoolOptions& options, const std::vector<
                      .stack_size = options.stack_size.value_or(0),
                      .start_timeout = options.start_timeout,
                      .idle_timeout = options.idle_timeout,
+                     .threads_per_worker = options.threads_per_worker.value_or(0),
                      .spawns = spawns_};
+  const std::vector<int> cpus = node_->rank_table().default_workers();
   const Scheduler::Lock lock(scheduler_);
   for (std::size_t rank = 0; rank != ranks_; ++rank) {
     open.first_worker_index += std::exchange(open.workers, workers[rank]);
+    open.cpus = cpus[rank];
     distributor_.commands_for(rank).add_open(open, initializer, payload, settings);
   }
 }
@@ -142,6 +145,7 @@ bool MpiPool::may_have(const TaskEntry& task) const {
 void MpiPool::admit(Job& job) {
   const auto& call = static_cast<const WireJob&>(job);
   refuse_local_attachments(call.payload);
+  if (job.extras && job.extras->named_task != nullptr) static_cast<void>(may_have(*job.extras->named_task));
   if (!may_have(*call.task)) {
     throw UnregisteredTask("task " + call.task->name() +
                            " is in a library that was loaded after the first pool was made, so the workers "

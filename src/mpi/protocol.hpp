@@ -35,8 +35,10 @@ struct Open {
   std::size_t stack_size = 0;            // zero for the default
   Timeout start_timeout{};
   Timeout idle_timeout{};
-  bool spawns = false;     // a server of its own, in place of the rank's
-  TaskId initializer = 0;  // zero for none
+  int threads_per_worker = 0;  // zero for the default
+  int cpus = 0;                // its share of its host's
+  bool spawns = false;         // a server of its own, in place of the rank's
+  TaskId initializer = 0;      // zero for none
 };
 
 /// Comes before the task's first use. Then: its name, and a payload of its CodeId.
@@ -57,7 +59,9 @@ struct FreeArray {
 struct Run {
   SliceId slice = 0;
   TaskId task = 0;
-  TaskTerms terms;  // its deadline is on the rank's clock
+  TaskId named_task = 0;        // as in JobExtras, or zero
+  std::size_t first_index = 0;  // of its items in their map
+  TaskTerms terms;              // its deadline is on the rank's clock
   std::size_t task_size = 0;
   ItemIndex items = 0;
   std::uint32_t arrays = 0;
@@ -132,7 +136,7 @@ struct SpareFailed {};
 
 /// Of some consecutive items, counted from the start of their slice. Then: a payload for each if they
 /// succeeded, or one exception's payload if they failed. `cancelled` only says that the rank has let go of
-/// them: rank 0 knows whether they are to run elsewhere.
+/// them: rank 0 knows whether they are to run elsewhere. A group has just one, as in `Scheduler::settle`.
 struct Outcome {
   SliceId slice = 0;
   ItemIndex first = 0;

@@ -70,9 +70,12 @@ void RankPool::handle(const command::Open& open, MessageReader& reader) {
                               .fork_server = &handle,
                               .start_timeout = open.start_timeout,
                               .stack_size = limit(open.stack_size),
-                              .idle_timeout = open.idle_timeout};
+                              .idle_timeout = open.idle_timeout,
+                              .threads_per_worker = open.threads_per_worker != 0
+                                                        ? std::optional(open.threads_per_worker)
+                                                        : std::nullopt};
     std::shared_ptr<ProcessPool> pool = ProcessPool::create(options);
-    pool->start(options, settings, RankPlace{rank_table_.own_rank(), rank_table_.size()},
+    pool->start(options, settings, RankPlace{rank_table_.own_rank(), rank_table_.size(), open.cpus},
                 /*may_be_static=*/!open.spawns);
     pool_ = std::move(pool);
     pool_->insist_on_workers();
@@ -121,6 +124,7 @@ void RankPool::handle(const command::Run& run, MessageReader& reader) {
     extras_for(job).lane = lanes_[run.lane].lane;
     job.extras->sets_up_lane = run.sets_up_lane;
   }
+  if (run.named_task != 0) extras_for(job).named_task = tasks_.at(run.named_task).entry;
   try {
     job.task = entry_of(run.task);
     pool_->scheduler().enqueue(job, 0, nullptr);

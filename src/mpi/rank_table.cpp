@@ -1,6 +1,5 @@
 #include "mpi/rank_table.hpp"
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +12,7 @@
 
 #include "isopool/errors.hpp"
 #include "isopool/usable_cpus.hpp"
+#include "os/affinity.hpp"
 #include "os/cpu_count.hpp"
 #include "os/modules.hpp"
 #include "schedule/scheduler.hpp"
@@ -20,8 +20,7 @@
 namespace isopool::detail::mpi {
 
 RankTable::Member RankTable::describe_self() {
-  std::array<cpu_set_t, 8192 / CPU_SETSIZE> mask{};  // the most that Linux can be built for
-  ::sched_getaffinity(0, sizeof mask, mask.data());
+  const auto mask = os::CpuSet::of_program().mask;
   Member self{};
   // Of the executable, and of isopool if that is a shared library.
   static constexpr char in_this_library = 0;

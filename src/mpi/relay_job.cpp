@@ -100,10 +100,12 @@ RelayJob::RelayJob(const command::Run& run, OutcomeQueue& outcomes)
       slice_(run.slice),
       counter_(run.counter),
       outcomes_(outcomes),
-      results_(run.items),
+      results_(run.terms.is_group ? 1 : run.items),
       unreported_(run.items) {
-  if (run.chunk_size != 0)
+  if (run.chunk_size != 0) {
     extras_for(*this).chunk_sizer = &own_chunk_sizer_.emplace(run.chunk_size, run.adapts);
+    extras->first_index = run.first_index;
+  }
   size = run.items;
   task_size = run.task_size;
   set_terms(*this, run.terms);
@@ -113,7 +115,9 @@ RelayJob::RelayJob(const command::Run& run, OutcomeQueue& outcomes)
   extras->flow = *run.stream;
 }
 
-void RelayJob::load(ItemIndex item, Reader& reader) { results_[item] = copy_rest(reader); }
+void RelayJob::load(ItemIndex item, Reader& reader) { result_of(item) = copy_rest(reader); }
+
+Payload& RelayJob::result_of(ItemIndex item) noexcept { return results_[is_group(*this) ? 0 : item]; }
 
 std::exception_ptr RelayJob::load_error(Reader& reader) {
   return std::make_exception_ptr(EncodedException{std::make_shared<Payload>(copy_rest(reader))});
@@ -127,6 +131,10 @@ WireJob::Arguments RelayJob::arguments_of(ItemIndex first, ItemIndex count) cons
 void RelayJob::publish(ItemIndex first, ItemIndex count, Status ending, const std::exception_ptr& error,
                        CallbackQueue& to_run) noexcept {
   if (ending != Status::cancelled) has_run_ = true;
+  // Rank 0 infers the rest of a group from the items with which it ended.
+  if (is_group(*this) &&
+      ((ending == Status::succeeded && first + count != size) || std::exchange(has_ended_group_, true)))
+    return;
   const report::Outcome outcome{slice_, first, count, own_chunk_sizer_ ? own_chunk_sizer_->size() : 0,
                                 ending};
   if (ending != Status::failed) return outcomes_.add({outcome, {}});
@@ -178,18 +186,18 @@ bool RelayJob::report(const OutcomeQueue::Entry& entry, int first_worker_index, 
                        : message.put_payload(entry.payload);
     return false;
   }
-  for (ItemIndex item = 0; terms_of(*this).is_reported && item != outcome.count; ++item) {
-    report_attempts(outcome.first + item, first_worker_index, message);
-  }
+  const ItemIndex end = outcome.first + outcome.count;
+  for (ItemIndex item = is_group(*this) ? 0 : outcome.first; terms_of(*this).is_reported && item != end;
+       ++item)
+    report_attempts(item, first_worker_index, message);
   message.put(Report(outcome));
   if (outcome.ending == Status::failed) {
     message.put_payload(entry.payload);
   } else if (outcome.ending == Status::succeeded) {
-    for (Payload& result : std::span(results_).subspan(outcome.first, outcome.count)) {
-      message.put_payload(std::exchange(result, {}));
-    }
+    for (ItemIndex item = outcome.first; item != end; ++item)
+      message.put_payload(std::exchange(result_of(item), {}));
   }
-  unreported_ -= outcome.count;
+  unreported_ -= is_group(*this) ? unreported_ : outcome.count;
   return unreported_ == 0;
 }
 

@@ -69,6 +69,7 @@ class RelayJob final : public WireJob {
   std::vector<std::size_t> offsets;
 
  private:
+  [[nodiscard]] Payload& result_of(ItemIndex item) noexcept;
   void report_attempts(ItemIndex item, int first_worker_index, Message& message);
 
   SliceId slice_;
@@ -77,6 +78,7 @@ class RelayJob final : public WireJob {
   std::optional<ChunkSizer> own_chunk_sizer_;
   std::vector<Payload> results_;  // each passes to the reporting thread through the queue's lock
   ItemIndex unreported_;
+  bool has_ended_group_ = false;
   std::atomic<bool> has_run_ = false;
   std::shared_ptr<RelayJob> self_;
 };

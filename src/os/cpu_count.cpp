@@ -1,7 +1,5 @@
 #include "os/cpu_count.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <climits>
 #include <cstdlib>
@@ -11,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "os/affinity.hpp"
 #include "os/fork.hpp"
 
 namespace isopool::os {
@@ -74,11 +73,7 @@ std::vector<CgroupMount> cpu_mounts(const fs::path& root) {
 
 }  // namespace
 
-int cpus_in_affinity_mask() {
-  std::vector<cpu_set_t> mask(8192 / CPU_SETSIZE);  // the most that Linux can be built for
-  const std::size_t size = mask.size() * sizeof(cpu_set_t);
-  return ::sched_getaffinity(0, size, mask.data()) == 0 ? CPU_COUNT_S(size, mask.data()) : 1;
-}
+int cpus_in_affinity_mask() { return CpuSet::of_program().count(); }
 
 std::optional<int> cgroup_cpu_quota(const fs::path& root) {
   const std::lock_guard lock(runtime_mutex());  // making a stream locks the global locale

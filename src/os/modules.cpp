@@ -106,6 +106,25 @@ void for_each_module(std::function<void(const dl_phdr_info&)> visit) {
 
 }  // namespace
 
+std::vector<void*> find_functions(const char* symbol, std::string_view word_in_name) {
+  std::vector<std::string> libraries;
+  for_each_module([&](const dl_phdr_info& info) {
+    if (file_name(info.dlpi_name).find(word_in_name) != std::string_view::npos)
+      libraries.emplace_back(info.dlpi_name);
+  });
+  std::vector<void*> found;
+  const auto look_in = [&](void* handle) {
+    void* const function = ::dlsym(handle, symbol);
+    if (function != nullptr && std::ranges::count(found, function) == 0) found.push_back(function);
+  };
+  look_in(RTLD_DEFAULT);
+  for (const std::string& name : libraries) {
+    if (void* const library = ::dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD)) look_in(library);
+  }
+  ::dlerror();  // a miss is no error for the user's next call to find
+  return found;
+}
+
 const Module* ModuleList::find(const void* pointer) const noexcept {
   const auto found = std::ranges::find_if(modules, [&](const Module& one) { return one.contains(pointer); });
   return found != modules.end() ? &*found : nullptr;

@@ -59,6 +59,9 @@ struct ModuleList {
 /// Allocates nothing, so a crash handler may call it. It lists no segments, and the name is written to
 /// `file_name` instead, cut to fit.
 [[nodiscard]] std::optional<Module> module_at(std::uintptr_t address, std::span<char> file_name) noexcept;
+/// Returns each definition of a symbol: the global one, and those in libraries whose file names contain that
+/// word. Those libraries then stay loaded.
+[[nodiscard]] std::vector<void*> find_functions(const char* symbol, std::string_view word_in_name);
 /// Its name, made absolute.
 [[nodiscard]] std::string path_of(const Module& module);
 

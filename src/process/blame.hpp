@@ -22,6 +22,7 @@ struct Death {
   Ticket ticket = 0;
   ItemIndex done = 0;  // items whose outcomes have been read
   ItemIndex left = 1;
+  bool is_group = false;   // so the items that are done have left nothing to go on from
   bool may_retry = false;  // its retries are not used up, nobody wants it killed, and the pool is not broken
   bool is_killed = false;  // a caller has been told that it ends cancelled
 
@@ -30,7 +31,8 @@ struct Death {
 
 enum class Verdict : std::uint8_t { not_begun, retried, cancelled, timed_out, deadlocked, crashed, broken };
 
-/// The verdict holds for the first `items` of those that were left. The others go back to the backlog.
+/// The verdict holds for the first `items` of those that were left. The others go back to the backlog,
+/// unless they are a group's.
 struct Blame {
   Verdict verdict;
   ItemIndex items;
@@ -42,9 +44,9 @@ struct Blame {
   using Phase = RunState::Phase;
   if (death.kill_reason != KillReason::none && death.is_killed) return {Verdict::cancelled, death.left};
 
-  const bool is_between_items =
-      death.state == RunState(Phase::claiming, death.ticket) ||
-      (death.done != 0 && death.state == RunState(Phase::finished, death.ticket, death.done - 1));
+  const bool is_between_items = death.state == RunState(Phase::claiming, death.ticket) ||
+                                (death.done != 0 && !death.is_group &&
+                                 death.state == RunState(Phase::finished, death.ticket, death.done - 1));
   if (is_between_items && !death.has_damaged_ring) return {Verdict::not_begun, death.left};
 
   // Behind a damaged frame, any of the items may have run.

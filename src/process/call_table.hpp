@@ -80,6 +80,12 @@ class CallTable {
   /// True if no worker has taken it, and now none will.
   [[nodiscard]] bool try_cancel(PostedCall& call) noexcept;
 
+  /// Passes over the first items of a group, which has more.
+  static void skip_items(PostedCall& call, ItemIndex count) noexcept {
+    call.slice.first += count;
+    call.slice.count -= count;
+    call.done += count;
+  }
   /// Removes the first items, and closes the call if none is left.
   Slice take_items(PostedCall& call, ItemIndex count) noexcept;
   /// Returns the items that are left.

@@ -71,7 +71,11 @@ inline bool Collector::accept(Ticket ticket, const ValueRow& values, WorkerProce
   if (call == nullptr || values.count > call->slice.count) return false;
   end_item(*call, worker);
   CallTable& calls = worker.dispatcher->calls;
-  if (loader_.try_load_now(call->slice, values)) {
+  if (call->slice.count != 1 && is_group(*call->slice.job)) {
+    // The last item has the sum, and so is never in a row with others.
+    if (values.count == call->slice.count) return false;
+    CallTable::skip_items(*call, values.count);
+  } else if (loader_.try_load_now(call->slice, values)) {
     calls.take_items(*call, values.count);
   } else {
     load_later(*call, values, calls, waiter);
@@ -88,8 +92,11 @@ inline bool Collector::accept(Ticket ticket, const ValueRow& values, WorkerProce
   StreamSink* const stream = stream_of(job);
 
   if (auto* const outcome = std::get_if<event::Outcome>(&event)) {
+    if (is_group(job) && call->slice.count != 1 && !outcome->is_error) return false;
     end_item(*call, worker);
-    load_later(calls.take_items(*call, 1), std::move(*outcome), waiter);
+    Slice item = is_group(job) ? calls.close(*call) : calls.take_items(*call, 1);  // a failure ends a group
+    item.count = 1;
+    load_later(item, std::move(*outcome), waiter);
   } else if (auto* const emitted = std::get_if<event::Emitted>(&event)) {
     if (stream == nullptr) return false;
     if (stream != unflushed_) flush_stream();

@@ -11,6 +11,7 @@
 #include "future/describe.hpp"
 #include "future/job_extras.hpp"
 #include "future/out_of_memory.hpp"
+#include "isopool/detail/schedule/wire_job.hpp"
 #include "isopool/errors.hpp"
 #include "os/error.hpp"
 #include "os/glibc.hpp"
@@ -44,13 +45,24 @@ std::string memory_limit_hint(const WorkerProcess& worker, int status) {
          std::to_string(worker.memory_limit) + " bytes";
 }
 
-std::shared_ptr<const CrashReport> report_of(const WireJob& job, const WorkerProcess& worker,
+const TaskEntry& task_of(const Slice& lost) noexcept {
+  const Job& job = *lost.job;
+  return job.extras && job.extras->named_task != nullptr ? *job.extras->named_task
+                                                         : *static_cast<const WireJob&>(job).task;
+}
+
+/// The end of a message: which item it was, and what that printed.
+std::string particulars(const Slice& lost, std::string_view error_output) {
+  return describe_item(*lost.job, lost.first) + last_lines(error_output);
+}
+
+std::shared_ptr<const CrashReport> report_of(const Slice& lost, const WorkerProcess& worker,
                                              int status = SIGKILL) {
   auto report = std::make_shared<CrashReport>(CrashReport{
       .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
       .exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 0,
       .pid = worker.pid,
-      .task_name = job.task->name(),
+      .task_name = task_of(lost).name(),
   });
   for (const CrashTrace::Frame& frame : worker.link.crash_frames()) {
     report->addresses.push_back(frame.address);
@@ -82,54 +94,56 @@ std::string describe_death(int status, KillReason reason) {
   return text;
 }
 
-std::exception_ptr crash_error(const WireJob& job, const WorkerProcess& worker, int status,
+std::exception_ptr crash_error(const Slice& lost, const WorkerProcess& worker, int status,
                                std::string_view error_output) noexcept {
   return make_error([&] {
     const bool is_intact = worker.run_state().has_value() && !worker.link.is_damaged();
-    std::string message = job.task->description() + " crashed: worker process " + std::to_string(worker.pid) +
-                          ' ' +
+    std::string message = task_of(lost).description() + " crashed: worker process " +
+                          std::to_string(worker.pid) + ' ' +
                           describe_death(status, is_intact ? worker.kill_reason : KillReason::cancelled);
     if (!is_intact) message += ", after a task had overwritten the pool's shared memory";
     if (is_intact) message += memory_limit_hint(worker, status);
-    return WorkerCrashed(message + last_lines(error_output), report_of(job, worker, status));
+    return WorkerCrashed(message + particulars(lost, error_output), report_of(lost, worker, status));
   });
 }
 
-std::exception_ptr timeout_error(const WireJob& job, const WorkerProcess& worker, Clock::time_point start,
+std::exception_ptr timeout_error(const Slice& lost, const WorkerProcess& worker, Clock::time_point start,
                                  Timeout load_limit, std::string_view error_output) noexcept {
   return make_error([&] {
-    const std::string overrun = worker.item.is_loading && !has_passed(terms_of(job).deadline)
+    const std::string overrun = worker.item.is_loading && !has_passed(terms_of(*lost.job).deadline)
                                     ? "was still loading a shared value or its library after " +
                                           describe(load_limit.duration()) + "; start_timeout sets that limit"
-                                    : describe_overrun(job, start);
-    return TaskTimeout(job.task->description() + ' ' + overrun + last_lines(error_output),
-                       report_of(job, worker));
+                                    : describe_overrun(*lost.job, start);
+    return TaskTimeout(task_of(lost).description() + ' ' + overrun + particulars(lost, error_output),
+                       report_of(lost, worker));
   });
 }
 
-std::exception_ptr stuck_task_error(const WireJob& job, const WorkerProcess& worker,
+std::exception_ptr stuck_task_error(const Slice& lost, const WorkerProcess& worker,
                                     std::string_view error_output) noexcept {
   if (worker.watch.waits_for_pool) {
     return make_error([&] {
       return InvalidStateError(
-          job.task->description() +
+          task_of(lost).description() +
           " uses a function's static whose construction has made the task's own pool. That pool "
           "belongs to the parent process; in a task make one of its own");
     });
   }
   return make_error([&] {
-    return Deadlock(job.task->description() + " is deadlocked: worker process " + std::to_string(worker.pid) +
-                        ' ' + describe_death(SIGKILL, KillReason::deadlock) + last_lines(error_output),
-                    report_of(job, worker));
+    return Deadlock(task_of(lost).description() + " is deadlocked: worker process " +
+                        std::to_string(worker.pid) + ' ' + describe_death(SIGKILL, KillReason::deadlock) +
+                        particulars(lost, error_output),
+                    report_of(lost, worker));
   });
 }
 
-std::exception_ptr damage_error(const WireJob& job) noexcept {
+std::exception_ptr damage_error(const Slice& lost) noexcept {
   return make_error([&] {
-    const auto report = std::make_shared<const CrashReport>(CrashReport{.task_name = job.task->name()});
-    return WorkerCrashed(
-        job.task->description() + " was lost when a task overwrote the pool's shared memory; it may have run",
-        report);
+    const auto report = std::make_shared<const CrashReport>(CrashReport{.task_name = task_of(lost).name()});
+    return WorkerCrashed(task_of(lost).description() +
+                             " was lost when a task overwrote the pool's shared memory; it may have run" +
+                             particulars(lost, {}),
+                         report);
   });
 }
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "isopool/detail/schedule/wire_job.hpp"
 #include "process/worker_process.hpp"
+#include "schedule/backlog.hpp"
 
 namespace isopool::detail {
 
@@ -16,16 +16,16 @@ namespace isopool::detail {
 [[nodiscard]] std::string describe_death(int status, KillReason reason);
 
 /// The messages of these three are one line, and then the last lines of `error_output`.
-[[nodiscard]] std::exception_ptr crash_error(const WireJob& job, const WorkerProcess& worker, int status,
+[[nodiscard]] std::exception_ptr crash_error(const Slice& lost, const WorkerProcess& worker, int status,
                                              std::string_view error_output) noexcept;
-[[nodiscard]] std::exception_ptr timeout_error(const WireJob& job, const WorkerProcess& worker,
+[[nodiscard]] std::exception_ptr timeout_error(const Slice& lost, const WorkerProcess& worker,
                                                Clock::time_point start, Timeout load_limit,
                                                std::string_view error_output) noexcept;
-[[nodiscard]] std::exception_ptr stuck_task_error(const WireJob& job, const WorkerProcess& worker,
+[[nodiscard]] std::exception_ptr stuck_task_error(const Slice& lost, const WorkerProcess& worker,
                                                   std::string_view error_output) noexcept;
 /// Returns the error of a task that was in shared memory when that was overwritten, and that no worker
 /// accounts for.
-[[nodiscard]] std::exception_ptr damage_error(const WireJob& job) noexcept;
+[[nodiscard]] std::exception_ptr damage_error(const Slice& lost) noexcept;
 
 /// Returns the error of the calls that a dedicated worker did not get to.
 [[nodiscard]] std::exception_ptr loss_error(const WorkerProcess& worker, int status,

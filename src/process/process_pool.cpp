@@ -6,6 +6,7 @@
 #include "isopool/errors.hpp"
 #include "isopool/process_pool_executor.hpp"
 #include "isopool/usable_cpus.hpp"
+#include "os/affinity.hpp"
 #include "os/error.hpp"
 #include "os/modules.hpp"
 #include "os/proc.hpp"
@@ -47,8 +48,10 @@ std::shared_ptr<ProcessPool> ProcessPool::create(const PoolOptions& options) {
 void ProcessPool::start(const PoolOptions& options, const ProcessSettings& settings,
                         std::optional<RankPlace> rank, bool may_be_static) {
   if (scheduler_.is_inherited()) return;
-  auto parts = std::make_unique<Parts>(*this, std::make_unique<ServerSession>(options, settings, rank),
-                                       options, may_be_static);
+  const os::Unbound unbound;
+  auto parts = std::make_unique<Parts>(
+      *this, std::make_unique<ServerSession>(options, scheduler_.max_workers(), settings, rank), options,
+      may_be_static);
   code_ = parts->session->server()->code();
   try {
     start_threads(std::move(parts));

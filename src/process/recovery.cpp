@@ -44,7 +44,7 @@ void Recovery::report_cut_clean_up(const WorkerProcess& worker, int status) noex
 
 void Recovery::settle_lost(PostedCall& call, WorkerProcess& worker, int status,
                            Clock::time_point now) noexcept {
-  const auto& job = static_cast<const WireJob&>(*call.slice.job);
+  const Job& job = *call.slice.job;
   const auto [verdict, items] = blame({
       .state = worker.run_state(),
       .kill_reason = worker.kill_reason,
@@ -53,13 +53,14 @@ void Recovery::settle_lost(PostedCall& call, WorkerProcess& worker, int status,
       .ticket = call.ticket,
       .done = call.done,
       .left = call.slice.count,
+      .is_group = is_group(job),
       .may_retry = call.slice.attempt < terms_of(job).retries && !supervisor_.breakdown() &&
                    scheduler_.interruption_of(job) != Interruption::kill,
       .is_killed = job.scheduling.ends_cancelled || scheduler_.is_killing_all(),
       .has_lost_server = supervisor_.has_lost_server(),
   });
   Slice lost = worker.dispatcher->calls.close(call);
-  scheduler_.give_back(lost.after(items));
+  if (!is_group(job)) scheduler_.give_back(lost.after(items));
   lost.count = items;
 
   const Clock::time_point start = worker.item.start ? worker.item.start->time + worker.item.load_time : now;
@@ -78,19 +79,20 @@ void Recovery::settle_lost(PostedCall& call, WorkerProcess& worker, int status,
     case Verdict::retried:
       ++counts.crashes;
       ++counts.retries;
+      if (is_group(job)) return scheduler_.give_back({lost.job, 0, job.size, lost.attempt + 1, true});
       return scheduler_.give_back({lost.job, lost.first, 1, lost.attempt + 1, true});
     case Verdict::cancelled:
       return scheduler_.settle(lost, Status::cancelled);
     case Verdict::timed_out:
       ++counts.timeouts;
       return scheduler_.settle(lost, Status::failed,
-                               timeout_error(job, worker, start, supervisor_.load_limit(), printed));
+                               timeout_error(lost, worker, start, supervisor_.load_limit(), printed));
     case Verdict::deadlocked:
       ++counts.crashes;
-      return scheduler_.settle(lost, Status::failed, stuck_task_error(job, worker, printed));
+      return scheduler_.settle(lost, Status::failed, stuck_task_error(lost, worker, printed));
     case Verdict::crashed:
       ++counts.crashes;
-      return scheduler_.settle(lost, Status::failed, crash_error(job, worker, status, printed));
+      return scheduler_.settle(lost, Status::failed, crash_error(lost, worker, status, printed));
     case Verdict::broken:
       return scheduler_.settle(lost, Status::failed, supervisor_.breakdown());
   }
@@ -117,7 +119,7 @@ void Recovery::audit(Dispatcher& dispatcher) noexcept {
     if (call.owner != Claim::damaged) return;
     const Slice lost = calls.close(call);
     const std::exception_ptr& loss = dispatcher.lane.loss;
-    scheduler_.settle(lost, Status::failed, loss ? loss : damage_error(static_cast<WireJob&>(*lost.job)));
+    scheduler_.settle(lost, Status::failed, loss ? loss : damage_error(lost));
   });
 }
 

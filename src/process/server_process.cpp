@@ -10,6 +10,7 @@
 
 #include "isopool/errors.hpp"
 #include "isopool/timeout.hpp"
+#include "os/affinity.hpp"
 #include "os/error.hpp"
 #include "os/exit_lock.hpp"
 #include "os/fork.hpp"
@@ -32,6 +33,7 @@ ServerProcess::ServerProcess(StartMethod method, Timeout start_timeout)
     : epoch_(os::process_epoch()), heap_(Heap::current()) {
   os::require_own_proc();
   heap_->recover_file();
+  const os::Unbound unbound;
   method == StartMethod::spawn ? start_by_spawn(start_timeout) : start_by_fork();
 }
 

@@ -9,6 +9,8 @@
 
 #include "channel/record.hpp"
 #include "heap/descriptor_extent.hpp"
+#include "isopool/usable_cpus.hpp"
+#include "os/cpu_count.hpp"
 #include "os/proc.hpp"
 #include "os/thread.hpp"
 
@@ -25,9 +27,15 @@ bool holds_descriptor(const Initializer& initializer) {
   }
 }
 
+int cpus_per_worker(int workers, const std::optional<RankPlace>& rank) {
+  // A quota can only lower it, and takes long to read.
+  if (!rank && os::cpus_in_affinity_mask() < 2 * workers) return 1;
+  return std::max((rank ? rank->cpus : usable_cpus()) / workers, 1);
+}
+
 }  // namespace
 
-ServerSession::ServerSession(const PoolOptions& options, const ProcessSettings& settings,
+ServerSession::ServerSession(const PoolOptions& options, int workers, const ProcessSettings& settings,
                              std::optional<RankPlace> rank)
     : initializer_(options.initializer) {
   spec_.max_tasks = options.max_tasks_per_worker.value_or(std::numeric_limits<std::size_t>::max());
@@ -35,6 +43,9 @@ ServerSession::ServerSession(const PoolOptions& options, const ProcessSettings& 
   spec_.stack_size = options.stack_size.value_or(os::default_stack_size());
   spec_.rank = rank;
   spec_.idle_timeout = options.idle_timeout;
+  spec_.has_chosen_library_threads = options.threads_per_worker.has_value();
+  spec_.library_threads =
+      options.threads_per_worker ? *options.threads_per_worker : cpus_per_worker(workers, rank);
   list_kept(options.keep_descriptors);  // first, or a descriptor of our own could pass for one of these
 
   // Only a server that is forked now has the initializer in its memory. It would not have its pipes and

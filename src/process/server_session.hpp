@@ -15,7 +15,8 @@ namespace isopool::detail {
 class ServerSession {
  public:
   /// Forks a server unless the options name one. Throws std::invalid_argument for bad options.
-  ServerSession(const PoolOptions& options, const ProcessSettings& settings, std::optional<RankPlace> rank);
+  ServerSession(const PoolOptions& options, int workers, const ProcessSettings& settings,
+                std::optional<RankPlace> rank);
   ServerSession(const ServerSession&) = delete;
   ServerSession& operator=(const ServerSession&) = delete;
   /// May wait for the server to end.

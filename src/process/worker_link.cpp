@@ -17,7 +17,8 @@ namespace isopool::detail {
       try {
         return event::Outcome{frame.kind == FrameKind::error_record, unpack(frame.bytes, heap)};
       } catch (...) {
-        return event::Outcome{.failure = serialization_failure("receive the result")};
+        return event::Outcome{.is_error = frame.kind == FrameKind::error_record,
+                              .failure = serialization_failure("receive the result")};
       }
     case FrameKind::emitted:
     case FrameKind::emitted_record:

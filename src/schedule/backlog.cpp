@@ -47,7 +47,8 @@ bool Backlog::is_tree_next() const noexcept {
 }
 
 inline Slice Backlog::cut(Slice slice, int workers) const noexcept {
-  if (slice.count > 1) slice.count = chunk_sizer_of(*slice.job)->cut(slice.count, items_, workers);
+  if (slice.count > 1 && !is_group(*slice.job))
+    slice.count = chunk_sizer_of(*slice.job)->cut(slice.count, items_, workers);
   return slice;
 }
 

@@ -21,6 +21,8 @@ void validate(const PoolOptions& options) {
   refuse_zero(options.max_pending, "max_pending");
   refuse_zero(options.max_tasks_per_worker, "max_tasks_per_worker");
   refuse_zero(options.memory_limit, "memory_limit");
+  if (options.threads_per_worker.value_or(1) < 1)
+    throw std::invalid_argument("isopool: threads_per_worker must be at least 1, or else left unset");
   if (options.start_method > StartMethod::spawn)
     throw std::invalid_argument("isopool: start_method must be fork or spawn");
   if (options.stack_size == 0U)

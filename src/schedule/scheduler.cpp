@@ -102,8 +102,9 @@ std::size_t Scheduler::reserve(Lane* dedicated, std::size_t wanted, Deadline dea
       Lane& lane = dedicated != nullptr ? *dedicated : pool_lane_;
       const bool may_be_full = enqueued(lane) + lane.reserved + wanted > max_pending_;
       if (may_be_full) runner_.catch_up();
-      const std::size_t pending =
-          enqueued(lane) + lane.reserved - (may_be_full ? runner_.count_running(lane) : 0);
+      const std::size_t pending = enqueued(lane) + lane.reserved -
+                                  (dedicated == nullptr ? group_surplus_ : 0) -
+                                  (may_be_full ? runner_.count_running(lane) : 0);
       const std::size_t room = max_pending_ - std::min(pending, max_pending_);
       if (const std::size_t granted = OwnThread::is_of(*this) ? wanted : std::min(wanted, room);
           granted != 0) {
@@ -140,8 +141,9 @@ inline void Scheduler::count_submission(Job& job, Job::Stage stage) {
       dedicated_lanes_.insert(job.extras->lane);
       job.extras->lane->is_served = true;
       job.extras->terms.timeout = start_timeout_;
-      --counts_.submitted;
     }
+    if (!job.extras->is_counted) --counts_.submitted;
+    if (job.extras->terms.is_group) group_surplus_ += job.size - 1;
     if (job.extras->lane) {
       ++job.extras->lane->unfinished;
       ++unfinished_on_actors_;
@@ -241,14 +243,28 @@ void Scheduler::settle(const Slice& slice, Status ending, const std::exception_p
   Job::Scheduling& state = job.scheduling;
   assert(state.stage == Job::Stage::enqueued && slice.count <= job.size - state.settled);
   assert(ending > Status::running && (ending != Status::failed || error));
-  state.settled += slice.count;
-  publish(slice, ending, error);
+  if (is_group(job)) [[unlikely]] {
+    publish_group(slice, ending, error);
+  } else {
+    state.settled += slice.count;
+    publish(slice, ending, error);
+  }
   if (is_bounded()) room_.notify();
   if (state.settled != job.size) return;
   state.stage = Job::Stage::finished;
   state.ends_cancelled = ending == Status::cancelled;
   deadlines_.remove(job);
   deferred.finished.push_back(job);
+}
+
+[[gnu::noinline]] void Scheduler::publish_group(const Slice& last, Status ending,
+                                                const std::exception_ptr& error) noexcept {
+  Job& job = *last.job;
+  job.scheduling.settled = job.size;
+  group_surplus_ -= job.size - 1;
+  if (last.first != 0) publish({&job, 0, last.first}, Status::succeeded, nullptr);
+  publish(last, ending, error);
+  if (last.end() != job.size) publish({&job, last.end(), job.size - last.end()}, Status::cancelled, nullptr);
 }
 
 inline void Scheduler::publish(const Slice& slice, Status ending, const std::exception_ptr& error) noexcept {
@@ -266,8 +282,8 @@ inline void Scheduler::publish(const Slice& slice, Status ending, const std::exc
     --unfinished_on_actors_;
     note_change(*extras.lane);
   }
+  if (!extras.is_counted) --count_of(ending, counts_);
   if (extras.sets_up_lane) {
-    --count_of(ending, counts_);
     extras.lane->is_set_up = ending == Status::succeeded;
     if (!extras.lane->is_set_up) extras.lane->is_alive = false;  // its owner then closes it, and says why
   }
@@ -293,6 +309,8 @@ void Scheduler::give_back(const Slice& slice) noexcept {
     settle(slice, Status::failed, lane.loss);
   } else if (has_passed(terms_of(*slice.job).deadline)) {
     settle(slice, Status::failed, miss_deadline(slice.count, slice.attempt != 0));
+  } else if (slice.first != 0 && is_group(*slice.job)) {
+    settle(slice, Status::cancelled);  // only a request to stop cuts a group short, and its sum is gone
   } else if (!lane.backlog.give_back(slice)) {
     settle(slice, Status::failed, out_of_memory());
   }

@@ -147,7 +147,8 @@ class Scheduler final : public Backend {
   }
   /// The job's running task will end cancelled.
   static void note_kill(Job& job) noexcept ISOPOOL_LOCKED { job.scheduling.ends_cancelled = true; }
-  /// Counts the ending of a slice's items, then publishes it.
+  /// Counts the ending of a slice's items, then publishes it. A group is settled by one call: the items
+  /// before the slice have succeeded, and those after it are cancelled.
   void settle(const Slice& slice, Status ending,
               const std::exception_ptr& error = {}) noexcept ISOPOOL_LOCKED;
   /// Puts items back in the backlog, unless they have been cancelled meanwhile or their deadline has passed.
@@ -218,6 +219,8 @@ class Scheduler final : public Backend {
   void end_waiting_jobs(Lane& lane, bool begun_too, Status ending,
                         const std::exception_ptr& error) noexcept ISOPOOL_LOCKED;
   void publish(const Slice& slice, Status ending, const std::exception_ptr& error) noexcept ISOPOOL_LOCKED;
+  void publish_group(const Slice& last, Status ending,
+                     const std::exception_ptr& error) noexcept ISOPOOL_LOCKED;
   void publish_with_extras(const Slice& slice, Status ending,
                            const std::exception_ptr& error) noexcept ISOPOOL_LOCKED;
   void shut_down(const ShutdownOptions& options, UserWait::Purpose purpose);
@@ -253,7 +256,9 @@ class Scheduler final : public Backend {
   std::size_t unfinished_ ISOPOOL_GUARDED_BY(pool_lock) = 0;  // items
   std::size_t awaiting_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
   std::size_t unfinished_on_actors_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
-  /// `submitted` and the three endings. To the user, the job that sets up a lane is no task.
+  /// The items of unfinished groups but for one of each, which is all that a group takes of `max_pending`.
+  std::size_t group_surplus_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
+  /// `submitted` and the three endings.
   PoolStats counts_ ISOPOOL_GUARDED_BY(pool_lock);
 
   Interruption applied_ ISOPOOL_GUARDED_BY(pool_lock) = Interruption::none;  // of `interruption_`

@@ -8,9 +8,10 @@
 namespace isopool::detail {
 
 void apply_role(FutureCore& task, const JobRole& role) {
-  if (!role.lane && !role.stream) return;
   JobExtras& extras = extras_for(*task.job());
-  if (extras.terms.retries != 0) {
+  extras.named_task = role.combines_with;
+  extras.is_counted = !role.sets_up_lane && role.combines_with == nullptr;
+  if (extras.terms.retries != 0 && (role.lane || role.stream)) {
     throw std::invalid_argument(
         role.lane ? "isopool: a call on an actor cannot have retries, since a crash loses the object"
                   : "isopool: a stream cannot have retries, since values would come twice");
@@ -21,7 +22,7 @@ void apply_role(FutureCore& task, const JobRole& role) {
     extras.terms.priority = 0;
     extras.actor_serial = role.lane->serial;
   }
-  if (role.sets_up_lane) extras.terms.is_reported = false;
+  if (!extras.is_counted) extras.terms.is_reported = false;
   if (role.stream) extras.flow = role.stream->bind(task);
   extras.stream = role.stream;
 }

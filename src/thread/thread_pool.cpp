@@ -66,6 +66,10 @@ void ThreadPool::start_thread(ThreadSlots& slots, std::uint64_t spare,
     try {
       const auto body = [=, this, self = scheduler_.share(), &slots, &slot] {
         signal_mask_.apply_to_this_thread();
+        if (cpus_) {
+          cpus_->apply_to_this_thread();
+          os::keep_openmp_from_binding_this_thread();
+        }
         last->join();
         const WorkerThread::Options defaults;
         WorkerThread(scheduler_, slots, slot, serial, is_dedicated ? defaults : options_).run();

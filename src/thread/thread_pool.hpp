@@ -4,6 +4,7 @@
 #include <list>
 #include <memory>
 
+#include "os/affinity.hpp"
 #include "os/mutex.hpp"
 #include "os/signals.hpp"
 #include "os/thread.hpp"
@@ -65,6 +66,7 @@ class ThreadPool final : Runner {
   WorkerThread::Options options_;  // constant while there are threads
   const std::size_t stack_size_;
   const os::SignalMask signal_mask_;  // a thread must not take after whichever submitter starts it
+  const std::optional<os::CpuSet> cpus_ = os::CpuSet::before_binding();
   std::atomic<bool> keeps_a_thread_ = false;
   std::atomic<bool> has_had_a_stream_ = false;
   std::uint64_t next_serial_ ISOPOOL_GUARDED_BY(pool_lock) = 0;

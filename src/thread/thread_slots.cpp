@@ -98,7 +98,7 @@ void ThreadSlots::settle_finished(ThreadSlot& slot) noexcept {
   Slice& rest = slot.unsettled;
   if (rest.count <= 1) return;
   const ItemIndex count = slot.run.item.load(std::memory_order_acquire) - rest.first;
-  if (count != 0) scheduler_.settle({rest.job, rest.first, count}, Status::succeeded);
+  if (count != 0 && !is_group(*rest.job)) scheduler_.settle({rest.job, rest.first, count}, Status::succeeded);
   rest = rest.after(count);
 }
 

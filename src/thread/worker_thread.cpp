@@ -252,7 +252,7 @@ WorkerThread::Next WorkerThread::run_slice() {
       continue;
     }
     const Scheduler::Lock lock(scheduler_);
-    settle_item(attempt);
+    settle_item(attempt, /*is_last=*/false);
     slot_.run.item.store(next, std::memory_order_relaxed);
     slots_.watch_chunk(slot_);
     if (!may_go_on(attempt)) slot_.run.needs_attention = true;  // that has just cleared an interruption's
@@ -260,8 +260,9 @@ WorkerThread::Next WorkerThread::run_slice() {
 }
 
 bool WorkerThread::may_go_on(const Attempt& latest) const noexcept {
-  return latest.has_run && tasks_left_ != 0 && !is_surplus() &&
-         scheduler_.interruption_of(*slice_.job) == Interruption::none;
+  const Interruption interruption = scheduler_.interruption_of(*slice_.job);
+  if (is_group(*slice_.job)) return latest.has_run && !latest.error && interruption < Interruption::stop;
+  return latest.has_run && tasks_left_ != 0 && !is_surplus() && interruption == Interruption::none;
 }
 
 /// The constructor counts as part of the item that has just run.
@@ -284,7 +285,7 @@ WorkerThread::Next WorkerThread::end_slice(const Attempt& last) {
   const Scheduler::Lock lock(scheduler_);
   --slots_.running;
   const bool was_stream = stream_of(*slice_.job) != nullptr;
-  settle_item(last);
+  settle_item(last, /*is_last=*/true);
   scheduler_.give_back(std::exchange(slot_.unsettled, {}));
   slot_.checks_left = 0;
   slice_ = {};
@@ -313,14 +314,17 @@ WorkerThread::Attempt WorkerThread::run_items() {
     deadline_ = terms.time_limit(attempt.started);
     if (StreamBuffer* const stream = buffer_of(job)) stream->set_time_limit(deadline_);
   }
-  const std::size_t most = is_watched || scheduler_.is_bounded() ? 1 : tasks_left_;
+  std::size_t most = terms.is_group ? slice_.count : tasks_left_;
+  if (is_watched || scheduler_.is_bounded()) most = 1;
   run.end = first + static_cast<ItemIndex>(std::min<std::size_t>(slice_.end() - first, most));
   try {
     job.run(run);
   } catch (...) {
     attempt.error = current_error();
   }
-  tasks_left_ -= run.item.load(std::memory_order_relaxed) + 1 - first;
+  // A group is one task to `max_tasks_per_worker`.
+  tasks_left_ -=
+      terms.is_group ? ItemIndex{first == 0} : run.item.load(std::memory_order_relaxed) + 1 - first;
   return attempt;
 }
 
@@ -333,18 +337,23 @@ void WorkerThread::end_attempt(Attempt& attempt) noexcept {
   }
   if (has_passed(deadline_)) {
     attempt.timed_out = true;
-    attempt.error =
-        make_error([&] { return TaskTimeout("the task " + describe_overrun(job, attempt.started)); });
+    attempt.error = make_error([&] {
+      return TaskTimeout("the task " + describe_overrun(job, attempt.started) +
+                         describe_item(job, slot_.run.item));
+    });
   }
   deadline_ = never;
 }
 
-void WorkerThread::settle_item(const Attempt& attempt) noexcept {
+void WorkerThread::settle_item(const Attempt& attempt, bool is_last) noexcept {
   Job& job = *slice_.job;
   slots_.settle_finished(slot_);
   const Slice item{&job, slot_.unsettled.first, 1};
   slot_.unsettled = slot_.unsettled.after(1);
-  if (!attempt.has_run) return scheduler_.give_back(item.as_taken());
+  if (!attempt.has_run) {
+    slot_.unsettled = Slice{&job, item.first, slot_.unsettled.count + 1}.as_taken();
+    return;
+  }
   if (TaskReport* const report = open_report(job, item.first)) {
     report->started = attempt.started;
     report->finished = attempt.finished;
@@ -354,6 +363,11 @@ void WorkerThread::settle_item(const Attempt& attempt) noexcept {
     report->cpu_time = attempt.cpu_time;
   }
   Status ending = attempt.error ? Status::failed : Status::succeeded;
+  if (is_group(job)) {
+    // Without a failure, what is left of it is given back, and that settles it.
+    if (!is_last || (!attempt.error && slot_.unsettled.count != 0)) return;
+    slot_.unsettled = {};
+  }
   if (scheduler_.interruption_of(job) == Interruption::kill) {
     ending = Status::cancelled;
   } else if (attempt.timed_out) {

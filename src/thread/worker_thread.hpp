@@ -68,7 +68,7 @@ class WorkerThread final : TaskContext, SubtaskRunner {
   [[nodiscard]] Attempt run_items() ISOPOOL_UNLOCKED;
   [[nodiscard]] bool may_go_on(const Attempt& latest) const noexcept;
   void end_attempt(Attempt& attempt) noexcept ISOPOOL_UNLOCKED;
-  void settle_item(const Attempt& attempt) noexcept ISOPOOL_LOCKED;
+  void settle_item(const Attempt& attempt, bool is_last) noexcept ISOPOOL_LOCKED;
 
   Scheduler& scheduler_;
   ThreadSlots& slots_;

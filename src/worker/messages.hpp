@@ -47,6 +47,7 @@ struct KeptDescriptor {
 struct RankPlace {
   int rank = 0;
   int ranks = 1;
+  int cpus = 1;  // its share of those on its host
 
   /// One that no other rank gives.
   [[nodiscard]] std::uint64_t spread(std::uint64_t serial) const noexcept {
@@ -61,6 +62,8 @@ struct WorkerSpec {
   std::size_t stack_size = 0;
   Timeout idle_timeout;
   std::optional<RankPlace> rank;
+  int library_threads = 1;
+  bool has_chosen_library_threads = false;  // that is the user's `threads_per_worker`, and not a default
 
   /// The initializer is an object that the server inherited, or a call record in the heap, or absent.
   const Initializer* initializer = nullptr;

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "isopool/timeout.hpp"
+#include "os/affinity.hpp"
 #include "os/error.hpp"
 #include "os/pipe.hpp"
 #include "os/shared_memory.hpp"
@@ -61,6 +62,8 @@ class Server {
         signals_(watch_children_and_host()) {}
 
   void run() {
+    // A fresh run of the program has been bound by its own OpenMP.
+    if (const std::optional<os::CpuSet> all = os::CpuSet::before_binding()) all->apply_to_this_thread();
     while (::getppid() == host_ && accept_sessions()) {
       reap();
       for (auto session = sessions_.begin(); session != sessions_.end();) {
@@ -206,7 +209,7 @@ class Server {
     os::Pipe lifeline = make_lifeline();
     next_lifeline_ = std::move(lifeline.writer);
     next_worker_.emplace(WorkerSetup{id, std::move(descriptors), std::move(lifeline.reader), ::getpid(),
-                                     credentials_, read_only_files_, heap_file_});
+                                     credentials_, read_only_files_, heap_file_, library_threads_});
     pid_t pid = 0;
     const bool has_returned = session.thread->run([&] {
       // In the child, the main thread's stack is free for new threads to use, so nothing there may be read.
@@ -273,6 +276,7 @@ class Server {
   pid_t host_;
   rlim_t descriptor_limit_;
   std::vector<int> read_only_files_;
+  LibraryThreads library_threads_;
   os::Descriptor signals_;
   os::Credentials credentials_ = os::Credentials::of_this_thread();  // those of the newest pool
   bool keeps_right_to_kill_ = false;

@@ -22,7 +22,7 @@ class SliceRun final : ItemStream {
  public:
   static void run_taken_call(Worker& worker) {
     if (std::bit_cast<CallHeader>(worker.record_[1]).has(CallHeader::has_counter))
-      expand_counted_call(worker.record_);
+      worker.counted_size_ = expand_counted_call(worker.record_);
     OpenCall open(worker.record_, *worker.heap_, worker.descriptors_);
     worker.was_stopped_ = open.call.header.has(CallHeader::is_stopped);
     Reader arguments(open.items, open.arrays);
@@ -42,6 +42,8 @@ class SliceRun final : ItemStream {
   [[nodiscard]] bool announces() const noexcept { return open_.call.header.has(CallHeader::announces); }
   [[nodiscard]] bool has_timeout() const noexcept { return !open_.call.terms.timeout.is_never(); }
 
+  [[nodiscard]] bool is_group() const noexcept { return open_.call.terms.is_group; }
+
   void run_call() {
     if (is_worker_spoiled() && worker_.retire()) return give_back();
     if (open_.call.terms.captures_output) begin_capture();
@@ -49,8 +51,8 @@ class SliceRun final : ItemStream {
       try {
         if (capture_failure_) std::rethrow_exception(capture_failure_);
         if (open_.failure) std::rethrow_exception(open_.failure);
-        entry_ = &worker_.tasks_.resolve(open_.call.entry);
-        entry_->serve(*this);
+        named_task = &worker_.tasks_.resolve(open_.call.entry);
+        named_task->serve(*this);
         if (worker_.actor_factory) return run_actor();
       } catch (...) {
         if (!is_late_) save_failure();
@@ -91,6 +93,7 @@ class SliceRun final : ItemStream {
     return true;
   }
 
+  bool has_run_all() const noexcept override { return !is_late_ && item_ + 1 == open_.call.header.count; }
   void wake_parent() noexcept override { link_.wake_parent(); }
 
   void watch() noexcept {
@@ -103,7 +106,10 @@ class SliceRun final : ItemStream {
 
   /// Items that need nothing but their result published go into a run. It leaves out the call's last item.
   void begin_run() {
-    const std::size_t items = std::min<std::size_t>(open_.call.header.count - item_ - 1, worker_.tasks_left_);
+    std::size_t items = open_.call.header.count - item_ - 1;
+    if (!is_group()) items = std::min(items, worker_.tasks_left_);
+    // The item after a run's last result begins in the same loop, and so needs its arguments too.
+    if (open_.call.counter) items = std::min(items, arguments.rest().size() / worker_.counted_size_ - 1);
     if (items == 0 || announces() || worker_.memory_limit_.allowance() != 0) return;
     flushes_each_item_ = has_unwatched_buffers();
     const std::uint32_t size =
@@ -135,7 +141,7 @@ class SliceRun final : ItemStream {
     is_in_run_ = false;
     const ItemIndex items = link_.end_run(worker_.ticket_);
     item_ += items;
-    worker_.tasks_left_ -= items;
+    if (!is_group()) worker_.tasks_left_ -= items;
   }
 
   /// Whether an earlier task has closed descriptors that this call needs. Where no other worker would do
@@ -166,7 +172,7 @@ class SliceRun final : ItemStream {
   void enter_item() {
     step = Step::loading;
     has_failed_ = false;
-    --worker_.tasks_left_;
+    if (item_ == 0 || !is_group()) --worker_.tasks_left_;  // a group is one task to `max_tasks_per_worker`
     link_.enter(RunState(RunState::Phase::running, worker_.ticket_, item_));
   }
 
@@ -208,11 +214,11 @@ class SliceRun final : ItemStream {
         worker_.memory_limit_.lift();
         has_lifted_limit_ = true;
         return std::make_exception_ptr(
-            MemoryLimitExceeded((entry_ != nullptr ? entry_->description() : "a task") +
+            MemoryLimitExceeded((named_task != nullptr ? named_task->description() : "a task") +
                                 " passed its memory_limit of " + std::to_string(allowance) + " bytes"));
       }
     } catch (const UnregisteredTask&) {
-      if (entry_ == nullptr) return std::current_exception();
+      if (named_task == nullptr || step == Step::loading) return std::current_exception();
     } catch (...) {  // NOLINT(*-empty-catch): told apart below
     }
     if (step == Step::running || capture_failure_) return std::current_exception();
@@ -232,11 +238,13 @@ class SliceRun final : ItemStream {
         (!worker_.is_actor_ && worker_.memory_limit_.is_eroded(worker_.values_.bytes()))) {
       worker_.retire();
     }
-    if (item_ + 1 == open_.call.header.count || worker_.tasks_left_ == 0 ||
-        link_.mailbox.stop_request_for(worker_.ticket_) != StopRequest::none ||
-        (clock_ && clock_->has_overrun())) {
-      is_last_ = true;
-    }
+    if (item_ + 1 == open_.call.header.count || is_cut_short()) is_last_ = true;
+  }
+
+  [[nodiscard]] bool is_cut_short() noexcept {
+    const StopRequest request = link_.mailbox.stop_request_for(worker_.ticket_);
+    if (is_group()) return has_failed_ || worker_.was_stopped_ || request == StopRequest::stop;
+    return worker_.tasks_left_ == 0 || request != StopRequest::none || (clock_ && clock_->has_overrun());
   }
 
   /// Returns whether another item follows.
@@ -247,8 +255,20 @@ class SliceRun final : ItemStream {
       publish(FrameKind::value, result.bytes());
       result.clear();
     }
-    if (is_last_ && item_ != open_.call.header.count) link_.publish({FrameKind::returned, worker_.ticket_});
-    return !is_last_;
+    if (!is_last_) {
+      if (open_.call.counter && arguments.rest().empty()) write_next_arguments();
+      return true;
+    }
+    if (item_ != open_.call.header.count && !(has_failed_ && is_group()))
+      link_.publish({FrameKind::returned, worker_.ticket_});
+    return false;
+  }
+
+  [[gnu::noinline]] void write_next_arguments() noexcept {
+    // NOLINTNEXTLINE(*-const-cast): they lie in the worker's own copy of the record
+    count_on({const_cast<std::byte*>(open_.items.data()), open_.items.size()}, worker_.counted_size_,
+             open_.call.counter);
+    arguments.skip_to(Reader(open_.items));
   }
 
   [[gnu::noinline]] void publish_record() {
@@ -302,7 +322,6 @@ class SliceRun final : ItemStream {
   Worker& worker_;
   ParentLink& link_;
   OpenCall& open_;
-  const TaskEntry* entry_ = nullptr;
   std::optional<SliceClock> clock_;
   ItemMeter meter_;
   std::exception_ptr capture_failure_;

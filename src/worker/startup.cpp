@@ -9,6 +9,7 @@
 #include <exception>
 #include <string>
 
+#include "os/affinity.hpp"
 #include "os/error.hpp"
 #include "os/thread.hpp"
 #include "worker/crash_handler.hpp"
@@ -70,9 +71,12 @@ Worker& make_worker(PoolSetup& pool, WorkerSetup& own) {
                                std::move(pool.wakeup), own.server, servers_wakeup);
   auto heap = std::make_shared<RemoteHeap>(own.heap_file, own.server, link);
   pool.settings.apply();
+  os::keep_openmp_from_binding_this_thread();
+  own.library_threads.limit(spec, own.id);
   record_crashes_in(link.mailbox.crash_trace());
   answer_trace_requests(link.mailbox);
-  return *new Worker(spec, own.id, link, std::move(heap), std::move(pool.descriptor_socket));
+  return *new Worker(spec, own.id, link, std::move(heap), std::move(pool.descriptor_socket),
+                     [&spec, &own] { own.library_threads.limit_new(spec, own.id); });
 }
 
 }  // namespace

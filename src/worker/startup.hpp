@@ -6,6 +6,7 @@
 
 #include "heap/heap.hpp"
 #include "os/descriptor.hpp"
+#include "worker/library_threads.hpp"
 #include "worker/messages.hpp"
 #include "worker/process_settings.hpp"
 
@@ -30,6 +31,7 @@ struct WorkerSetup {
   const os::Credentials& servers_credentials;
   const std::vector<int>& read_only_files;
   HeapFile heap_file;
+  LibraryThreads& library_threads;
 };
 
 /// Turns that child into a worker. It reports its start, or why it could not start, on the pool's socket, and

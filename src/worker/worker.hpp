@@ -22,7 +22,7 @@ namespace isopool::detail {
 class Worker final : TaskContext {
  public:
   Worker(const WorkerSpec& spec, WorkerId id, ParentLink& link, std::shared_ptr<RemoteHeap> heap,
-         os::Descriptor descriptor_socket);
+         os::Descriptor descriptor_socket, std::function<void()> after_library_load);
 
   /// Returns when the worker is to end in order.
   void run();
@@ -51,7 +51,7 @@ class Worker final : TaskContext {
   ParentLink& link_;
   std::shared_ptr<RemoteHeap> heap_;
   std::vector<Word> record_;  // of the current call; reserved before `memory_limit` applies
-  TaskResolver tasks_{link_};
+  TaskResolver tasks_;
   LoadedValues values_{link_, spec_.memory_limit != 0};
   const bool is_actor_;
   DescriptorLink descriptors_;
@@ -63,6 +63,7 @@ class Worker final : TaskContext {
   os::IdleHistory idle_history_;
 
   Ticket ticket_ = 0;
+  std::size_t counted_size_ = 0;          // of an item's arguments, if the call has a counter
   std::shared_ptr<RingEmitter> emitter_;  // while the task of a stream runs
   bool was_stopped_ = false;              // a stop was requested before this call was posted
 

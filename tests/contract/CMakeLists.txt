@@ -16,6 +16,7 @@ function(isopool_add_contract_tests target executors_header)
       deadline_test.cpp
       exception_bases_test.cpp
       exceptions_test.cpp
+      for_each_test.cpp
       future_test.cpp
       idle_timeout_test.cpp
       isolation_test.cpp
@@ -25,8 +26,10 @@ function(isopool_add_contract_tests target executors_header)
       map_progress_test.cpp
       map_test.cpp
       map_window_test.cpp
+      pipeline_test.cpp
       plain_structs_test.cpp
       priority_test.cpp
+      reduce_test.cpp
       report_test.cpp
       request_shutdown_test.cpp
       shared_array_test.cpp

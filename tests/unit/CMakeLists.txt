@@ -24,7 +24,7 @@ isopool_add_test(unit_tests SOURCES
   timeline_test.cpp
   timeout_test.cpp
   toolchain_test.cpp
-  wait_test.cpp
+  wait_test.cpp completion_queue_test.cpp
   when_all_test.cpp
   aggregates_test.cpp
   boost_features_test.cpp

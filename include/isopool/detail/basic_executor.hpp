@@ -10,7 +10,8 @@
 
 #include "isopool/actor.hpp"
 #include "isopool/detail/future/backend.hpp"
-#include "isopool/detail/map/map_input.hpp"
+#include "isopool/detail/loops.hpp"
+#include "isopool/detail/map/zipped_input.hpp"
 #include "isopool/detail/submitter.hpp"
 #include "isopool/future.hpp"
 #include "isopool/map_results.hpp"
@@ -102,7 +103,8 @@ class BasicExecutor : public ExecutorBase {
 
   /// Runs `task` on the elements of the ranges, zipped to the shortest. An exception, crash or timeout
   /// costs one item. A range that is read through a window must be an rvalue or outlive the results.
-  /// A Broadcast may stand in place of a range: every item gets its value.
+  /// A Broadcast may stand in place of a range: every item gets its value. If a range is the results of
+  /// another map, an item that failed there has the same error here.
   template <NotOptions F, class... Ranges>
     requires MapInputs<Ranges...>
   [[nodiscard]] auto map(F&& task, Ranges&&... ranges) {
@@ -156,6 +158,63 @@ class BasicExecutor : public ExecutorBase {
                   "map(...).outcomes(), whose index() says which element it was");
     return Outcomes<Result, Input>(
         start_map<Input>(options, std::forward<F>(task), std::forward<Inputs>(inputs)...));
+  }
+
+  /// Runs `task` as `map` does, waits for every item, and then throws the error of the first that failed. A
+  /// parameter `T&` or `std::span<T>` changes that element of the caller's range.
+  template <NotOptions F, class... Ranges>
+  void for_each(F&& task, Ranges&&... ranges) {
+    for_each(MapOptions{}, std::forward<F>(task), std::forward<Ranges>(ranges)...);
+  }
+
+  template <class F, class... Ranges>
+  void for_each(const MapOptions& options, F&& task, Ranges&&... ranges) {
+    if constexpr (MapInputs<Ranges...>) {
+      Loops<Calls>(backend(), options).for_each(std::forward<F>(task), std::forward<Ranges>(ranges)...);
+    } else {
+      refuse_map_inputs<Ranges...>();
+    }
+  }
+
+  /// Returns `init` combined with the result of every item, in input order. `combine(a, b)` must be
+  /// associative, and is a task too. The result does not depend on the pool or its size. A failure cancels
+  /// the other items, and is thrown once none is running.
+  template <NotOptions Combine, class Sum, class F, class... Ranges>
+  [[nodiscard]] std::decay_t<Sum> reduce(Combine&& combine, Sum&& init, F&& task, Ranges&&... ranges) {
+    return reduce(MapOptions{}, std::forward<Combine>(combine), std::forward<Sum>(init),
+                  std::forward<F>(task), std::forward<Ranges>(ranges)...);
+  }
+
+  template <class Combine, class Sum, class F, class... Ranges>
+  [[nodiscard]] std::decay_t<Sum> reduce(const MapOptions& options, Combine&& combine, Sum&& init, F&& task,
+                                         Ranges&&... ranges) {
+    if constexpr (MapInputs<Ranges...>) {
+      return Loops<Calls>(backend(), options)
+          .template sum<MapUse::reduce>(std::forward<Combine>(combine), std::forward<Sum>(init),
+                                        std::forward<F>(task), std::forward<Ranges>(ranges)...);
+    } else {
+      return refuse_map_inputs<Ranges...>(), std::forward<Sum>(init);
+    }
+  }
+
+  /// As `reduce`, for a large sum such as a histogram. Each group of items starts from a copy of `identity`,
+  /// and `task(sum, elements...)` adds to that by reference.
+  template <NotOptions Combine, class Sum, class F, class... Ranges>
+  [[nodiscard]] std::decay_t<Sum> fold(Combine&& combine, Sum&& identity, F&& task, Ranges&&... ranges) {
+    return fold(MapOptions{}, std::forward<Combine>(combine), std::forward<Sum>(identity),
+                std::forward<F>(task), std::forward<Ranges>(ranges)...);
+  }
+
+  template <class Combine, class Sum, class F, class... Ranges>
+  [[nodiscard]] std::decay_t<Sum> fold(const MapOptions& options, Combine&& combine, Sum&& identity, F&& task,
+                                       Ranges&&... ranges) {
+    if constexpr (MapInputs<Ranges...>) {
+      return Loops<Calls>(backend(), options)
+          .template sum<MapUse::fold>(std::forward<Combine>(combine), std::forward<Sum>(identity),
+                                      std::forward<F>(task), std::forward<Ranges>(ranges)...);
+    } else {
+      return refuse_map_inputs<Ranges...>(), std::forward<Sum>(identity);
+    }
   }
 
   /// Runs `task(emitter, args...)`, and gives what it emits. The task returns void.

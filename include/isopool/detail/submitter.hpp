@@ -28,7 +28,8 @@ struct JobRole {
   std::shared_ptr<Lane> lane{};  // an actor's
   bool sets_up_lane = false;
   std::shared_ptr<StreamBuffer> stream{};
-  bool yields_to_shutdown = false;  // it is a step of `then`
+  bool yields_to_shutdown = false;           // it is a step of `then`
+  const TaskEntry* combines_with = nullptr;  // it combines the sums of a `reduce` by calling that task
 };
 
 /// Throws std::invalid_argument if the task's options do not go with the role.

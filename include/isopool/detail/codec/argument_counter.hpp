@@ -10,7 +10,7 @@ template <class T>
 concept CountableInteger = std::integral<T> && (sizeof(T) == 4 || sizeof(T) == 8);
 
 /// Describes items whose encoded arguments are the same but for one integer, which counts up. Only one item's
-/// arguments then travel. Written out, those of all the items take at most `inline_limit` bytes.
+/// arguments then travel.
 struct ArgumentCounter {
   explicit operator bool() const noexcept { return size != 0; }
   /// The counter of the same items, from that one on.

@@ -17,6 +17,7 @@ using Word = std::uint64_t;
 class Checksum {
  public:
   void add(Word word) noexcept { sum_of_sums_ += sum_ += word; }
+  void add_zeros(std::size_t count) noexcept { sum_of_sums_ += count * sum_; }
   /// Does the same for each word that it copies, several at a time.
   void copy_and_add(Word* to, const void* from, std::size_t count) noexcept;
 

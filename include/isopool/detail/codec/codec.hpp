@@ -88,6 +88,10 @@ template <class T>
 concept NeedsConstruction =
     !std::is_default_constructible_v<T> || (HasCodec<T> && Codec<T>::part_needs_construction);
 
+/// Filling one that exists gives it all that was saved, and may leave some members as they were.
+template <class T>
+concept KeepsOwnMembers = traits_of<T>.uses_archive && !NeedsConstruction<T>;
+
 /// Its bytes are its value, so that a row of them is copied at once.
 template <class T>
 concept Flat = !std::is_volatile_v<T> && (Bits<T> || Codec<T>::is_flat);

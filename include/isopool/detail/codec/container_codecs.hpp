@@ -80,6 +80,12 @@ struct Codec<T> {
 
   static void load(Reader& reader, T& container) {
     const auto count = reader.read<std::size_t>();
+    if constexpr (KeepsOwnMembers<Element> && !requires { typename T::key_type; }) {
+      if (reader.writes_back && std::cmp_equal(std::distance(container.begin(), container.end()), count)) {
+        for (const Element& element : container) detail::fill(reader, element);
+        return;
+      }
+    }
     container.clear();
     if constexpr (FlatRow<T>) {
       load_bits(reader.take(count, sizeof(Element)), container);

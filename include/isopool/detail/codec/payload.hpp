@@ -252,6 +252,8 @@ class Reader {
   [[nodiscard]] std::span<const Attachment> attachments() const noexcept { return attachments_; }
 
   StackGuard stack;
+  /// The value that it fills is the caller's own, whose parts are to keep what their serialize() leaves out.
+  bool writes_back = false;
 
  private:
   struct Archive;

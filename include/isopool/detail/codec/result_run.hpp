@@ -59,7 +59,8 @@ struct ResultRun {
   /// Results up to this size are written without a call.
   static constexpr std::size_t largest_fixed_size = 256;
 
-  /// Even an item that returns nothing takes a word, so that the checksum counts it.
+  /// Even an item that returns nothing takes a word, so that the checksum counts it. In a run of nothing
+  /// else those words are zeros that nobody writes or reads.
   [[nodiscard]] static constexpr std::size_t words_of(std::size_t result_size) noexcept {
     return result_size == 0 ? 1 : words_for(result_size);
   }
@@ -84,12 +85,16 @@ struct ResultRun {
     [[nodiscard]] bool try_add([[maybe_unused]] const void* result) noexcept {
       if (position_ >= run_.fixed_end || run_.attention.is_wanted()) [[unlikely]]
         return false;
-      std::array<Word, words_of(Size)> padded{};
-      if constexpr (Size != 0) std::memcpy(padded.data(), result, Size);
-      os::prefetch_to_write(place_ +
-                            prefetched_words);  // the parent has read this line since it was last written
-      for (const Word word : padded) checksum_.add(*place_++ = word);
-      mark_->store(checksum_.head_at(position_ += padded.size()), std::memory_order_release);
+      if constexpr (Size == 0) {
+        checksum_.add_zeros(1);
+      } else {
+        std::array<Word, words_of(Size)> padded{};
+        std::memcpy(padded.data(), result, Size);
+        // The parent has read this line since it was last written.
+        os::prefetch_to_write(place_ + prefetched_words);
+        for (const Word word : padded) checksum_.add(*place_++ = word);
+      }
+      mark_->store(checksum_.head_at(position_ += words_of(Size)), std::memory_order_release);
       return true;
     }
 

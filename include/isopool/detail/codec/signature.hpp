@@ -60,6 +60,18 @@ struct WithActorSelf<TypeList<First, Rest...>, ActorSelf<T>, PlainArgs...> {
   using type = TypeList<ActorSelf<T>, Rest...>;
 };
 
+/// The library's own task for `for_each`, `reduce` or `fold`, which calls the user's.
+template <class F>
+concept LoopTask = requires { typename F::IsopoolParameters; };
+/// Calling it gives the `Sum` of one item, and `add` does that or adds a later item.
+template <class F>
+concept GroupTask = LoopTask<F> && requires { typename F::Sum; };
+
+template <LoopTask F>
+struct Signature<F> {
+  using Parameters = typename F::IsopoolParameters;
+};
+
 /// A generic or overloaded task takes its arguments as the types that they are.
 template <class F, class... Args>
 struct ParametersFor {
@@ -218,6 +230,19 @@ using Kept = typename Keeping<std::remove_cvref_t<Param>>::Kept;
 template <class Param>
 inline constexpr bool is_const_reference =
     std::is_lvalue_reference_v<Param> && std::is_const_v<std::remove_reference_t<Param>>;
+
+template <class Param>
+inline constexpr bool is_writable_reference =
+    std::is_lvalue_reference_v<Param> && !std::is_const_v<std::remove_reference_t<Param>>;
+
+template <class T>
+inline constexpr bool is_writable_span = false;
+template <class T, std::size_t N>
+inline constexpr bool is_writable_span<std::span<T, N>> = !std::is_const_v<T>;
+
+/// Through it, a task could change the caller's data.
+template <class Param>
+concept Writable = is_writable_reference<Param> || is_writable_span<std::remove_cvref_t<Param>>;
 
 /// The task cannot change or take what is kept for it, so many calls can share that.
 template <class Param>

@@ -112,6 +112,9 @@ struct Codec<std::optional<T>> {
   }
   static void load(Reader& reader, std::optional<T>& optional) {
     if (!reader.read<bool>()) return optional.reset();
+    if constexpr (KeepsOwnMembers<std::remove_const_t<T>>) {
+      if (reader.writes_back && optional) return detail::fill(reader, *optional);
+    }
     detail::fill(reader, optional.emplace(*Blank<std::remove_const_t<T>>(reader)));
   }
 };

@@ -21,6 +21,9 @@
 
 namespace isopool::detail {
 
+struct TaskEntry;
+using AnyFunction = void (*)();
+
 /// A worker's side of some consecutive items of one job.
 class ItemStream {
  public:
@@ -31,10 +34,13 @@ class ItemStream {
 
   /// Publishes the saved result, and goes on to the next item if this call of the entry is to run another.
   virtual bool next() = 0;
+  /// Whether `next()` has refused because the item that has just run was the job's last.
+  [[nodiscard]] virtual bool has_run_all() const noexcept { return true; }
   /// Wakes a parent that may have fallen asleep just before the latest result was added to the run.
   virtual void wake_parent() noexcept {}
 
   Bytes task;  // the list of shared values, if there is one, then the function object
+  const TaskEntry* named_task = nullptr;  // for messages; the body of a loop puts the user's task here
   ValueCache* cache = nullptr;
   Reader& arguments;
   Writer& result;
@@ -55,7 +61,8 @@ struct TaskIdentity;
 struct TaskEntry {
   void (*serve)(ItemStream&);
   const char* registered_name;
-  const std::type_info* type;  // of a function object, which has no registered name
+  const std::type_info* type;                    // of a function object, which has no registered name
+  AnyFunction (*function)() noexcept = nullptr;  // returns the function that has a registered name
   /// Set at the first use. A library that is loaded at the address of an unloaded one starts with null.
   mutable std::atomic<const TaskIdentity*> identity = nullptr;
 
@@ -177,7 +184,7 @@ struct ArgumentReader<true> {
 
 /// Runs a call's items. Nearly all of a chunk's go round this loop with no call but the task's.
 template <class... Params, class F>
-void serve_with(F&& task, ItemStream& items, const ValueList& shared) {
+void serve_items(F&& task, ItemStream& items, const ValueList& shared) {
   using Returned = std::invoke_result_t<F, Passed<Params>...>;
   using Result = std::remove_cvref_t<Returned>;
   // An object that a call may change is loaded afresh for each item, as it would be for each submit.
@@ -230,6 +237,24 @@ void serve_with(F&& task, ItemStream& items, const ValueList& shared) {
   } while (is_reusable && items.next());
 }
 
+template <class... Params, class F>
+void serve_with(F&& task, ItemStream& items, const ValueList& shared) {
+  using Task = std::remove_cvref_t<F>;
+  if constexpr (LoopTask<Task>) items.named_task = &task.named_task();
+  if constexpr (GroupTask<Task>) {
+    OffStack<std::optional<typename Task::Sum>> sum;
+    const auto add = [&](Passed<Params>... arguments) {
+      task.add(*sum, std::forward<Passed<Params>>(arguments)...);
+    };
+    serve_items<Params...>(add, items, shared);
+    if (!items.has_run_all()) return;
+    items.step = ItemStream::Step::saving;
+    detail::save_result(items.result, **sum);
+  } else {
+    serve_items<Params...>(std::forward<F>(task), items, shared);
+  }
+}
+
 /// For a task that has no state, so that nothing but a list can come before the arguments.
 template <class... Params, class F>
 void serve_stateless(F&& task, ItemStream& items) {
@@ -277,17 +302,35 @@ template <bool IsListed, class Callee, class... Params>
 inline constexpr TaskEntry sharing_entry{&serve_sharing<IsListed, Callee, Params...>, nullptr,
                                          &typeid(Callee)};
 
-template <class Param>
-inline constexpr bool is_writable_reference =
-    std::is_lvalue_reference_v<Param> && !std::is_const_v<std::remove_reference_t<Param>>;
+/// Explains why a task object cannot cross to a process.
+template <class F>
+consteval bool task_can_cross() {
+  if constexpr (std::is_pointer_v<F> || StatelessTask<F>) {
+    return true;
+  } else if constexpr (std::is_member_pointer_v<F>) {
+    static_assert(!std::is_member_pointer_v<F>,
+                  "isopool: a pointer to a member cannot be a process task; call it from a lambda, as in "
+                  "[](const T& object) { return object.member(); }");
+    return false;
+  } else if constexpr (BareAggregate<F> || LosesOwnMembers<F>) {
+    return require_crossing<Role::argument, F>();
+  } else {
+    constexpr bool serializable = traits_of<F>.can_cross();
+    static_assert(serializable,
+                  "isopool: a capturing lambda, or a function object with state and no serialize(), cannot "
+                  "cross to a process; pass what it captures as arguments");
+    return serializable;
+  }
+}
 
 /// Explains, in the first line of the error, why a signature cannot cross to a process.
 template <class Result, class... Params>
 consteval bool signature_can_cross() {
   constexpr bool by_reference = (is_writable_reference<Params> || ...);
-  static_assert(!by_reference,
-                "isopool: a process task cannot take a non-const reference, since it would change only the "
-                "worker's copy; take the value and return the result, or pass a SharedArray");
+  static_assert(
+      !by_reference,
+      "isopool: a process task cannot take a non-const reference, since it would change only the "
+      "worker's copy; use for_each, or take the value and return the result, or pass a SharedArray");
   if constexpr (by_reference) {
     return false;
   } else if constexpr (!require_crossing<Role::argument, Kept<Params>...>()) {
@@ -296,8 +339,6 @@ consteval bool signature_can_cross() {
     return require_crossing<Role::result, std::conditional_t<std::is_void_v<Result>, int, Result>>();
   }
 }
-
-using AnyFunction = void (*)();
 
 /// Null if the function is not registered.
 const TaskEntry* find_task(AnyFunction function, const std::type_info& signature) noexcept;

@@ -14,6 +14,8 @@ enum class ReturnWhen : std::uint8_t { all_completed, first_completed, first_exc
 
 namespace detail {
 
+class Waiter;
+
 template <class Range>
 concept FutureRange = std::ranges::input_range<Range> && is_future<std::ranges::range_value_t<Range>>;
 
@@ -48,6 +50,22 @@ class Completions {
  private:
   std::unique_ptr<Waiter> waiter_;
   Deadline deadline_;
+};
+
+/// The same for a set that grows. Any thread may use it.
+class GrowingCompletions {
+ public:
+  GrowingCompletions();
+  ~GrowingCompletions();
+
+  void add(FutureCore& future);
+  [[nodiscard]] std::size_t size() const noexcept;
+  /// Waits for the next one, or throws TimeoutError. Returns null if there is none.
+  [[nodiscard]] CoreRef pop(Timeout timeout);
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
 };
 
 /// Waits as `wait` does, and returns the futures without their duplicates.

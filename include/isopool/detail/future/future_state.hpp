@@ -30,11 +30,11 @@
 namespace isopool::detail {
 
 class InputLinks;
-class Waiter;
+class CompletionListener;
 
 /// Ties one waiter to one future. The waiter owns it.
 struct WaiterLink {
-  Waiter* waiter = nullptr;  // null in a Loan
+  CompletionListener* waiter = nullptr;  // null in a Loan
   WaiterLink* next = nullptr;
   WaiterLink** pointer_to_this = nullptr;
   std::uint64_t waiters_made = 0;  // in the whole program, when it was attached

@@ -108,17 +108,26 @@ class ValueBatch : public Batch {
 
   void* slots() noexcept final { return values.data(); }
 
+  /// Of a group's items only the last has a value, which is their sum.
+  [[nodiscard]] auto& value_of(ItemIndex item) { return values[item - first_with_value_]; }
+
   ValueSlots<Stored<R>> values;
 
  protected:
-  explicit ValueBatch(ItemIndex items) : Batch(!std::is_trivially_destructible_v<Stored<R>>), values(items) {}
+  ValueBatch(ItemIndex items, bool is_group)
+      : Batch(!std::is_trivially_destructible_v<Stored<R>>),
+        values(is_group ? 1 : items),
+        first_with_value_(is_group ? items - 1 : 0) {}
   ~ValueBatch() = default;
+
+ private:
+  ItemIndex first_with_value_;
 };
 
 template <class R, class JobKind>
 class BatchJob : public ValueBatch<R>, public JobKind {
  public:
-  explicit BatchJob(ItemIndex items) : ValueBatch<R>(items) { this->size = items; }
+  BatchJob(ItemIndex items, bool is_group) : ValueBatch<R>(items, is_group) { this->size = items; }
 
   Job& job() noexcept final { return *this; }
   void publish(ItemIndex first, ItemIndex count, Status ending, const std::exception_ptr& error,

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <exception>
 #include <memory>
+#include <optional>
 
 #include "isopool/detail/future/backend.hpp"
 #include "isopool/detail/map/batch.hpp"
@@ -58,6 +59,18 @@ class MapReader {
     }
   }
 
+  // For a map whose input this is.
+
+  /// Whether `at_end()` and `current()` would return or throw without a wait.
+  [[nodiscard]] bool is_ready() { return run_.next != run_.end || is_next_run_ready(); }
+  /// Returns the error of the current item, or null if it has succeeded.
+  [[nodiscard]] std::exception_ptr current_error() {
+    return current().next < run_.plain_end ? nullptr : run_.batch->error(run_.next);
+  }
+  /// How many items are left, if that is known.
+  [[nodiscard]] std::optional<std::size_t> length();
+  [[nodiscard]] MapDriver& driver();
+
   /// About how many items have been submitted and not read.
   [[nodiscard]] std::size_t unread_count();
 
@@ -70,7 +83,7 @@ class MapReader {
   void wait();
 
  private:
-  MapDriver& driver();
+  bool is_next_run_ready();
   bool has_more();
   void fetch();
   void require_success();

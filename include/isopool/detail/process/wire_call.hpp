@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 #include <exception>
+#include <limits>
 #include <memory>
 #include <numeric>
 #include <optional>
@@ -90,7 +91,7 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
   }
 
   static consteval bool is_valid() {
-    if constexpr (!task_can_cross()) {
+    if constexpr (!task_can_cross<F>()) {
       return false;
     } else if constexpr (!can_call && !by_reference) {
       static_assert(can_call,
@@ -206,7 +207,7 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
     }
     /// Returns zero if the task object leaves no room.
     [[nodiscard]] std::size_t most_counted_items() const noexcept {
-      return writer_.size() <= inline_limit / 2 ? (inline_limit - task_size_) / verbatim_size : 0;
+      return writer_.size() <= inline_limit / 2 ? std::numeric_limits<ItemIndex>::max() : 0;
     }
     /// Ends a batch of one item with so many more, in each of which that parameter is one higher.
     void count_up(std::size_t parameter, std::size_t items) noexcept {
@@ -235,7 +236,8 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
 
     /// A batch of what was added, or of one item that will be failed if that is nothing.
     std::shared_ptr<Batch> finish() {
-      auto batch = std::make_shared<WireBatch<Result>>(std::max(offsets_.count(), ItemIndex{1}));
+      auto batch =
+          std::make_shared<WireBatch<Result>>(std::max(offsets_.count(), ItemIndex{1}), GroupTask<F>);
       describe(*batch, entry_);
       last_size_ = std::min(writer_.size(), inline_limit);
       writer_.finish_into(batch->payload);
@@ -282,25 +284,6 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
       return Copyable<Kept<Param>> && !std::is_reference_v<Param>;
     } else {
       return true;
-    }
-  }
-
-  static consteval bool task_can_cross() {
-    if constexpr (std::is_pointer_v<F> || StatelessTask<F>) {
-      return true;
-    } else if constexpr (std::is_member_pointer_v<F>) {
-      static_assert(!std::is_member_pointer_v<F>,
-                    "isopool: a pointer to a member cannot be a process task; call it from a lambda, as in "
-                    "[](const T& object) { return object.member(); }");
-      return false;
-    } else if constexpr (BareAggregate<F> || LosesOwnMembers<F>) {
-      return require_crossing<Role::argument, F>();
-    } else {
-      constexpr bool serializable = traits_of<F>.can_cross();
-      static_assert(serializable,
-                    "isopool: a capturing lambda, or a function object with state and no serialize(), cannot "
-                    "cross to a process; pass what it captures as arguments");
-      return serializable;
     }
   }
 
@@ -436,6 +419,7 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
 template <bool SharesMemory>
 struct WireCalls {
   static constexpr bool encodes = true;
+  static constexpr bool shares_arrays = SharesMemory;
   template <class Param, class Arg>
   using HeldAs = std::remove_cvref_t<Param>;
   template <class F, class... Args>

@@ -54,13 +54,13 @@ template <class R>
 struct WireBatch final : BatchJob<R, WireJob> {
   using BatchJob<R, WireJob>::BatchJob;
 
-  void load(ItemIndex item, Reader& reader) override { load_result<R>(this->values[item], reader); }
+  void load(ItemIndex item, Reader& reader) override { load_result<R>(this->value_of(item), reader); }
   void load_row(ItemIndex first, const ValueRow& row) override {
     if constexpr (Verbatim<R> && !Large<R>) {
-      if (row.first.size() == sizeof(R)) return copy_row(row, &this->values[first]);
+      if (row.first.size() == sizeof(R)) return copy_row(row, &this->value_of(first));
     }
     if constexpr (std::is_void_v<R>) {
-      static_cast<void>(this->values[first]);  // the reader is handed a reference into that memory
+      static_cast<void>(this->value_of(first));  // the reader is handed a reference into that memory
       return;
     }
     this->load_each(*this, first, row);

@@ -83,7 +83,8 @@ class LocalCall<Use, F, TypeList<Params...>, Args...> {
         (std::is_constructible_v<typename LocalArgument<Params, Args>::Type, Args> && ...);
     static_assert(can_call,
                   "isopool: the task cannot be called with these arguments; check their number and types, "
-                  "put any options before the task, and pass a non-const reference with std::ref. Default "
+                  "put any options before the task, and pass a non-const reference with std::ref or use "
+                  "for_each. Default "
                   "arguments do not apply, a future needs after(), an Emitter needs stream(), and make_actor "
                   "needs a matching constructor");
     static_assert(can_keep || !can_call,
@@ -154,7 +155,7 @@ class LocalCall<Use, F, TypeList<Params...>, Args...> {
     /// A batch of what was added, or of one item that will be failed if that is nothing.
     std::shared_ptr<Batch> finish() {
       const auto size = static_cast<ItemIndex>(items_.size() + std::exchange(counted_, 0));
-      auto batch = std::make_shared<Many>(std::max(size, ItemIndex{1}));
+      auto batch = std::make_shared<Many>(std::max(size, ItemIndex{1}), GroupTask<F>);
       batch->task = task_;
       batch->items = std::exchange(items_, {});
       return batch;
@@ -191,7 +192,14 @@ class LocalCall<Use, F, TypeList<Params...>, Args...> {
 
     void run_item(ItemIndex item) {
       OffStack<KeptArguments> arguments([&] { return take_arguments(item); });
-      if constexpr (SharedCallee<Callee>) {
+      if constexpr (GroupTask<F>) {
+        std::apply(
+            [&](auto&... kept) {
+              task->add(sum, Keeping<typename LocalArgument<Params, Args>::Type>::pass(kept)...);
+            },
+            *arguments);
+        if (item + 1 == this->size) this->value_of(item).emplace(std::move(*sum));
+      } else if constexpr (SharedCallee<Callee>) {
         invoke(this->values[item], *task, *arguments);
       } else {
         static_assert(std::is_copy_constructible_v<F>,
@@ -211,6 +219,7 @@ class LocalCall<Use, F, TypeList<Params...>, Args...> {
 
     std::shared_ptr<const F> task;
     std::vector<std::optional<KeptArguments>> items;
+    std::optional<std::conditional_t<GroupTask<F>, Result, std::monostate>> sum;  // of a group's items so far
   };
 
   template <class Task>
@@ -226,6 +235,7 @@ class LocalCall<Use, F, TypeList<Params...>, Args...> {
 
 struct LocalCalls {
   static constexpr bool encodes = false;
+  static constexpr bool shares_arrays = true;
   template <class Param, class Arg>
   using HeldAs = typename LocalArgument<Param, Arg>::Type;
   template <class F, class... Args>

@@ -1,0 +1,8 @@
+// error: the change would not reach the caller
+#include <isopool/isopool.hpp>
+
+int main() {
+  isopool::ProcessPoolExecutor pool;
+  std::vector<int> numbers(3);
+  pool.for_each([](long& number) { ++number; }, numbers);
+}

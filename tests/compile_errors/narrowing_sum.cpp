@@ -1,0 +1,7 @@
+// error: without narrowing
+#include <isopool/isopool.hpp>
+
+int main() {
+  isopool::ProcessPoolExecutor pool;
+  return pool.reduce(std::plus(), 0, [](int n) { return n / 2.0; }, std::vector{1, 2});
+}
