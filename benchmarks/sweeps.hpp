@@ -41,6 +41,23 @@ void report_loops(std::string_view who, Run run) {
 }
 
 template <class Run>
+void report_sums(std::string_view who, Run run) {
+  report_sweep_point<5>(who, "reduce_10ns", 2'000'000, 5, run);
+  report_sweep_point<50>(who, "reduce_100ns", 500'000, 5, run);
+}
+
+// `run(values)` replaces each value by five rounds of churning it.
+template <class Array, class Run>
+void report_in_place(std::string_view who, Run run) {
+  Array values(2'000'000);
+  std::iota(values.begin(), values.end(), Word{0});
+  int rounds = 0;
+  const Timing timing = measure({.samples = 5}, [&] { run(values), rounds += 5; });
+  for (Word i = 0; i != values.size(); ++i) check(values[i] == churn(i, rounds), "each value is right");
+  report(who, "in_place_10ns_us", 1e6 * timing.wall);
+}
+
+template <class Run>
 void report_tasks(std::string_view who, Run run) {
   report_sweep_point<0>(who, "tasks_empty", 200'000, 7, run);
   report_sweep_point<500>(who, "tasks_1us", 50'000, 5, run);

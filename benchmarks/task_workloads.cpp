@@ -120,6 +120,17 @@ void loops() {
   });
 }
 
+void sums() {
+  isopool::ProcessPoolExecutor pool(worker_count);
+  report_sums("isopool", [&]<int Rounds>(Word count) {
+    return pool.reduce(
+        std::plus(), Word{0}, [](Word i) { return churn(i, Rounds); }, std::views::iota(Word{0}, count));
+  });
+  report_in_place<isopool::SharedArray<Word>>("isopool", [&](const isopool::SharedArray<Word>& values) {
+    pool.for_each([](Word& value) { value = churn(value, 5); }, values);
+  });
+}
+
 template <class Pool>
 void tasks() {
   Pool pool;
@@ -153,6 +164,7 @@ Workloads task_workloads() {
       {"callbacks", burst_with_callbacks},
       {"records", [] { burst_of<Record>("records_us"); }},
       {"aggregates", [] { burst_of<Aggregate>("aggregates_us"); }},
+      {"sums", sums},
       {"loops", loops<ProcessPool>},
       {"tasks", tasks<ProcessPool>},
       {"thread_loops", loops<ThreadPool>},

@@ -9,8 +9,8 @@ from . import chart, tables
 from .model import ROOT, Best, Figures, Row
 
 # The rows that the manual shows. The driver prints the others.
-PEER_ROWS = ("loops", "tasks", "thread_loops", "round_trip", "structs", "echo", "cold")
-CHARTED_ROWS = ("loops", "tasks", "round_trip")
+PEER_ROWS = ("loops", "sums", "tasks", "thread_loops", "round_trip", "structs", "echo", "cold")
+CHARTED_ROWS = ("loops", "sums", "tasks", "round_trip")
 
 
 def replace_section(page: Path, name: str, content: str) -> None:

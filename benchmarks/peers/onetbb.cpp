@@ -2,10 +2,12 @@
 #include <sched.h>
 #include <tbb/global_control.h>
 #include <tbb/parallel_for.h>
+#include <tbb/parallel_reduce.h>
 #include <tbb/task_arena.h>
 #include <tbb/task_group.h>
 
 #include <atomic>
+#include <functional>
 
 #include "sweeps.hpp"
 #include "tiny_tasks.hpp"
@@ -48,6 +50,19 @@ void loops() {
   });
 }
 
+void sums() {
+  report_sums(OneTbb::name, []<int Rounds>(Word count) {
+    const auto add = [](const tbb::blocked_range<Word>& block, Word sum) {
+      for (Word i = block.begin(); i != block.end(); ++i) sum += churn(i, Rounds);
+      return sum;
+    };
+    return tbb::parallel_reduce(tbb::blocked_range<Word>(0, count), Word{0}, add, std::plus());
+  });
+  report_in_place<std::vector<Word>>(OneTbb::name, [](std::vector<Word>& values) {
+    tbb::parallel_for(Word{0}, values.size(), [&](Word i) { values[i] = churn(values[i], 5); });
+  });
+}
+
 void tasks() {
   report_tasks(OneTbb::name, []<int Rounds>(Word count) {
     std::vector<Word> values(count);
@@ -64,6 +79,7 @@ void tasks() {
 int main(int argc, char** argv) {
   bench::Workloads workloads = bench::round_trip_workloads<bench::OneTbb>();
   workloads["loops"] = [] { tbb::task_arena(bench::worker_count).execute(bench::loops); };
+  workloads["sums"] = [] { tbb::task_arena(bench::worker_count).execute(bench::sums); };
   workloads["tasks"] = [] { tbb::task_arena(bench::worker_count).execute(bench::tasks); };
   return bench::run(workloads, argc, argv);
 }

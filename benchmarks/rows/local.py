@@ -61,6 +61,15 @@ ROWS = [
         ],
     ),
     Row(
+        "sums",
+        [Run(program, "sums", 15) for program in (ISOPOOL, ONETBB, OPENMP)],
+        [
+            share("`reduce`, 10 ns items", "reduce_10ns_us", [ONETBB, OPENMP], 0.6),
+            share("`reduce`, 100 ns items", "reduce_100ns_us", [ONETBB, OPENMP], 0.93),
+            share("`for_each`, 10 ns items", "in_place_10ns_us", [ONETBB, OPENMP], 0.6),
+        ],
+    ),
+    Row(
         "tasks",
         [Run(program, "tasks", 15) for program in (ISOPOOL, ONETBB)],
         [share("Empty tasks", "tasks_empty_us", [ONETBB], 1.2), share("1 µs tasks", "tasks_1us_us", [ONETBB], 1)],

@@ -1,6 +1,7 @@
 #include "future/remedy.hpp"
 
 #include <algorithm>
+#include <cstdio>
 #include <string>
 
 #include "future/describe.hpp"
@@ -57,8 +58,8 @@ std::string cause_and_cure(const Remedy& remedy) {
   }
   if (remedy.full_stream)
     return "It has left a stream unread; read the stream to its end or destroy it first";
-  return "Look for a promise that is set only after this wait, a stream that nobody reads, or tasks that "
-         "wait for each other";
+  return "Look for a promise that is set only after this wait, a lock that a task needs, a stream that "
+         "nobody reads, or tasks that wait for each other";
 }
 
 }  // namespace
@@ -88,8 +89,16 @@ std::optional<Remedy> choose_remedy(std::span<const UserWait> waits, std::span<c
   };
   if (auto cancel = remedy_at_shutdown(waits, pools, Kind::abandon_promises, is_abandoned)) return cancel;
   if (failure || spare) return failure ? failure : spare;
-  return remedy_at_shutdown(waits, pools, Kind::fail_awaiting,
-                            [](const UserWait& /*wait*/, const Stall& stall) { return stall.awaits_inputs; });
+  const auto awaits_inputs = [](const UserWait& /*wait*/, const Stall& stall) { return stall.awaits_inputs; };
+  if (auto fail = remedy_at_shutdown(waits, pools, Kind::fail_awaiting, awaits_inputs)) return fail;
+  return waits.front().has_reported ? std::nullopt : std::optional(Remedy{Kind::report});
+}
+
+void report_hang() noexcept {
+  static_cast<void>(std::fputs(
+      "isopool: deadlock: a shutdown or a loop must wait for the tasks that are running, but they and all "
+      "other threads wait for ever. Look for a lock or a std::promise that a task waits for\n",
+      stderr));
 }
 
 std::exception_ptr deadlock_error(const Remedy& remedy, const UserWait& wait, const char* awaited) noexcept {

@@ -25,7 +25,8 @@ struct UserWait {
   const WatchedPool* pool = nullptr;
   std::thread::id thread = std::this_thread::get_id();
   bool is_in_user_code = false;  // a task or a callback, which others may be waiting for
-  bool has_own_work = false;     // a subtask that it waits for, or callbacks that it holds up
+  bool has_reported = false;
+  bool has_own_work = false;  // a subtask that it waits for, or callbacks that it holds up
 };
 
 struct StalledPool {
@@ -40,7 +41,8 @@ struct Remedy {
     cut_streams,
     abandon_promises,
     fail_wait,
-    fail_awaiting
+    fail_awaiting,
+    report  // nothing else would help
   };
 
   Kind kind{};
@@ -56,6 +58,9 @@ struct Remedy {
 /// threads wait outside the library.
 [[nodiscard]] std::optional<Remedy> choose_remedy(std::span<const UserWait> waits,
                                                   std::span<const StalledPool> pools, bool has_other_waits);
+
+/// Says on standard error why the program hangs.
+void report_hang() noexcept;
 
 /// Returns the Deadlock that a remedy fails a wait or some tasks with. `awaited` is such as "a future".
 [[nodiscard]] std::exception_ptr deadlock_error(const Remedy& remedy, const UserWait& wait,

@@ -22,6 +22,7 @@ UserWait WatchedWait::describe() const noexcept {
   return {.purpose = purpose_,
           .pool = purpose_ != UserWait::Purpose::result ? pool_ : nullptr,
           .is_in_user_code = SubtaskRunner::current != nullptr || CallbackLoop::current() != nullptr,
+          .has_reported = has_reported_,
           .has_own_work = has_subtask_};
 }
 
@@ -117,6 +118,9 @@ void WatchedWait::carry_out(const Remedy& remedy, const Wait& wait) {
       return remedy.pool->abandon_promises(/*only_if_idle=*/false);
     case Remedy::Kind::fail_awaiting:
       return remedy.pool->fail_awaiting(deadlock_error(remedy, describe(), awaited_));
+    case Remedy::Kind::report:
+      has_reported_ = true;
+      return report_hang();
     case Remedy::Kind::fail_wait:
       std::rethrow_exception(deadlock_error(remedy, describe(), awaited_));
   }

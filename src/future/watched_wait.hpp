@@ -59,6 +59,7 @@ class WatchedWait {
   WatchedPool* const pool_ = nullptr;
   Clock::time_point start_ = never;  // of the first sleep
   bool has_subtask_ = false;         // that it could run, as of the last look
+  bool has_reported_ = false;
   std::vector<std::shared_ptr<WatchedPool>> starved_on_;
 };
 

@@ -108,8 +108,7 @@ void WrittenMemory::require_disjoint() {
   if (std::ranges::adjacent_find(parts_, overlap) == parts_.end()) return;
   throw std::invalid_argument(
       "isopool: two elements that for_each is to change overlap, so one change would be lost; give each "
-      "element once, "
-      "or take one of them by const reference");
+      "element once, or take one of them by const reference");
 }
 
 void refuse_retries_in_place(const MapOptions& options) {

@@ -58,7 +58,7 @@ int this_task::worker_index() {
   if (index < 0) {
     throw InvalidStateError(
         "this worker has no index, since it is an actor's, or a spare one that the pool added while all "
-        "others waited");
+        "others waited; use worker_serial(), or give the pool more workers than it has streams");
   }
   return index;
 }

@@ -17,6 +17,17 @@
 #include "stream/stream_buffer.hpp"
 
 namespace isopool::detail {
+namespace {
+
+/// A quarter of this thread's stack is kept from subtasks, so that a long chain goes on in a spare thread.
+bool has_stack_for_subtask() noexcept {
+  static constinit thread_local std::size_t most_seen = 0;
+  const std::size_t left = os::stack_left().value_or(0);
+  most_seen = std::max(most_seen, left);
+  return left > most_seen / 4;
+}
+
+}  // namespace
 
 WorkerThread::WorkerThread(Scheduler& scheduler, ThreadSlots& slots, ThreadSlot& slot, std::uint64_t serial,
                            const Options& options)
@@ -53,13 +64,13 @@ bool WorkerThread::can_take(const Job& job) noexcept {
 }
 
 bool WorkerThread::can_run(const Job& job) noexcept {
-  if (job.backend != &scheduler_) return false;
+  if (job.backend != &scheduler_ || !has_stack_for_subtask()) return false;
   const Scheduler::Look look(scheduler_);
   return can_take(job);
 }
 
 bool WorkerThread::try_run(Job& job, bool needs_callbacks) {
-  if (job.backend != &scheduler_) return false;
+  if (job.backend != &scheduler_ || !has_stack_for_subtask()) return false;
   const Options unlimited;
   WorkerThread subtask(scheduler_, slots_, slot_, worker_serial, unlimited);
   subtask.is_subtask_ = true;

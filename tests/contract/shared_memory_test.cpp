@@ -83,5 +83,15 @@ TYPED_TEST(SharedMemory, InitializerMayCapture) {
 
 TYPED_TEST(SharedMemory, MaxWorkersIsWhatWasAskedFor) { EXPECT_EQ(TypeParam(3).max_workers(), 3); }
 
+TYPED_TEST(SharedMemory, ForEachChangesAnArrayInPlaceAndSoRefusesRetries) {
+  TypeParam pool(2);
+  const SharedArray<int> array(3);
+  const auto write_and_throw = [](int& element) { throw std::runtime_error(std::to_string(element = 5)); };
+  EXPECT_THROW(pool.for_each({.task = {.retries = 1}}, write_and_throw, array), std::invalid_argument);
+  EXPECT_EQ(array.back(), 0);
+  EXPECT_THROW(pool.for_each(write_and_throw, array), std::runtime_error);
+  EXPECT_EQ(array.back(), 5);
+}
+
 }  // namespace
 }  // namespace isopool::test

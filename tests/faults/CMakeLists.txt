@@ -14,7 +14,7 @@ isopool_warnings(isopool_fault_kit)
 # Crash reports are checked against optimized code with line tables.
 set_source_files_properties(kit/deaths.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "-O2;-g1")
 
-set(programs first_throw spawn_host static_pools)
+set(programs bound_host first_throw spawn_host static_pools)
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize") # A sanitizer replaces the allocator itself.
   list(APPEND programs failing_allocations)
 endif()
@@ -24,6 +24,13 @@ foreach(program IN LISTS programs)
   target_compile_options(isopool_${program} PRIVATE -O0)
   isopool_warnings(isopool_${program})
 endforeach()
+
+target_link_libraries(isopool_bound_host PRIVATE gomp)
+
+add_library(isopool_blas_mkl_blis MODULE programs/counted_library.cpp) # Libraries are found by their names.
+target_compile_features(isopool_blas_mkl_blis PRIVATE cxx_std_20)
+isopool_warnings(isopool_blas_mkl_blis)
+list(APPEND programs blas_mkl_blis)
 
 add_executable(isopool_plugin_host programs/plugin_host.cpp)
 target_link_libraries(isopool_plugin_host PRIVATE ${CMAKE_DL_LIBS})
@@ -63,12 +70,14 @@ isopool_add_test(isopool_faults
           spawn_test.cpp stack_test.cpp stale_code_test.cpp stopping_test.cpp transfer_test.cpp
           worker_exit_test.cpp worker_life_test.cpp worker_settings_test.cpp worker_signal_test.cpp
           worker_view_test.cpp actor_life_test.cpp file_descriptor_test.cpp restricted_host_test.cpp output_test.cpp
-          stuck_worker_test.cpp
+          library_threads_test.cpp stuck_worker_test.cpp
   LIBRARIES isopool_fault_kit gomp)
 set_target_properties(isopool_faults PROPERTIES ENABLE_EXPORTS ON)
 target_compile_options(isopool_faults PRIVATE -O0)
 target_compile_definitions(isopool_faults PRIVATE
   ISOPOOL_FAILING_ALLOCATIONS_PROGRAM="${CMAKE_CURRENT_BINARY_DIR}/isopool_failing_allocations"
+  ISOPOOL_BOUND_HOST_PROGRAM="$<TARGET_FILE:isopool_bound_host>"
+  ISOPOOL_COUNTED_LIBRARY="$<TARGET_FILE:isopool_blas_mkl_blis>"
   ISOPOOL_HAS_LINES=$<BOOL:${backtrace_path}>
   ISOPOOL_SPAWN_HOST_PROGRAM="$<TARGET_FILE:isopool_spawn_host>"
   ISOPOOL_FIRST_THROW_PROGRAM="$<TARGET_FILE:isopool_first_throw>"

@@ -13,7 +13,8 @@ endif()
 
 find_package(CURL REQUIRED) # Optional for the examples, but their tests leave none out.
 isopool_add_test(example_tests SOURCES calculator_server_test.cpp fetch_urls_test.cpp loopback.cpp
-                                       printing_examples_test.cpp sql_sessions_test.cpp subprocess.cpp)
+                                       parameter_sweep_test.cpp printing_examples_test.cpp
+                                       sql_sessions_test.cpp subprocess.cpp)
 target_compile_definitions(example_tests PRIVATE EXAMPLES_DIR="$<TARGET_FILE_DIR:primes>")
 add_dependencies(example_tests calculator_server fetch_urls monte_carlo own_types parameter_sweep primes
                  sql_sessions)

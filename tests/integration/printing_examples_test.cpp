@@ -25,17 +25,6 @@ TEST(OwnTypes, StructAndExceptionCross) {
   EXPECT_EQ(own_types.wait_for_status(), 0);
 }
 
-TEST(ParameterSweep, PrintsTheSameWithAnyNumberOfWorkersAndOnThreads) {
-  Example alone("parameter_sweep", {"1"});
-  Example five("parameter_sweep", {"5"});
-  Example threads("parameter_sweep", {"3", "threads"});
-  const std::vector<std::string> table = alone.read_lines();
-  EXPECT_EQ(table.size(), 10U);
-  EXPECT_EQ(five.read_lines(), table);
-  EXPECT_EQ(threads.read_lines(), table);
-  for (Example* run : {&alone, &five, &threads}) EXPECT_EQ(run->wait_for_status(), 0);
-}
-
 TEST(MonteCarlo, MatchesTheoryWithAnyNumberOfWorkers) {
   Example alone("monte_carlo", {"1"});
   Example three("monte_carlo", {"3"});

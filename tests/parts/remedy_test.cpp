@@ -45,6 +45,8 @@ TEST_F(Remedies, AShutdownCutsOnlyItsOwnPoolsStreams) {
   EXPECT_EQ(choose({shutdown}, {.streams = streams, .can_add_spare = true}), by(0, Kind::cut_streams));
   EXPECT_EQ(choose({reader, {.purpose = Purpose::exit}}, {.streams = streams}), by(1, Kind::cut_streams));
   EXPECT_EQ(choose({{.purpose = Purpose::shutdown, .pool = &other.scheduler.relief}}, {.streams = streams}),
+            by(0, Kind::report));
+  EXPECT_EQ(choose({{.purpose = Purpose::shutdown, .has_reported = true}}, {.streams = streams}),
             std::nullopt);
 }
 

@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <csignal>
+#include <functional>
 #include <iostream>
 #include <list>
+#include <ranges>
 #include <thread>
 
 #include "settings.hpp"
@@ -67,6 +69,21 @@ void map_tiny_items(ProcessPool& pool, const TaskOptions& options, Dice& dice, T
     ++id;
   }
   EXPECT_EQ(id, tiny_tasks_a_round);
+}
+
+// A retry runs a whole group again, so the runs of items are not counted. The sum shows any that counts
+// twice.
+void sum_tiny_items(ProcessPool& pool, const TaskOptions& options, Dice& dice, Tally& tally) {
+  const MapOptions loop_options{.task = options, .chunk_size = 1 + dice.below(3000)};
+  const std::exception_ptr error = thrown_by([&] {
+    const auto ids = std::views::iota(0L, long{tiny_tasks_a_round});
+    EXPECT_EQ(pool.reduce(loop_options, std::plus(), 0L, std::identity(), ids),
+              tiny_tasks_a_round * (tiny_tasks_a_round - 1L) / 2);
+  });
+  EXPECT_TRUE(!error || describe(error) == by_signal(SIGKILL)) << message_of(error);
+  EXPECT_EQ(pool.stats().pending + pool.stats().running, 0U);
+  tally.tasks += tiny_tasks_a_round;
+  tally.crashed += error ? 1 : 0;
 }
 
 // Every task has a priority, half have a deadline that many miss, and the pool keeps changing size.
@@ -262,6 +279,10 @@ TEST_P(RandomKills, DuringTinyTasks) {
 
 TEST_P(RandomKills, DuringAChunkedMap) {
   run(map_tiny_items, brief_or_long(tiny_tasks_in_brief, 10'000'000), brief_or_long(100, 3000));
+}
+
+TEST_P(RandomKills, DuringAReduce) {
+  run(sum_tiny_items, brief_or_long(tiny_tasks_in_brief, 100'000'000), brief_or_long(100, 3000));
 }
 
 TEST_P(RandomKills, DuringPrioritiesDeadlinesAndResizing) {

@@ -56,6 +56,15 @@ TEST(Subtasks, RecursionFinishesOnAnyNumberOfThreadsAndAddsNone) {
   }
 }
 
+int count_links(ThreadPoolExecutor& pool, int below) {
+  return below == 0 ? 0 : 1 + pool.submit(count_links, std::ref(pool), below - 1).result();
+}
+
+TEST(Subtasks, AChainThatOutgrowsOneStackGoesOnInAnother) {
+  ThreadPoolExecutor pool({.max_workers = 1, .stack_size = 1 << 20});
+  EXPECT_EQ(count_links(pool, 3000), 3000);
+}
+
 TEST(Subtasks, AWaitingTaskRunsOnlyWhatItWaitsFor) {
   ThreadPoolExecutor pool(1);
   std::vector<int> order;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <numeric>
 #include <optional>
+#include <ranges>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -213,18 +214,14 @@ struct FoldBody {
   Arguments arguments;
 };
 
-/// Combines the sums of some groups, from the left.
+/// Combines the sums of one or more groups, from the left.
 template <class Sum, class Combine>
 struct CombineBody {
   Sum operator()(std::vector<Sum> sums) const {
     OffStack<std::optional<Sum>> total;
-    for (auto&& sum : sums) {
-      if (*total) {
-        detail::combine_into(*total, combine, *OffStack<Sum>([&]() -> Sum { return std::move(sum); }));
-      } else {
-        total->emplace(std::move(sum));
-      }
-    }
+    total->emplace(std::move(sums.front()));
+    for (auto&& sum : sums | std::views::drop(1))
+      detail::combine_into(*total, combine, *OffStack<Sum>([&]() -> Sum { return std::move(sum); }));
     return std::move(**total);
   }
 
