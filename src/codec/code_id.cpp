@@ -34,6 +34,11 @@ std::string& changed_library() {
   return name;
 }
 
+auto& load_wrapper() {
+  static auto& wrapper = *new std::function([](const std::function<void()>& open) { open(); });
+  return wrapper;
+}
+
 void load_library(const CodeId& code, const TaskIdentity::Library& library) {
   if (os::fingerprint_of_file(library.path) != code.fingerprint) {
     throw UnregisteredTask("the task's library, " + library.path +
@@ -120,7 +125,7 @@ const TaskEntry& load_task(Reader& reader) {
   if (reader.read<bool>()) {
     const TaskIdentity::Library library{detail::load<std::string>(reader),
                                         detail::load<std::vector<os::Build>>(reader)};
-    if (locate(code) == nullptr) load_library(code, library);
+    if (locate(code) == nullptr) load_wrapper()([&] { load_library(code, library); });
   }
   if (!changed_library().empty()) {
     throw UnregisteredTask(changed_library() +
@@ -130,6 +135,10 @@ const TaskEntry& load_task(Reader& reader) {
   throw UnregisteredTask("the task is in " + code.module +
                          ", of which the workers have another build; make a new pool, and a new ForkServer "
                          "if it has one, after loading a library again");
+}
+
+void wrap_library_loads(std::function<void(const std::function<void()>& open)> wrapper) {
+  load_wrapper() = std::move(wrapper);
 }
 
 void save_registered(Writer& writer, const TaskEntry& task) {

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -56,6 +57,9 @@ struct TaskIdentity {
 /// Finds the task that another process saved, loading its library if that was noted. Throws UnregisteredTask
 /// rather than give another build of it.
 [[nodiscard]] const TaskEntry& load_task(Reader& reader);
+
+/// Has `load_task` call `wrapper` for each library that it must open. The wrapper calls `open`, once.
+void wrap_library_loads(std::function<void(const std::function<void()>& open)> wrapper);
 
 /// Runs an encoded task that takes no arguments, and drops its result.
 void call_without_arguments(const TaskEntry& entry, Bytes task, std::span<const Attachment> arrays);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <optional>
 
@@ -19,9 +20,12 @@ class Grouping {
     if (chunk_size) size_ = std::min(*chunk_size, ChunkSizer::largest_fixed);
   }
 
-  /// Returns the size of the group that begins with that item. Without a length, groups grow with the input.
+  /// Returns the size of the group that begins with that item. Without a length, groups grow with the input,
+  /// but in the end only as its square root, since a window of them is held in memory.
   [[nodiscard]] std::size_t size_at(std::size_t index) const noexcept {
-    return size_ != 0 ? size_ : std::clamp<std::size_t>(index / (groups_ / 8), 1, largest_);
+    if (size_ != 0) return size_;
+    const auto root = static_cast<std::size_t>(std::sqrt(static_cast<double>(index)));
+    return std::clamp<std::size_t>(std::min(index / (groups_ / 8), 4 * root), 1, largest_);
   }
 
  private:

@@ -7,7 +7,6 @@
 #include <stdexcept>
 #include <utility>
 
-#include "future/waiter.hpp"
 #include "isopool/errors.hpp"
 #include "map/map_driver.hpp"
 
@@ -118,23 +117,19 @@ void refuse_retries_in_place(const MapOptions& options) {
       "leave retries at 0, or pass a std::span of the array, whose elements are copied");
 }
 
-TaskOptions options_for_combining(const MapOptions& options, std::size_t sums) noexcept {
+TaskOptions options_for_combining(const MapOptions& options, std::size_t sums, Deadline deadline) noexcept {
   const TaskOptions& items = options.task;
   TaskOptions own{.retries = items.retries,
                   .priority = std::min(items.priority, std::numeric_limits<int>::max() - 1) + 1,
                   .deadline = items.deadline};
+  if (deadline < own.deadline.value_or(never)) own.deadline = deadline;
   if (!items.timeout.is_never()) own.timeout = std::chrono::duration<double>(items.timeout.duration()) * sums;
   return own;
 }
 
 void await_combining(FutureCore& task, Deadline deadline) {
-  try {
-    static_cast<void>(task.await_exception(deadline == never ? Timeout() : Timeout(deadline - Clock::now())));
-  } catch (const TimeoutError&) {
-    task.interrupt(Interruption::kill);
-    Waiter({&task}, ReturnWhen::all_completed).wait(never);
+  if (task.await_exception({}) && has_passed(deadline))
     throw TimeoutError("the loop's timeout passed while its sums were being combined");
-  }
 }
 
 }  // namespace isopool::detail

@@ -16,8 +16,6 @@ namespace {
 
 constexpr std::size_t widest_window = 16384;  // items a worker, unless the user sets a size
 
-bool has_groups(MapUse use) noexcept { return use == MapUse::reduce || use == MapUse::fold; }
-
 }  // namespace
 
 MapDriver::MapDriver(std::shared_ptr<Backend> backend, const MapOptions& options,
@@ -29,10 +27,10 @@ MapDriver::MapDriver(std::shared_ptr<Backend> backend, const MapOptions& options
       input_(std::move(input)),
       task_name_(input_->task_name),
       use_(input_->use),
-      is_weightless_(input_->is_weightless && use_ != MapUse::map),
+      is_sized_(input_->size().has_value()),
+      is_weightless_(input_->is_weightless && is_sized_ && use_ != MapUse::map),
       task_options_(options.task),
-      timeout_(options.timeout),
-      deadline_(deadline_after(options.timeout)),
+      limit_{options.timeout, deadline_after(options.timeout)},
       buffer_size_(options.buffer_size),
       total_(input_->size()),
       is_windowed_(buffer_size_ || !total_ || use_ != MapUse::map || !input_->sources.empty()) {
@@ -49,7 +47,7 @@ MapDriver::MapDriver(std::shared_ptr<Backend> backend, const MapOptions& options
   if (is_windowed_) {
     refill();
   } else {
-    submit_up_to(std::numeric_limits<std::size_t>::max(), deadline_, nullptr);
+    submit_up_to(std::numeric_limits<std::size_t>::max(), limit_.deadline, nullptr);
     state_->chunk_sizer.set_coming(0);
   }
   if (total_ == 0U) end();
@@ -61,24 +59,28 @@ MapDriver::~MapDriver() {
 
 void MapDriver::follow(MapDriver& source) {
   source.state_->changed->forward_to(state_->changed);
-  source.limit_time(timeout_, deadline_);  // a chunk that has been begun waits for the source
   // On one pool, these items would otherwise queue behind all of the source's.
   const int ahead = std::min(source.task_options_.priority, std::numeric_limits<int>::max() - 1) + 1;
   if (source.backend_ == backend_ && task_options_.priority >= source.own_priority_)
     task_options_.priority = std::max(task_options_.priority, ahead);
 }
 
-void MapDriver::limit_time(Timeout timeout, Deadline deadline) noexcept {
-  if (deadline >= deadline_) return;
-  timeout_ = timeout;
-  deadline_ = deadline;
+MapInput::Fill MapDriver::read_input(std::size_t wanted, std::size_t granule, ReadTimer* timer) {
+  // A chunk that has been begun waits for the sources, so they keep to this map's deadline meanwhile.
+  for (MapReader* const source : input_->sources) {
+    if (limit_.deadline < source->driver().limit_.deadline) source->driver().limit_ = limit_;
+  }
+  MapInput::Fill fill = input_->fill(wanted, granule, timer);
+  for (MapReader* const source : input_->sources) source->driver().limit_ = source->driver().own_limit_;
+  return fill;
 }
 
 std::size_t MapDriver::window() const noexcept {
   if (buffer_size_) return *buffer_size_;
   const auto workers = static_cast<std::size_t>(backend_->max_workers());
-  // The reader of items that take no memory can sleep for milliseconds at a time.
-  if (grouping_) return (is_weightless_ ? 32 : 4) * grouping_->size_at(submitted_) * workers;
+  // The reader of items that take no memory can sleep for milliseconds at a time. A fold's sums take some.
+  if (grouping_)
+    return (is_weightless_ && use_ == MapUse::reduce ? 32 : 4) * grouping_->size_at(submitted_) * workers;
   if (is_weightless_)
     return 32 * std::max<std::size_t>(state_->chunk_sizer.size(), ChunkSizer::largest_adaptive) * workers;
   // Enough slices to keep the workers busy while the reader is away. Only cheap items make large slices.
@@ -100,11 +102,11 @@ void MapDriver::drop_input_if_interrupted() {
 
 void MapDriver::refill() {
   drop_input_if_interrupted();
-  is_starved_ = false;
+  awaited_source_ = nullptr;
   const std::size_t passed = read_ - withheld_;
   const std::size_t ahead = submitted_ - passed;
   if (!input_ || window() - std::min(ahead, window()) < refill_step()) return;
-  if (submitted_ != 0 && has_passed(deadline_)) {
+  if (submitted_ != 0 && has_passed(limit_.deadline)) {
     error_ = timeout_error();
     input_.reset();
     return;
@@ -116,18 +118,18 @@ void MapDriver::refill() {
   for (bool goes_on = true; goes_on;) {
     ReadTimer timer(*control_);
     // Under max_pending, wait for room only if there is nothing to read meanwhile.
-    if (submitted_ == read_ && backend_->is_bounded()) submit_up_to(submitted_ + 1, deadline_, &timer);
+    if (submitted_ == read_ && backend_->is_bounded()) submit_up_to(submitted_ + 1, limit_.deadline, &timer);
     submit_up_to(target, at_once, &timer);
     input_is_slow_ = timer.found_input_slow();
-    goes_on = timer.is_over() && input_ && !is_starved_ && submitted_ < target && !has_settled_item() &&
-              !has_passed(deadline_);
+    goes_on = timer.is_over() && input_ && !is_starved() && submitted_ < target && !has_settled_item() &&
+              !has_passed(limit_.deadline);
   }
 }
 
 void MapDriver::submit_up_to(std::size_t target, Deadline deadline, ReadTimer* timer) {
   const ChunkSizer& chunk_sizer = state_->chunk_sizer;
   try {
-    while (input_ && !is_starved_ && submitted_ < target && (timer == nullptr || !timer->is_over())) {
+    while (input_ && !is_starved() && submitted_ < target && (timer == nullptr || !timer->is_over())) {
       const std::size_t granule = grouping_              ? grouping_->size_at(submitted_)
                                   : chunk_sizer.adapts() ? 1
                                                          : chunk_sizer.size();
@@ -144,9 +146,9 @@ void MapDriver::submit_up_to(std::size_t target, Deadline deadline, ReadTimer* t
       drop_input_if_interrupted();
       if (!input_) return;
       const Clock::time_point start = Clock::now();
-      const MapInput::Fill fill = input_->fill(grouping_ ? granule : room, granule, timer);
+      const MapInput::Fill fill = read_input(grouping_ ? granule : room, granule, timer);
       const std::size_t count = fill.batch ? fill.batch->job().size : 0;
-      is_starved_ = fill.is_starved;
+      awaited_source_ = fill.awaited_source;
       if (count != 0) batch_sizer_.observe(count, Clock::now() - start);
       if (!is_windowed_ || is_weightless_)
         state_->chunk_sizer.set_coming(*total_ - std::min(*total_, submitted_ + count));
@@ -168,7 +170,7 @@ void MapDriver::submit_up_to(std::size_t target, Deadline deadline, ReadTimer* t
 
 void MapDriver::submit(const std::shared_ptr<Batch>& batch, const std::exception_ptr& failure) {
   // Any room will do. Waiting for all of it would starve behind threads that take it one task at a time.
-  Reservation room(*backend_, grouping_ ? 1 : batch->job().size, std::min(deadline_, items_deadline()));
+  Reservation room(*backend_, grouping_ ? 1 : batch->job().size, std::min(limit_.deadline, items_deadline()));
   if (room.count() == 0 && !has_passed(items_deadline())) std::rethrow_exception(timeout_error());
   batch->job().backend = backend_.get();
   apply_options(batch->job(), task_options_, task_name_);
@@ -206,21 +208,19 @@ template <class Condition>
 bool MapDriver::await(Condition holds) {
   for (;;) {
     Wait wait = state_->changed->watch();
-    if (is_starved_) refill();
+    if (is_starved()) refill();
     if (holds()) return true;
     wait.deadline = next_deadline();
     Goals goals(Goals::Need::any, [this](Goals& list) { list_goals(list); });
-    if (!WatchedWait("the next result of a map", goals).sleep(wait, backend_.get()) && has_passed(deadline_))
+    if (!WatchedWait("the next result of a map", goals).sleep(wait, backend_.get()) &&
+        has_passed(limit_.deadline))
       return false;
   }
 }
 
 Deadline MapDriver::next_deadline() const {
-  Deadline earliest = deadline_;
-  if (!is_starved_ || !input_) return earliest;
-  for (MapReader* const source : input_->sources)
-    earliest = std::min(earliest, source->driver().next_deadline());
-  return earliest;
+  if (!is_starved() || !input_) return limit_.deadline;
+  return std::min(limit_.deadline, awaited_source_->driver().next_deadline());
 }
 
 bool MapDriver::is_ready() {
@@ -228,8 +228,8 @@ bool MapDriver::is_ready() {
   was_read_ = true;
   retire_last_run();
   if (is_windowed_) refill();
-  return (read_ == submitted_ && !is_starved_) || has_settled_item() || state_->has_lost_items ||
-         has_passed(deadline_);
+  return (read_ == submitted_ && !is_starved()) || has_settled_item() || state_->has_lost_items ||
+         has_passed(limit_.deadline);
 }
 
 bool MapDriver::has_more() {
@@ -237,14 +237,14 @@ bool MapDriver::has_more() {
   retire_last_run();
   if (is_windowed_) refill();
   // Only a source can say whether there is another item.
-  if (is_starved_ && !await([&] { return read_ < submitted_ || !is_starved_; })) error_ = timeout_error();
+  if (is_starved() && !await([&] { return read_ < submitted_ || !is_starved(); })) error_ = timeout_error();
   if (read_ < submitted_ || error_) return true;
   end();
   return false;
 }
 
 std::optional<std::size_t> MapDriver::count_unfetched() const noexcept {
-  if (ended_ || !total_) return std::nullopt;
+  if (ended_ || !is_sized_) return std::nullopt;
   return *total_ - read_ - (last_run_.end - last_run_.next);
 }
 
@@ -279,8 +279,7 @@ std::optional<ItemRun> MapDriver::find_settled() {
 
 void MapDriver::list_goals(Goals& goals) const {
   for (const auto& [first_index, batch] : unread_) goals.add(batch->job());
-  if (!is_starved_ || !input_) return;
-  for (MapReader* const source : input_->sources) source->driver().list_goals(goals);
+  if (is_starved() && input_) awaited_source_->driver().list_goals(goals);
 }
 
 ItemRun MapDriver::fetch() {
@@ -314,25 +313,30 @@ void MapDriver::stop_and_wait() noexcept {
     for (const auto& [first_index, batch] : unread_ | std::views::reverse)
       backend_->interrupt(batch->job(), how);
   };
-  interrupt_all(Interruption::stop);
+  // An item of for_each that returned early would count as a success, so only a group is asked to stop.
+  if (has_passed(limit_.deadline)) {
+    interrupt_all(Interruption::kill);
+  } else {
+    interrupt_all(grouping_ ? Interruption::stop : Interruption::cancel);
+  }
   // Items may be using the caller's data, so this wait is one that no Deadlock can end.
   WatchedWait watch(UserWait::Purpose::shutdown, nullptr);
   for (const auto& [first_index, batch] : unread_) {
     for (;;) {
-      const Wait wait = state_->changed->watch(deadline_);
+      const Wait wait = state_->changed->watch(limit_.deadline);
       if (batch->first_pending(0) >= batch->job().size) break;
       if (watch.sleep(wait, backend_.get())) continue;
-      deadline_ = never;
+      limit_.deadline = never;
       interrupt_all(Interruption::kill);
     }
   }
-  deadline_ = never;
+  limit_.deadline = never;
 }
 
 std::exception_ptr MapDriver::timeout_error() const {
   return std::make_exception_ptr(TimeoutError("the map was not finished after " +
-                                              describe(timeout_.duration()) + ": " + std::to_string(read_) +
-                                              " results had been read"));
+                                              describe(limit_.timeout.duration()) + ": " +
+                                              std::to_string(read_) + " results had been read"));
 }
 
 void MapDriver::end() noexcept {

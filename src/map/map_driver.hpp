@@ -30,7 +30,7 @@ class MapDriver {
 
   /// Whether those two would return or throw without a wait. It takes the same for granted.
   [[nodiscard]] bool is_ready();
-  /// How many items come after the run last fetched, if that is known.
+  /// How many items come after the run last fetched, if the length was known from the start.
   [[nodiscard]] std::optional<std::size_t> count_unfetched() const noexcept;
 
   // For a loop, which a failure of `fetch()` does not end.
@@ -50,11 +50,17 @@ class MapDriver {
   [[nodiscard]] const std::shared_ptr<MapControl>& control() const noexcept { return control_; }
 
  private:
+  struct TimeLimit {
+    Timeout timeout;
+    Deadline deadline;
+  };
+
+  [[nodiscard]] bool is_starved() const noexcept { return awaited_source_ != nullptr; }
   [[nodiscard]] std::size_t window() const noexcept;
   [[nodiscard]] std::size_t refill_step() const noexcept;
   [[nodiscard]] Deadline items_deadline() const noexcept { return task_options_.deadline.value_or(never); }
   void follow(MapDriver& source);
-  void limit_time(Timeout timeout, Deadline deadline) noexcept;
+  [[nodiscard]] MapInput::Fill read_input(std::size_t wanted, std::size_t granule, ReadTimer* timer);
   void refill();
   void submit_up_to(std::size_t target, Deadline deadline, ReadTimer* timer);
   void drop_input_if_interrupted();
@@ -65,7 +71,7 @@ class MapDriver {
   /// Submits what its sources finish meanwhile. Returns false if the deadline passes first.
   template <class Condition>
   [[nodiscard]] bool await(Condition holds);
-  /// The earliest of its own and those of the sources that it waits for.
+  /// The earliest of its own and that of the source that it waits for.
   [[nodiscard]] Deadline next_deadline() const;
   void list_goals(Goals& goals) const;
   [[nodiscard]] std::exception_ptr timeout_error() const;
@@ -77,11 +83,12 @@ class MapDriver {
   std::unique_ptr<MapInput> input_;  // null once exhausted
   TaskName task_name_;
   MapUse use_;
+  bool is_sized_;  // from the start, and not because the window has reached the end
   bool is_weightless_;
   TaskOptions task_options_;
   int own_priority_ = task_options_.priority;  // as the user gave it
-  Timeout timeout_;
-  Deadline deadline_;
+  TimeLimit limit_;  // the next stage's, while that reads this map and has less time
+  TimeLimit own_limit_ = limit_;
   std::optional<std::size_t> buffer_size_;
   std::optional<std::size_t> total_;  // known from the start, or once the input is exhausted
   bool is_windowed_;
@@ -96,7 +103,7 @@ class MapDriver {
   /// Ends the map once the items before it have been read.
   std::exception_ptr error_;
   bool input_is_slow_ = false;
-  bool is_starved_ = false;  // the window has room, and a source has no result for it
+  MapReader* awaited_source_ = nullptr;  // has no result for the room in the window; it goes with `input_`
   bool left_input_unread_ = false;
   bool was_read_ = false;
   bool ended_ = false;

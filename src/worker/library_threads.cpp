@@ -4,8 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cstdint>
 #include <cstdlib>
+#include <limits>
+#include <string_view>
 #include <utility>
 
 #include "os/modules.hpp"
@@ -30,6 +33,15 @@ void call_openblas_setter(void* setter, int threads) {
     *to_start = std::min(*to_start, threads);
   ::dlerror();
   call_setter<int>(setter, threads);
+}
+
+/// A BLAS library follows OpenMP's variable if its own is not set, and the default must not raise that limit.
+int limit_from_openmp_variable() {
+  const char* const variable = std::getenv("OMP_NUM_THREADS");
+  const std::string_view text = variable != nullptr ? variable : "";
+  int threads = 0;
+  std::from_chars(text.data(), text.data() + text.size(), threads);
+  return threads > 0 ? threads : std::numeric_limits<int>::max();
 }
 
 struct KnownLibrary {
@@ -60,19 +72,21 @@ LibraryThreads::LibraryThreads() {
 }
 
 void LibraryThreads::limit(const WorkerSpec& spec, WorkerId id) const {
+  if (!spec.has_chosen_library_threads && id.is_dedicated()) return;
   for (const Library& library : libraries_) {
-    if (spec.has_chosen_library_threads || (!id.is_dedicated() && std::getenv(library.variable) == nullptr))
+    if (spec.has_chosen_library_threads) {
       library.call(library.setter, spec.library_threads);
+    } else if (std::getenv(library.variable) == nullptr) {
+      library.call(library.setter, std::min(spec.library_threads, limit_from_openmp_variable()));
+    }
   }
 }
 
-void LibraryThreads::limit_new(const WorkerSpec& spec, WorkerId id) {
-  LibraryThreads added;
-  std::erase_if(added.libraries_, [&](const Library& library) {
-    return std::ranges::count(libraries_, library.setter, &Library::setter) != 0;
+LibraryThreads LibraryThreads::without(const LibraryThreads& others) && {
+  std::erase_if(libraries_, [&](const Library& library) {
+    return std::ranges::count(others.libraries_, library.setter, &Library::setter) != 0;
   });
-  added.limit(spec, id);
-  libraries_.insert(libraries_.end(), added.libraries_.begin(), added.libraries_.end());
+  return std::move(*this);
 }
 
 }  // namespace isopool::detail

@@ -14,8 +14,7 @@ class LibraryThreads {
 
   /// Call it on the thread that runs the tasks, since OpenMP's limit holds for one thread.
   void limit(const WorkerSpec& spec, WorkerId id) const;
-  /// The same for the libraries that have been loaded since, which this then knows too.
-  void limit_new(const WorkerSpec& spec, WorkerId id);
+  [[nodiscard]] LibraryThreads without(const LibraryThreads& others) &&;
 
  private:
   struct Library {

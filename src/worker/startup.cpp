@@ -73,10 +73,14 @@ Worker& make_worker(PoolSetup& pool, WorkerSetup& own) {
   pool.settings.apply();
   os::keep_openmp_from_binding_this_thread();
   own.library_threads.limit(spec, own.id);
+  wrap_library_loads([&spec, id = own.id](const std::function<void()>& open) {
+    const LibraryThreads before;
+    open();
+    LibraryThreads().without(before).limit(spec, id);
+  });
   record_crashes_in(link.mailbox.crash_trace());
   answer_trace_requests(link.mailbox);
-  return *new Worker(spec, own.id, link, std::move(heap), std::move(pool.descriptor_socket),
-                     [&spec, &own] { own.library_threads.limit_new(spec, own.id); });
+  return *new Worker(spec, own.id, link, std::move(heap), std::move(pool.descriptor_socket));
 }
 
 }  // namespace

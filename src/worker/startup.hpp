@@ -31,7 +31,7 @@ struct WorkerSetup {
   const os::Credentials& servers_credentials;
   const std::vector<int>& read_only_files;
   HeapFile heap_file;
-  LibraryThreads& library_threads;
+  const LibraryThreads& library_threads;
 };
 
 /// Turns that child into a worker. It reports its start, or why it could not start, on the pool's socket, and

@@ -12,9 +12,7 @@ namespace isopool::detail {
   const Answer answer = link_.ask({Request::Kind::identify_task, {.offset = serial}});
   if (answer.error != 0) throw os::system_error("look up the task's library", answer.error);
   Reader id(link_.mailbox.task_id());
-  const std::uint64_t loads = os::count_loads();
   entry = &load_task(id);
-  if (os::count_loads() != loads) after_library_load_();
   return *entry;
 }
 

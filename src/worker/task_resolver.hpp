@@ -1,9 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <unordered_map>
-#include <utility>
 
 #include "codec/code_id.hpp"
 #include "isopool/detail/codec/task_ref.hpp"
@@ -14,8 +12,7 @@ namespace isopool::detail {
 /// Finds the task that a call names.
 class TaskResolver {
  public:
-  TaskResolver(ParentLink& link, std::function<void()> after_library_load) noexcept
-      : link_(link), after_library_load_(std::move(after_library_load)) {}
+  explicit TaskResolver(ParentLink& link) noexcept : link_(link) {}
 
   /// Throws as `load_task` does.
   [[nodiscard]] const TaskEntry& resolve(TaskRef task) {
@@ -26,7 +23,6 @@ class TaskResolver {
   [[nodiscard]] const TaskEntry& look_up(std::uint64_t serial);
 
   ParentLink& link_;
-  std::function<void()> after_library_load_;
   std::unordered_map<std::uint64_t, const TaskEntry*> by_serial_;
 };
 

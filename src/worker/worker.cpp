@@ -36,13 +36,13 @@ void unblock_signals() noexcept {
 }  // namespace
 
 Worker::Worker(const WorkerSpec& spec, WorkerId id, ParentLink& link, std::shared_ptr<RemoteHeap> heap,
-               os::Descriptor descriptor_socket, std::function<void()> after_library_load)
+               os::Descriptor descriptor_socket)
     : TaskContext(id.is_spare ? -1 : id.index, spec.rank.value_or(RankPlace()).spread(id.serial)),
       spec_(spec),
       link_(link),
       heap_(std::move(heap)),
       record_(room_for_any_record()),
-      tasks_(link, std::move(after_library_load)),
+      tasks_(link),
       is_actor_(id.is_dedicated()),
       descriptors_(std::move(descriptor_socket), id, /*may_send=*/!spec.rank, link),
       capture_(descriptors_, link.mailbox),

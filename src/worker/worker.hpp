@@ -22,7 +22,7 @@ namespace isopool::detail {
 class Worker final : TaskContext {
  public:
   Worker(const WorkerSpec& spec, WorkerId id, ParentLink& link, std::shared_ptr<RemoteHeap> heap,
-         os::Descriptor descriptor_socket, std::function<void()> after_library_load);
+         os::Descriptor descriptor_socket);
 
   /// Returns when the worker is to end in order.
   void run();

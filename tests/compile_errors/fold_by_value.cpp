@@ -1,4 +1,4 @@
-// error: must take the sum by non-const reference
+// error: the task of fold must take the sum by non-const reference
 #include <isopool/isopool.hpp>
 
 int main() {

@@ -1,4 +1,4 @@
-// error: the change would not reach the caller
+// error: this task could change an element, but the change would not reach the caller
 #include <isopool/isopool.hpp>
 
 int main() {

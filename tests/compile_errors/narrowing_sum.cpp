@@ -1,4 +1,4 @@
-// error: without narrowing
+// error: the sum has the type of the initial value
 #include <isopool/isopool.hpp>
 
 int main() {

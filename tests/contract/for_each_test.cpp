@@ -1,13 +1,16 @@
+#include <boost/serialization/split_member.hpp>
 #include <boost/serialization/string.hpp>
 #include <cstdlib>
 #include <deque>
 #include <list>
 #include <map>
+#include <memory>
 #include <numeric>
 #include <ranges>
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "contract/harness.hpp"
@@ -24,6 +27,19 @@ struct Cached {
 
   std::string text;
   int cache = 0;
+};
+
+// Its load() expects an empty object.
+struct Appending {
+  void save(auto& archive, unsigned /*version*/) const { archive << text; }
+  void load(auto& archive, unsigned /*version*/) {
+    std::string more;
+    archive >> more;
+    text += more;
+  }
+  BOOST_SERIALIZATION_SPLIT_MEMBER()
+
+  std::string text;
 };
 
 struct Shelf {
@@ -101,6 +117,13 @@ TYPED_TEST(ForEach, MembersThatSerializeLeavesOutKeepTheirValues) {
             std::pair(std::string("a"), 2));
 }
 
+TYPED_TEST(ForEach, ALoadThatAddsToItsObjectStillGivesTheTasksValue) {
+  TypeParam pool(2);
+  std::vector<Appending> notes{{"a"}};
+  pool.for_each([](auto& note) mutable { note.text += 'b'; }, notes);
+  EXPECT_EQ(notes[0].text, "ab");
+}
+
 TYPED_TEST(ForEach, RefusesWritesThatWouldBeLostBeforeAnyItemRuns) {
   TypeParam pool(2);
   std::vector<int> row = numbers(4);
@@ -140,7 +163,27 @@ TYPED_TEST(ForEach, AtItsTimeoutItWaitsUntilNoItemRunsAndKeepsWhatHasSucceeded) 
   EXPECT_EQ(row.at(4), 16);
 }
 
+TEST(ThreadForEach, TheTaskIsDestroyedBeforeTheLoopReturns) {
+  ThreadPoolExecutor pool(2);
+  const auto captured = std::make_shared<int>();
+  for (int round = 0; round != 1000; ++round) {
+    pool.for_each([captured](int /*item*/) {}, std::views::iota(0, 4));
+    ASSERT_EQ(captured.use_count(), 1);
+  }
+}
+
 CONTRACT_SUITE(IsolatedForEach, IsolatingExecutors);
+
+TYPED_TEST(IsolatedForEach, AnItemThatGivesUpAtTheTimeoutIsNotWrittenBack) {
+  TypeParam pool(2);
+  std::vector<int> row(2);
+  const auto until_stopped = [](int& item) {
+    item = 1;
+    while (!this_task::stop_requested()) std::this_thread::yield();
+  };
+  EXPECT_THROW(pool.for_each({.timeout = 50ms}, until_stopped, row), TimeoutError);
+  EXPECT_EQ(row, std::vector<int>(2));
+}
 
 TYPED_TEST(IsolatedForEach, ACrashNamesItsItemAndLeavesThatElementAsItWas) {
   TypeParam pool(2);

@@ -69,6 +69,9 @@ TYPED_TEST(Pipelines, ATimeoutOrAStopEndsAWaitForTheFirstStage) {
   };
   EXPECT_THROW(pool.map({.timeout = 20ms}, square, held({})).wait(), TimeoutError);
   EXPECT_THROW(pool.map(square, held({.timeout = 20ms})).wait(), TimeoutError);
+  const MapOptions whole_chunks{.timeout = 20ms, .chunk_size = 4};
+  EXPECT_THROW(pool.map(whole_chunks, square, pool.map({.chunk_size = 4}, square, held({}))).wait(),
+               TimeoutError);
   MapResults<int> stopped = pool.map(square, held({}));
   const std::jthread stopper([&] { stopped.request_stop(); });
   EXPECT_THROW(stopped.wait(), CancelledError);

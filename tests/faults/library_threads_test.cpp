@@ -58,6 +58,8 @@ TEST_F(LibraryThreads, EachLoadedLibraryIsFoundAndKeepsToItsOwnVariable) {
     EXPECT_EQ(isopool::ProcessPoolExecutor(2).submit(other_limits).result(), (Limits{share, 0, share}));
     EXPECT_EQ(isopool::ProcessPoolExecutor({.threads_per_worker = 7}).submit(other_limits).result(),
               (Limits{7, 7, 7}));
+    setenv("OMP_NUM_THREADS", "1", 1);
+    EXPECT_EQ(isopool::ProcessPoolExecutor(1).submit(other_limits).result(), (Limits{1, 0, 1}));
     EXPECT_EQ(other_limits(), Limits());
   });
 }

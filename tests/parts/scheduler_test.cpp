@@ -97,6 +97,7 @@ TEST(Scheduler, ADedicatedLaneStartsOneJobAtATimeAndOnlyOnceItIsSetUp) {
   FakePool pool;
   for (FakeJob& job : jobs) extras_for(job).lane = lane;
   first.extras->sets_up_lane = true;
+  first.extras->is_counted = false;
   pool.submit(first);
   pool.scheduler.enqueue_awaiting(awaiting);
   pool.submit(last);

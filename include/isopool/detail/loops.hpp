@@ -167,7 +167,10 @@ class Loops {
   void run(MapUse use, TaskName name, const Inputs& bound, const LoopSink& sink, MakeBody make_body) const {
     using Body = decltype(make_body());
     // On the heap from the start, since it may hold a large sum.
-    const std::shared_ptr<const Body> body(new Body(make_body()));
+    const std::shared_ptr<const Body> owner(new Body(make_body()));
+    // A thread lets go of its batch after the loop has returned. What the task has captured must end here.
+    const auto body =
+        Calls::encodes ? owner : std::shared_ptr<const Body>(std::shared_ptr<void>(), owner.get());
     std::apply(
         [&]<class... Ranges>(Ranges&&... ranges) {
           using Call = typename Calls::template MapCall<Body, typename InputCursor<Ranges>::Argument...>;
@@ -188,7 +191,7 @@ class Loops {
   void combine_all(const Body& combining, std::vector<Sum>& sums) const {
     if constexpr (Calls::encodes) {
       const JobRole role{.combines_with = &combining.combine.entry()};
-      const TaskOptions options = options_for_combining(options_, sums.size());
+      const TaskOptions options = options_for_combining(options_, sums.size(), deadline_);
       Future<Sum> total =
           Submitter<Calls>(backend_, false, &role).submit(options, combining, std::exchange(sums, {}));
       await_combining(FutureAccess::state(total), deadline_);

@@ -34,9 +34,10 @@ class WrittenMemory {
 /// Throws std::invalid_argument if there are any.
 void refuse_retries_in_place(const MapOptions& options);
 
-/// The options of the task that combines so many sums, in a loop that has those options.
-[[nodiscard]] TaskOptions options_for_combining(const MapOptions& options, std::size_t sums) noexcept;
-/// Waits until that task is done. If the loop's deadline comes first, kills it and throws TimeoutError.
+/// The options of the task that combines so many sums, in a loop that has those options and that deadline.
+[[nodiscard]] TaskOptions options_for_combining(const MapOptions& options, std::size_t sums,
+                                                Deadline deadline) noexcept;
+/// Waits until that task is done. Throws TimeoutError if the loop's deadline has ended it.
 void await_combining(FutureCore& task, Deadline deadline);
 
 }  // namespace isopool::detail

@@ -10,15 +10,17 @@
 
 namespace isopool::detail {
 
+struct RivalResult {};
+
 /// Adds a call that beats the task's own, unless that binds some argument better.
 template <class F, class... Params>
 struct WithRivalCall : F {
   using F::operator();
-  void operator()(Params...);
+  RivalResult operator()(Params...);
 };
 
 /// Whether a generic task binds that argument as `auto&` or `auto&&` would. Trying a const argument would
-/// compile the task's body with it. Here the call is ambiguous or goes to the rival, so no body is compiled.
+/// compile the task's body with it. Here the task is either not called, or given what it will really get.
 template <class F, std::size_t Position, class... Args>
 consteval bool binds_for_writing() {
   if constexpr (std::is_class_v<F> && !std::is_final_v<F>) {
@@ -26,7 +28,7 @@ consteval bool binds_for_writing() {
       using Rival =
           WithRivalCall<F,
                         std::conditional_t<I == Position, const std::remove_reference_t<Args>&, Args&&>...>;
-      return !std::is_invocable_v<Rival&, Args...>;
+      return !std::is_invocable_r_v<RivalResult, Rival&, Args...>;
     }(std::index_sequence_for<Args...>());
   } else {
     return true;

@@ -16,6 +16,8 @@ class MapReader;
 
 enum class MapUse : std::uint8_t { map, for_each, reduce, fold };
 
+constexpr bool has_groups(MapUse use) noexcept { return use == MapUse::reduce || use == MapUse::fold; }
+
 /// Can end the reading of a batch early.
 class FillLimit {
  public:
@@ -36,7 +38,7 @@ class MapInput {
     std::exception_ptr save_error;
     std::exception_ptr input_error;  // ends the input
     bool exhausted = false;
-    bool is_starved = false;  // a source has no result yet
+    MapReader* awaited_source = nullptr;  // one that has no result yet
   };
 
   MapInput() = default;

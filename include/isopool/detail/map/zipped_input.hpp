@@ -33,7 +33,8 @@ class ZippedInput final : public MapInput {
   }
 
   Fill fill(std::size_t wanted, std::size_t granule, FillLimit* limit) override {
-    if constexpr (is_batch_per_item) wanted = 1;
+    // The items of a batch share one list of broadcasts. A sum must be grouped alike on every pool.
+    if (yields_broadcasts && (Call::BatchBuilder::lists_broadcasts || has_groups(use))) wanted = 1;
     Fill made;
     std::size_t count = 0;
     const auto step = [&] {
@@ -81,9 +82,10 @@ class ZippedInput final : public MapInput {
     try {
       while (count < wanted) {
         // What has been read goes to the workers, and does not wait here for a slow item of a source.
-        for_each_source(
-            [&](auto& cursor) { made.is_starved |= count % granule == 0 && !cursor.source().is_ready(); });
-        if (made.is_starved || !step()) break;
+        for_each_source([&](auto& cursor) {
+          if (count % granule == 0 && !cursor.source().is_ready()) made.awaited_source = &cursor.source();
+        });
+        if (made.awaited_source != nullptr || !step()) break;
         made.save_error = add_item();
         if (made.save_error) break;
         ++count;
@@ -99,9 +101,7 @@ class ZippedInput final : public MapInput {
   }
 
  private:
-  /// The Broadcasts that a range yields differ from item to item, so the items cannot share one list of them.
-  static constexpr bool is_batch_per_item =
-      Call::BatchBuilder::lists_broadcasts &&
+  static constexpr bool yields_broadcasts =
       ((!BroadcastArgument<Ranges> && BroadcastArgument<typename InputCursor<Ranges>::Argument>) || ...);
   static constexpr bool keeps_inputs = !std::is_void_v<KeptInput>;
   static constexpr bool has_sources = (MapSource<Ranges> || ...);
