@@ -85,18 +85,17 @@ bool WatchedWait::run_callback() {
 }
 
 void WatchedWait::look_at_pools(bool is_overdue) {
-  using Purpose = UserWait::Purpose;
   for (const std::shared_ptr<WatchedPool>& pool : WatchedPool::all()) {
-    if (purpose_ == Purpose::result) {
+    if (purpose_ == UserWait::Purpose::result) {
       SubtaskRunner* const runner = SubtaskRunner::current;
       const bool is_own = runner != nullptr && &runner->pool() == pool.get();
       if (update_starving(*pool, is_own ? runner->has_backlog() : pool->is_blocked()) &&
           pool->relieve(is_overdue))
         Sleeper::note_stall();
-    } else if (is_overdue && purpose_ == Purpose::exit) {
+    } else if (is_overdue && purpose_ == UserWait::Purpose::exit) {
       if (pool->cut_own_streams_short()) Sleeper::note_stall();
       pool->abandon_promises(/*only_if_idle=*/true);
-    } else if (is_overdue && purpose_ == Purpose::abandoning && pool.get() == pool_) {
+    } else if (is_overdue && purpose_ == UserWait::Purpose::abandoning && pool.get() == pool_) {
       pool->abandon_promises(/*only_if_idle=*/true);
     }
   }

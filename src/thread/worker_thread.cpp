@@ -71,8 +71,8 @@ bool WorkerThread::can_run(const Job& job) noexcept {
 
 bool WorkerThread::try_run(Job& job, bool needs_callbacks) {
   if (job.backend != &scheduler_ || !has_stack_for_subtask()) return false;
-  const Options unlimited;
-  WorkerThread subtask(scheduler_, slots_, slot_, worker_serial, unlimited);
+  const Options no_limits;
+  WorkerThread subtask(scheduler_, slots_, slot_, worker_serial, no_limits);
   subtask.is_subtask_ = true;
   CallbackQueue callbacks;
   if (!needs_callbacks) subtask.callbacks_for_waiter_ = &callbacks;

@@ -33,7 +33,7 @@ template <class T>
   const Payload result = load_and_save(target);
   // Loading alone may change the bytes, as by reordering a hash table. A fresh object shows how.
   return std::ranges::equal(result.bytes(), saved.bytes()) ||
-         std::ranges::equal(result.bytes(), load_and_save(*OffStack<T>()).bytes());
+         std::ranges::equal(result.bytes(), load_and_save(*OffStack<T>().get()).bytes());
 }
 
 template <class T>

@@ -144,7 +144,7 @@ struct ForEachBody {
 };
 
 template <class Sum, class Combine>
-void combine_into(std::optional<Sum>& sum, const Combine& combine, Sum&& value) {
+void combine_into(std::optional<Sum>& sum, const Combine& combine, std::type_identity_t<Sum>&& value) {
   // The result may refer to the sum, which is replaced only once it has been taken.
   OffStack<Sum> combined(
       [&] { return detail::call_as<Sum>(combine.get(), std::move(*sum), std::move(value)); });
