@@ -1,6 +1,6 @@
 // Tries stock policies for a shop against a table of daily demand, and records what each earns.
 //
-//   parameter_sweep RESULTS.csv [workers [threads]]
+//   parameter_sweep RESULTS.csv [WORKERS [threads|processes]]
 //
 // Each finished trial is appended to the file at once. After Ctrl-C or a kill, the same command goes on with
 // the trials that the file lacks, so each is recorded exactly once. A trial's seed comes from its policy,
@@ -112,14 +112,16 @@ class ResultFile {
     constexpr std::size_t longest_line = 200;
     std::istringstream lines(text);
     int number = 0;
-    for (std::string line; std::getline(lines, line) && (++number == 1 || !lines.eof());) {
+    for (std::string line; std::getline(lines, line);) {
       const std::string plain = std::regex_replace(line.substr(0, longest_line), decoration, "");
+      if (++number != 1 && lines.eof() && plain.find_first_not_of("0123456789,-") == std::string::npos)
+        return;
       if (std::smatch fields; number != 1 && std::regex_match(plain, fields, row)) {
         recorded_.insert({std::stoi(fields[1]), std::stoi(fields[2])});
       } else if (number == 1 ? plain != header : !plain.empty()) {
         throw std::runtime_error(path_ + ", line " + std::to_string(number) + ": expected " +
                                  (number == 1 ? "" : "whole numbers for ") + header +
-                                 "; mend that line, or name another file");
+                                 ", with commas between them; mend the file, or name another");
       }
     }
   }
@@ -158,13 +160,15 @@ void sweep(isopool::Executor auto&& pool, ResultFile& results) {
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
-  if (arguments.empty() || arguments[0].starts_with('-')) {
-    std::fputs("usage: parameter_sweep RESULTS.csv [workers [threads]]\n", stderr);
+  const std::string kind = arguments.size() > 2 ? arguments[2] : "processes";
+  if (arguments.empty() || arguments[0].starts_with('-') || (kind != "threads" && kind != "processes") ||
+      (arguments.size() > 1 && !std::regex_match(arguments[1], std::regex(R"(\d{1,4})")))) {
+    std::fputs("usage: parameter_sweep RESULTS.csv [WORKERS [threads|processes]]\n", stderr);
     return 2;
   }
   const int workers = arguments.size() > 1 ? std::stoi(arguments[1]) : isopool::usable_cpus();
   ResultFile results(arguments[0]);
-  if (arguments.size() > 2 && arguments[2] == "threads") {
+  if (kind == "threads") {
     sweep(isopool::ThreadPoolExecutor(workers), results);
   } else {
     sweep(isopool::ProcessPoolExecutor(workers), results);

@@ -107,7 +107,17 @@ void WrittenMemory::require_disjoint() {
   if (std::ranges::adjacent_find(parts_, overlap) == parts_.end()) return;
   throw std::invalid_argument(
       "isopool: two elements that for_each is to change overlap, so one change would be lost; give each "
-      "element once, or take one of them by const reference");
+      "element once, and take by const reference what the task only reads");
+}
+
+void refuse_shifted_overlap(Bytes written, Bytes read) {
+  const auto starts_before_end = [](Bytes one, Bytes other) {
+    return std::less()(one.data(), std::to_address(other.end()));
+  };
+  if (!starts_before_end(written, read) || !starts_before_end(read, written)) return;
+  if (written.data() == read.data() && written.size() == read.size()) return;
+  throw std::invalid_argument(
+      "isopool: an item of for_each would read an element that another item changes; read from a copy");
 }
 
 void refuse_retries_in_place(const MapOptions& options) {

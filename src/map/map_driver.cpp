@@ -59,6 +59,12 @@ MapDriver::~MapDriver() {
 
 void MapDriver::follow(MapDriver& source) {
   source.state_->changed->forward_to(state_->changed);
+  if (!source.was_read_) {
+    // An item keeps its index from stage to stage, and a sum must not depend on what finishes first.
+    const os::LockGuard lock(source.state_->mutex);
+    source.state_->ordered = true;
+    source.state_->completed.clear();
+  }
   // On one pool, these items would otherwise queue behind all of the source's.
   const int ahead = std::min(source.task_options_.priority, std::numeric_limits<int>::max() - 1) + 1;
   if (source.backend_ == backend_ && task_options_.priority >= source.own_priority_)
@@ -334,6 +340,9 @@ void MapDriver::stop_and_wait() noexcept {
 }
 
 std::exception_ptr MapDriver::timeout_error() const {
+  if (use_ != MapUse::map)
+    return std::make_exception_ptr(
+        TimeoutError("the loop was not finished after " + describe(limit_.timeout.duration())));
   return std::make_exception_ptr(TimeoutError("the map was not finished after " +
                                               describe(limit_.timeout.duration()) + ": " +
                                               std::to_string(read_) + " results had been read"));

@@ -20,7 +20,8 @@ class MapState {
       : chunk_sizer(chunk_size), ordered(is_ordered) {}
 
   ChunkSizer chunk_sizer;
-  const bool ordered;
+  /// The reader may set it once. A batch that misses that adds one entry to `completed`, which nobody reads.
+  std::atomic<bool> ordered;
   std::shared_ptr<MapProgress> progress;  // null if nobody asked
   const std::shared_ptr<MapSignal> changed = std::make_shared<MapSignal>();
 

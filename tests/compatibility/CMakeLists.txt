@@ -7,6 +7,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 find_package(isopool REQUIRED COMPONENTS mpi)
+set(PROJECT_SOURCE_DIR ${RELEASE_DIR})
 include(${RELEASE_DIR}/cmake/targets.cmake)
 enable_testing()
 

@@ -133,6 +133,7 @@ TYPED_TEST(ForEach, RefusesWritesThatWouldBeLostBeforeAnyItemRuns) {
   const auto twice =
       numbers(4) | std::views::transform([&](int n) -> int& { return row.at(n % 2 == 0 ? 0 : 1); });
   EXPECT_THROW(pool.for_each(scale, twice, broadcast(2)), std::invalid_argument);
+  EXPECT_THROW(pool.for_each(scale, std::span(row).subspan(1), row), std::invalid_argument);
   EXPECT_EQ(pool.stats().submitted, 0U);
   pool.for_each(swap, row, row | std::views::drop(2));
   EXPECT_EQ(row, (std::vector{2, 3, 0, 1}));

@@ -33,6 +33,17 @@ TYPED_TEST(Pipelines, AnItemThatFailedEarlierHasThatErrorAtItsIndex) {
   EXPECT_EQ(second.runs.value(), 6);
 }
 
+TYPED_TEST(Pipelines, AnUnorderedFirstStageIsReadInInputOrder) {
+  TypeParam pool(2);
+  auto first = ScriptedSquare::create();
+  first.waits_at_gate = 0;
+  MapResults<int> unordered = pool.map({.chunk_size = 1, .ordered = false}, first, numbers(5));
+  while (pool.stats().succeeded != 4) std::this_thread::yield();
+  MapResults<int> second = pool.map(add, std::move(unordered), broadcast(0));
+  first.gate.open();
+  EXPECT_EQ(second.to_vector(), squares(5));
+}
+
 TYPED_TEST(Pipelines, LaterStagesFinishItemsWhileTheFirstStillRuns) {
   TypeParam pool(2);
   auto first = ScriptedSquare::create();

@@ -55,6 +55,8 @@ TEST(ParameterSweep, ReadsWhatASpreadsheetSavesAndLeavesAnyOtherFileAlone) {
   std::ofstream(saved)
       << "\xEF\xBB\xBF\"reorder_below\",order_size,sold,missed,profit\r\n5,20,1,2,-3\r\n,,,,\r\n";
   EXPECT_EQ(sweep_to_the_end({saved}), "99 trials to run");
+  std::ofstream(saved, std::ios::app) << "a note";
+  EXPECT_EQ(sweep_to_the_end({saved}), "1");
 
   const std::string other = scratch_path();
   std::ofstream(other) << "my notes";

@@ -271,7 +271,8 @@ class BasicExecutor : public ExecutorBase {
     static_assert(
         MapInputs<Inputs...>,
         "isopool: each argument of map after the task must be a range, or else a value for all items "
-        "in isopool::broadcast(); give at least one range, and put any options before the task");
+        "in isopool::broadcast(); give at least one range, and put any options before the task. The same "
+        "holds for for_each(task, ranges...), and for reduce and fold(combine, init, task, ranges...)");
   }
 
   template <class T, class F>

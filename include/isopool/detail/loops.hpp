@@ -7,6 +7,7 @@
 #include <memory>
 #include <numeric>
 #include <ranges>
+#include <span>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -105,7 +106,7 @@ class Loops {
         ((Writable<Params> && is_instance_of<std::remove_cvref_t<Inputs>, SharedArray>) || ...);
 
     explicit Bound(Inputs&&... inputs)
-        : items_(std::min({size_if_known(inputs)...})),
+        : items_(count_and_check(inputs...)),
           inputs_(LoopInputFor<Calls, Params, Inputs>(std::forward<Inputs>(inputs), items_)...) {
       WrittenMemory memory;
       std::apply(
@@ -145,6 +146,30 @@ class Loops {
         return static_cast<std::size_t>(std::ranges::size(input));
       } else {
         return endless;
+      }
+    }
+
+    static std::size_t count_and_check(Inputs&... inputs) {
+      const std::size_t items = std::min({size_if_known(inputs)...});
+      if constexpr ((Writable<Params> || ...)) {
+        const std::array rows{bytes_if_contiguous(inputs, items)...};
+        const std::array writes{Writable<Params>...};
+        for (std::size_t written = 0; written != rows.size(); ++written) {
+          for (std::size_t read = 0; read != rows.size(); ++read) {
+            if (writes[written] && !writes[read]) refuse_shifted_overlap(rows[written], rows[read]);
+          }
+        }
+      }
+      return items;
+    }
+
+    template <class Input>
+    static std::span<const std::byte> bytes_if_contiguous([[maybe_unused]] Input& input,
+                                                          [[maybe_unused]] std::size_t items) {
+      if constexpr (std::ranges::contiguous_range<Input> && std::ranges::sized_range<Input>) {
+        return std::as_bytes(std::span(std::ranges::data(input), items));
+      } else {
+        return {};
       }
     }
 
@@ -266,13 +291,18 @@ class Loops {
     static_assert(
         fits,
         "isopool: the sum has the type of the initial value, and what the task and combine return must "
-        "convert to that without narrowing; write 0.0 for a sum of doubles, and 0L for one of longs");
+        "convert to that without narrowing, as must the sum to what combine takes; write 0.0 for a sum of "
+        "doubles, and 0L for one of longs");
     if constexpr (is_fold && fits) {
-      constexpr bool adds_in_place =
-          std::is_copy_constructible_v<Sum> && binds_for_writing_first<F, Sum, Params...>();
+      // A task that returns the new sum, as std::accumulate's does, would leave the identity as the result.
+      using Returned = std::invoke_result_t<CalleeOf<TaskUse::map, F, Sum&, Params...>, Sum&, Params...>;
+      constexpr bool adds_in_place = std::is_copy_constructible_v<Sum> &&
+                                     binds_for_writing_first<F, Sum, Params...>() &&
+                                     (std::is_reference_v<Returned> || !std::is_convertible_v<Returned, Sum>);
       static_assert(
           adds_in_place,
-          "isopool: the task of fold must take the sum by non-const reference, and the sum must be copyable");
+          "isopool: the task of fold must take the sum by non-const reference, add to it in place, and not "
+          "return a sum. The sum must be copyable. To add up what a task returns, use reduce");
       return adds_in_place;
     } else {
       return fits;

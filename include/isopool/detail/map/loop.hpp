@@ -31,6 +31,9 @@ class WrittenMemory {
   std::vector<std::span<const std::byte>> parts_;
 };
 
+/// Throws std::invalid_argument if an item would read what another writes, which makes the result a race.
+void refuse_shifted_overlap(std::span<const std::byte> written, std::span<const std::byte> read);
+
 /// Throws std::invalid_argument if there are any.
 void refuse_retries_in_place(const MapOptions& options);
 
