@@ -112,7 +112,7 @@ TYPED_TEST(Reduce, AFailureStopsTheRestAndIsThrownOnceNoneRuns) {
 
   task.throws = ScriptedSquare::none;
   EXPECT_TRUE(holds<TaskTimeout>(sum({.task = {.timeout = 500ms}, .chunk_size = 10}), "(item 1)"));
-  EXPECT_TRUE(holds<TimeoutError>(sum({.timeout = 100ms, .chunk_size = 10}), "the map was not finished"));
+  EXPECT_TRUE(holds<TimeoutError>(sum({.timeout = 100ms, .chunk_size = 10}), "the loop was not finished"));
   EXPECT_EQ(pool.stats().running + pool.stats().pending, 0U);
 }
 
