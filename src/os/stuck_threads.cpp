@@ -145,6 +145,7 @@ void start_runtime_threads(const std::function<void()>& action) {
 }
 
 bool would_handle(pid_t process, int signal) noexcept {
+  if (&__tsan_init != nullptr) return false;  // it holds signals back in the fork of a process with threads
   try {
     const ThreadStatus status("/proc/" + std::to_string(process));
     return (status.is_sleeping() || status.is_running()) &&

@@ -20,7 +20,7 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize") # A sanitizer replaces the allocato
 endif()
 foreach(program IN LISTS programs)
   add_executable(isopool_${program} programs/${program}.cpp)
-  target_link_libraries(isopool_${program} PRIVATE isopool::isopool)
+  target_link_libraries(isopool_${program} PRIVATE isopool::isopool isopool_exception_release)
   target_compile_options(isopool_${program} PRIVATE -O0)
   isopool_warnings(isopool_${program})
 endforeach()

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "kit/fault_test.hpp"
+#include "support/sanitized.hpp"
 
 namespace faults {
 
@@ -45,6 +46,7 @@ TEST_F(StuckWorker, ALockThatWasHeldAtTheForkFailsOneTaskAndNamesTheCure) {
   EXPECT_EQ(pool.stats().workers_started, 2U);
 }
 
+#ifndef ISOPOOL_TEST_THREAD_SANITIZED  // It runs no signal handler in a worker that waits.
 TEST_F(StuckWorker, TheErrorSaysWhereItWaitedAndATimeoutIsKept) {
   ProcessPool pool(3);
   const auto on_two_threads = [] { return std::async(std::launch::async, wait_for_nobody).get(); };
@@ -55,6 +57,7 @@ TEST_F(StuckWorker, TheErrorSaysWhereItWaitedAndATimeoutIsKept) {
   EXPECT_TRUE(holds<Deadlock>(together.exception()));
   EXPECT_TRUE(contains(caught_as<TaskTimeout>(timed.exception()).stack_trace(), "wait_for_nobody"));
 }
+#endif
 
 TEST_F(StuckWorker, OneThatBlocksSignalsEndsWithNoTrace) {
   ProcessPool pool(2);
@@ -85,6 +88,7 @@ TEST_F(StuckWorker, AnInitializerOrAnActorIsEndedToo) {
                "waited for each other"));
 }
 
+#ifndef ISOPOOL_TEST_THREAD_SANITIZED  // It runs no signal handler in a worker that waits.
 sem_t posted_by_handler;
 
 int wait_for_signal(int signal) {
@@ -113,6 +117,7 @@ TEST_F(StuckWorker, AWaitThatSomethingElseCanEndIsLeftAlone) {
   board().released.add();
   for (const IntFuture& future : futures) EXPECT_FALSE(future.exception());
 }
+#endif
 
 #ifndef ISOPOOL_TEST_SANITIZED  // A sanitizer has a thread that wakes.
 long wakeups_of_other_threads() {

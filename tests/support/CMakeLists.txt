@@ -4,9 +4,13 @@ target_compile_features(isopool_test_support PUBLIC cxx_std_20)
 target_link_libraries(isopool_test_support PUBLIC Boost::serialization GTest::gtest)
 isopool_warnings(isopool_test_support)
 
+# Every program that lets an exception cross threads links this.
+add_library(isopool_exception_release INTERFACE)
+target_link_libraries(isopool_test_support PUBLIC isopool_exception_release)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
-  target_sources(isopool_test_support PRIVATE exception_release.cpp)
-  target_link_options(isopool_test_support INTERFACE
+  add_library(isopool_exception_wrappers STATIC exception_release.cpp)
+  target_link_libraries(isopool_exception_release INTERFACE isopool_exception_wrappers)
+  target_link_options(isopool_exception_release INTERFACE
     LINKER:--wrap=__cxa_end_catch,--wrap=_ZNSt15__exception_ptr13exception_ptr10_M_releaseEv
     LINKER:--undefined=__wrap___cxa_end_catch)
 endif()
