@@ -86,7 +86,7 @@ std::size_t MapDriver::window() const noexcept {
   const auto workers = static_cast<std::size_t>(backend_->max_workers());
   // The reader of items that take no memory can sleep for milliseconds at a time. A fold's sums take some.
   if (grouping_)
-    return (is_weightless_ && use_ == MapUse::reduce ? 32 : 4) * grouping_->size_at(submitted_) * workers;
+    return (is_weightless_ && use_ == MapUse::reduce ? 256 : 4) * grouping_->size_at(submitted_) * workers;
   if (is_weightless_)
     return 32 * std::max<std::size_t>(state_->chunk_sizer.size(), ChunkSizer::largest_adaptive) * workers;
   // Enough slices to keep the workers busy while the reader is away. Only cheap items make large slices.
