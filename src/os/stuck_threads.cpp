@@ -99,7 +99,8 @@ SignalSet without_internal_signals(SignalSet signals) {
 
 std::optional<StuckThreads> find_stuck_threads(pid_t process, std::span<const pid_t> others,
                                                const void* own_lock) {
-  constexpr std::uint32_t awaited_guard = 0x10100;  // how libstdc++ marks a static under construction
+  // ThreadSanitizer and libstdc++ each have their own mark for an awaited static under construction.
+  const std::uint32_t awaited_guard = &__tsan_init != nullptr ? 0x30000 : 0x10100;
   const std::string folder = "/proc/" + std::to_string(process);
   const unsigned renamings_before = renamings;
   const std::vector<pid_t> threads = threads_of(process);
