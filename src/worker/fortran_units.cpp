@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "os/clock.hpp"
+#include "os/fork.hpp"
 #include "os/glibc.hpp"
 #include "os/modules.hpp"
 #include "os/proc.hpp"
@@ -63,30 +64,50 @@ std::vector<FlushUnit> find_usable_runtimes() {
   return found;
 }
 
-/// Flushes on a thread of its own, which is left behind if it stays asleep on a lock. Returns whether it
-/// finished.
-bool try_flush(FlushUnit flush, int* unit) {
-  constexpr std::chrono::milliseconds longest_statement{50};
-  struct Progress {
-    std::atomic<pid_t> thread = 0;
-    std::atomic<bool> is_done = false;
+struct RunningFlush {
+  /// Returns false if its thread stays asleep on a lock.
+  bool await() const {
+    constexpr std::chrono::milliseconds longest_statement{50};
+    for (Clock::time_point awake = Clock::now(); !is_done && Clock::now() - awake < longest_statement;) {
+      std::this_thread::yield();
+      if (thread == 0 || os::is_making_progress(thread)) awake = Clock::now();
+    }
+    return is_done;
+  }
+
+  std::atomic<pid_t> thread = 0;
+  std::atomic<bool> is_done = false;
+};
+
+/// A flush that was left behind goes on when the statement ends. The runtime closes its units at exit without
+/// their locks, so both would write the same buffer unless the exit waits.
+void await_at_exit(std::shared_ptr<const RunningFlush> flush) {
+  struct LeftBehind {
+    ~LeftBehind() {
+      for (const auto& each : std::exchange(flushes, {})) each->await();
+    }
+    std::vector<std::shared_ptr<const RunningFlush>> flushes;
   };
-  const auto progress = std::make_shared<Progress>();
+  const os::LockGuard lock(os::global_mutex());
+  static LeftBehind left;
+  std::erase_if(left.flushes, [](const auto& each) { return each->is_done.load(); });
+  left.flushes.push_back(std::move(flush));
+}
+
+/// Flushes on a thread of its own. Returns null once that has finished, or else the flush that is left
+/// behind.
+std::shared_ptr<const RunningFlush> flush_apart(FlushUnit flush, int* unit) {
+  const auto running = std::make_shared<RunningFlush>();
   const os::SignalsBlocked blocked;
   const auto body = [=] {
-    progress->thread = os::thread_id();
+    running->thread = os::thread_id();
     flush(unit);
-    progress->is_done = true;
+    running->is_done = true;
   };
   os::Thread thread("isopool-flush", body, std::size_t{64} << 10);
-  for (Clock::time_point awake = Clock::now();
-       !progress->is_done && Clock::now() - awake < longest_statement;) {
-    std::this_thread::yield();
-    if (progress->thread == 0 || os::is_making_progress(progress->thread)) awake = Clock::now();
-  }
-  const bool is_done = progress->is_done;
+  const bool is_done = running->await();
   is_done ? thread.join() : thread.detach();
-  return is_done;
+  return is_done ? nullptr : running;
 }
 
 /// Flushing a unit that is being read moves its file's offset back, and on a pipe that is an error.
@@ -108,7 +129,7 @@ void report_locked_unit() noexcept {
 
 void flush_or_give_up(FortranRuntimes& known) {
   for (const FlushUnit flush : std::exchange(known.usable, {}))
-    (try_flush(flush, nullptr) ? known.usable : known.locked).push_back(flush);
+    (flush_apart(flush, nullptr) ? known.locked : known.usable).push_back(flush);
 }
 
 [[gnu::noinline]] void flush_known_and_new(FortranRuntimes& known) noexcept {
@@ -172,15 +193,17 @@ void note_fortran_may_be_locked() noexcept { known_runtimes->may_have_left_a_sta
 
 void flush_fortran_units_unless_locked() noexcept {
   try {
-    for (const FlushUnit flush : find_usable_runtimes()) try_flush(flush, nullptr);
+    for (const FlushUnit flush : find_usable_runtimes()) flush_apart(flush, nullptr);
   } catch (const std::exception&) {  // NOLINT(*-empty-catch): finished tasks have been flushed already
   }
 }
 
 void flush_fortran_units_of_host() {
   static constinit int output_unit = 6;
-  for (const FlushUnit flush : find_runtimes())
-    try_flush(flush, may_be_reading_a_pipe() ? &output_unit : nullptr);
+  for (const FlushUnit flush : find_runtimes()) {
+    if (auto left = flush_apart(flush, may_be_reading_a_pipe() ? &output_unit : nullptr))
+      await_at_exit(std::move(left));
+  }
 }
 
 void forget_fortran_output() {

@@ -123,7 +123,9 @@ fortran_output_is_kept() {
   expect_rows "1 2" load ./librows.so
   "$CXX" -rdynamic uses_fortran.o rows.o -o uses_fortran "${flags[@]}" "$(gfortran -print-file-name=libgfortran.so)"
   expect_rows "0 1 2" linked
-  [[ $(timeout 60 ./uses_fortran inside_print >printed && xargs <printed) == 7 ]] || fail "no pool inside a statement"
+  for _ in {1..10}; do # The exit races with a flush that has waited for the statement.
+    [[ $(timeout 60 ./uses_fortran inside_print >printed && xargs <printed) == 7 ]] || fail "no pool inside a statement"
+  done
   timeout 60 ./uses_fortran throw_in_print 2>said && grep -q "left its unit locked" said || fail "a locked unit hangs"
   timeout 60 ./uses_fortran records && [[ $(<records) == 12 ]] || fail "the records are $(<records)"
   if [[ -f $LD_LIBRARY_PATH/libisopool.a ]]; then
