@@ -1,10 +1,40 @@
 #include "contract/harness.hpp"
 
 #include <algorithm>
+#include <filesystem>
+#include <fstream>
 #include <numeric>
+#include <string>
+#include <thread>
 #include <utility>
 
 namespace isopool::test {
+namespace {
+
+// The name of any thread that belongs to a pool. MPI's own lasts until the program ends.
+std::string find_pool_thread() {
+  for (const std::filesystem::path& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::string name;
+    std::ifstream(thread / "comm") >> name;
+    if (name.starts_with("isopool-") && name != "isopool-mpi") return name;
+  }
+  return "";
+}
+
+// Nobody joins the threads of a pool that its own callback has destroyed. The last of them frees the pool,
+// which detaches the others. An exit before that would look like a leak of those that have already ended.
+class PoolThreadsEnd : public testing::Environment {
+  void TearDown() override {
+    const auto limit = std::chrono::steady_clock::now() + patience;
+    while (!find_pool_thread().empty() && std::chrono::steady_clock::now() < limit)
+      std::this_thread::sleep_for(1ms);
+    EXPECT_EQ(find_pool_thread(), "");
+  }
+};
+[[maybe_unused]] const testing::Environment* const pool_threads_end =
+    testing::AddGlobalTestEnvironment(new PoolThreadsEnd);
+
+}  // namespace
 
 BusyWorkers::~BusyWorkers() { gate_.open(); }
 
