@@ -7,6 +7,7 @@
 
 #include "isopool/detail/actor_tasks.hpp"
 #include "isopool/detail/process/wire_call.hpp"
+#include "isopool/detail/run_call.hpp"
 #include "isopool/detail/schedule/actor_handle.hpp"
 #include "isopool/detail/submitter.hpp"
 #include "isopool/detail/thread/local_call.hpp"
@@ -58,6 +59,32 @@ class Actor {
     requires std::is_member_function_pointer_v<decltype(Member)>
   auto call(const TaskOptions& options, Args&&... args) const {
     return call(options, detail::MemberCall<Member>(), std::forward<Args>(args)...);
+  }
+
+  /// As `call(task, args...).take()`, with the writing back of a pool's `run`.
+  template <detail::NotOptions F, class... Args>
+  auto run(F&& task, Args&&... args) const {
+    return run(TaskOptions{}, std::forward<F>(task), std::forward<Args>(args)...);
+  }
+
+  template <class F, class... Args>
+  auto run(const TaskOptions& options, F&& task, Args&&... args) const {
+    return send<F>(task, [&](auto submitter) {
+      return detail::run_task(submitter, options, std::forward<F>(task), detail::ActorSelf<T>(),
+                              std::forward<Args>(args)...);
+    });
+  }
+
+  template <auto Member, detail::NotOptions... Args>
+    requires std::is_member_function_pointer_v<decltype(Member)>
+  auto run(Args&&... args) const {
+    return run(detail::MemberCall<Member>(), std::forward<Args>(args)...);
+  }
+
+  template <auto Member, class... Args>
+    requires std::is_member_function_pointer_v<decltype(Member)>
+  auto run(const TaskOptions& options, Args&&... args) const {
+    return run(options, detail::MemberCall<Member>(), std::forward<Args>(args)...);
   }
 
   /// As a pool's `stream`, for a task whose Emitter follows the object. Later calls wait for its end.

@@ -12,6 +12,7 @@
 #include "isopool/file_descriptor.hpp"
 #include "isopool/fork_server.hpp"
 #include "isopool/future.hpp"
+#include "isopool/host_function.hpp"
 #include "isopool/map_results.hpp"
 #include "isopool/options.hpp"
 #include "isopool/process_pool_executor.hpp"

@@ -63,6 +63,8 @@ struct TaskOptions {
   bool report = false;
   /// The same, and what a worker process prints goes into the report in place of the program's streams.
   bool capture_output = false;
+  /// The user's own number, as for a request. `this_task::tag()` gives it, and so does the task's report.
+  std::uint64_t tag = 0;
 };
 
 struct MapOptions {

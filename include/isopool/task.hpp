@@ -30,7 +30,7 @@ namespace isopool::detail {
 template <auto Function, class R, class... Params>
 void serve_function_with([[maybe_unused]] ItemStream& items) {
   if constexpr ((Writable<Params> || ...)) {
-    // Only `for_each` and `fold` take such a function, and they call it by its address.
+    // Only `run`, `for_each` and `fold` take such a function, and they call it by its address.
   } else if constexpr (signature_can_cross<std::remove_cvref_t<R>, Params...>()) {
     auto task = [](Passed<Params>... arguments) -> R {
       return Function(std::forward<Passed<Params>>(arguments)...);

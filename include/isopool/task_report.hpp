@@ -35,6 +35,8 @@ struct TaskReport {
   std::string error_output{};
   /// For a call on an actor, a number that no other actor of the program has. Otherwise zero.
   std::uint64_t actor_serial = 0;
+  /// That of its TaskOptions.
+  std::uint64_t tag = 0;
 };
 
 namespace detail {

@@ -16,4 +16,7 @@ namespace isopool::this_task {
 /// Throws InvalidStateError outside a task or initializer.
 [[nodiscard]] std::uint64_t worker_serial();
 
+/// The task's `TaskOptions::tag`. In a HostFunction it is that of the calling task, and elsewhere zero.
+[[nodiscard]] std::uint64_t tag() noexcept;
+
 }  // namespace isopool::this_task

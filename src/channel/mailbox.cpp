@@ -37,6 +37,16 @@ void ParentMailbox::answer(const Answer& answer) noexcept {
   os::futex_wake(control_.answered, os::FutexScope::shared);
 }
 
+void ParentMailbox::reply(const HostReply& reply) noexcept {
+  control_.reply_kind = reply.kind;
+  control_.reply_size = reply.bytes.size();
+  copy_bytes(control_.reply.data(), reply.bytes.data(), reply.bytes.size());
+  // This releases it to await_reply(). Each side stores and then loads, so one always sees the other.
+  control_.replies.store(++replies_);
+  if (status_.spinning_for.load() != scramble(replies_))
+    os::futex_wake(control_.replies, os::FutexScope::shared);
+}
+
 void ParentMailbox::set_flow(Ticket ticket, const StreamFlow& flow) noexcept {
   // Each of the three only rises, so any mix of old and new is safe. The ticket releases the first ones.
   control_.flow_values.store(flow.values);
@@ -84,6 +94,19 @@ Answer WorkerMailbox::await_answer() noexcept {
     if (!spinner.spin()) os::futex_wait(control_.answered, asked_ - 1, os::FutexScope::shared);
   }
   return control_.answer;
+}
+
+HostReply WorkerMailbox::await_reply(const std::function<void()>& wake_parent) noexcept {
+  const std::uint32_t before = replies_++;
+  status_.spinning_for.store(scramble(replies_), std::memory_order_relaxed);
+  for (os::Spinner spinner; control_.replies.load() == before;) {
+    // Not at once: the thread that ran the last call usually comes to look within a microsecond.
+    if (spinner.will_yield()) wake_parent();
+    if (spinner.spin()) continue;
+    status_.spinning_for.store(0);
+    os::futex_wait(control_.replies, before, os::FutexScope::shared);
+  }
+  return {control_.reply_kind, std::span(control_.reply).first(control_.reply_size)};
 }
 
 }  // namespace isopool::detail

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "channel/guarded_pages.hpp"
 #include "channel/item_mark.hpp"
 #include "channel/read_count.hpp"
+#include "channel/record.hpp"
 #include "channel/result_ring.hpp"
 #include "channel/run_ring.hpp"
 #include "channel/run_word.hpp"
@@ -41,6 +43,19 @@ struct Request {
 struct Answer {
   Region region{};
   int error = 0;
+};
+
+/// The answer to a `host_call` frame.
+struct HostReply {
+  enum class Kind : std::uint8_t {
+    value,         // the result's bytes, and none for a post
+    value_record,  // a PayloadRecord. The worker now holds all that it names.
+    error_record,  // the same of an exception
+    out_of_memory,
+  };
+
+  Kind kind{};
+  Bytes bytes{};
 };
 
 /// What the parent asks of a slice that has been taken. Each includes the one before it.
@@ -83,6 +98,10 @@ struct MailboxControl {
   std::atomic<StreamFlow::Mode> flow_mode;
   os::FutexWord flow_changes;
   std::array<std::byte, std::size_t{48} << 10> task_id;  // a TaskIdentity, in the answer to `identify_task`
+  alignas(cache_line) os::FutexWord replies;             // counts HostReplies. A small one shares this line.
+  HostReply::Kind reply_kind;
+  std::size_t reply_size;
+  std::array<std::byte, largest_record> reply;
 };
 
 /// Written by the worker, and by whatever its tasks do.
@@ -91,6 +110,7 @@ struct MailboxStatus {
   alignas(cache_line) SharedWord asked;  // scrambled: counts requests
   SharedWord sleeping_on;                // scrambled: `wakes`, while the worker sleeps and has not been woken
   Request request;
+  alignas(cache_line) SharedWord spinning_for;  // scrambled: the count of replies that needs no wake-up
   CrashTrace crash;
   ResultRingLayout ring;
   RunRingLayout runs;
@@ -131,6 +151,9 @@ class ParentMailbox {
   /// Goes before the answer. False if it is too long.
   [[nodiscard]] bool set_task_id(Bytes id) noexcept;
 
+  /// The worker waits for one at a time.
+  void reply(const HostReply& reply) noexcept;
+
   /// Requests for a later ticket replace those for an earlier one, which the worker has finished.
   void request_stop(Ticket ticket, StopRequest request) noexcept;
 
@@ -162,6 +185,7 @@ class ParentMailbox {
   RunReader runs_;
   std::uint32_t wakes_ = 1;
   std::uint32_t requests_taken_ = 0;
+  std::uint32_t replies_ = 0;
 };
 
 /// The worker's end.
@@ -177,6 +201,11 @@ class WorkerMailbox {
   [[nodiscard]] bool try_enter(RunState next) noexcept {
     Word expected = std::exchange(run_, next.scrambled());
     return status_.run.compare_exchange_strong(expected, run_);
+  }
+  /// Whether the last state that this worker entered was that of a running item.
+  [[nodiscard]] bool is_running() const noexcept {
+    const std::optional<RunState> state = RunState::read(run_);
+    return state && state->phase() == RunState::Phase::running;
   }
   [[nodiscard]] bool is_marked_killed() const noexcept {
     const std::optional<RunState> state = RunState::read(status_.run.load());
@@ -230,6 +259,10 @@ class WorkerMailbox {
   void ask(const Request& request) noexcept;
   [[nodiscard]] Answer await_answer() noexcept;
 
+  /// Waits for the next reply, which lasts until the worker asks for another. Calls `wake_parent` unless that
+  /// comes at once.
+  [[nodiscard]] HostReply await_reply(const std::function<void()>& wake_parent) noexcept;
+
  private:
   MailboxPages pages_;
   MailboxControl& control_ = pages_.parent_part();
@@ -238,6 +271,7 @@ class WorkerMailbox {
   RunWriter runs_;
   Word run_ = RunState(RunState::Phase::idle).scrambled();
   std::uint32_t asked_ = 0;
+  std::uint32_t replies_ = 0;
 };
 
 }  // namespace isopool::detail

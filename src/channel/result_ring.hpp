@@ -28,6 +28,8 @@ enum class FrameKind : std::uint8_t {
   cut_short,       // emit() was refused
   full,            // an EmittedSoFar: the task can do nothing until it gets more room
 
+  host_call,  // the arguments of a call to a host function, or their PayloadRecord; then a HostCallTrailer
+
   run_begins,  // a RunStart: the next items' results are in the worker's run ring
   run_ends,    // the last mark of that run
 
@@ -53,6 +55,13 @@ struct SliceCost {
 struct EmittedSoFar {
   std::uint64_t values;
   std::uint64_t bytes;
+};
+
+/// It comes last, so that the arguments can be saved before their form is known.
+struct HostCallTrailer {
+  std::uint64_t function;   // its name
+  std::uint32_t kind;       // a HostCall::Kind
+  std::uint32_t is_record;  // zero if the arguments are only bytes
 };
 
 /// Time that does not count towards the running item's timeout.

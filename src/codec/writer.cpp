@@ -55,9 +55,9 @@ void Writer::write_array(const std::shared_ptr<Extent>& extent, bool writable) {
   if (index == attachments_.size()) {
     if (index == attachment_limit) {
       throw SerializationError("a task or result can carry at most " + std::to_string(attachment_limit) +
-                               " SharedArrays and FileDescriptors; use fewer and larger ones");
+                               " SharedArrays, FileDescriptors and HostFunctions; use fewer and larger ones");
     }
-    if (extent->use != Use::descriptor && extent->file != Heap::current()->file) {
+    if (extent->use == Use::array && extent->file != Heap::current()->file) {
       throw SerializationError(
           "this SharedArray was made before a fork(), by the parent process or by a static initializer under "
           "StartMethod::spawn; copy it first");

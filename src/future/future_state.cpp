@@ -168,6 +168,17 @@ void FutureCore::await_value_slowly(Timeout timeout) {
   if (is_taken()) throw_taken();
 }
 
+void FutureCore::await_value_or_end_task() try { await_value({}); } catch (...) {
+  if (is_settled() || is_inherited()) throw;
+  interrupt(Interruption::kill);
+  Goals goals(Goals::Need::all, [this](Goals& list) { list.add(*this); });
+  for (WatchedWait watch(goals);;) {
+    const std::uint32_t seen = state_.load(std::memory_order_acquire);
+    if (status_in(seen) > Status::running) throw;
+    watch.sleep({state_, seen, never, job()}, pool().get());
+  }
+}
+
 std::exception_ptr FutureCore::await_exception(Timeout timeout) {
   await_done(timeout);
   return error_;

@@ -9,7 +9,7 @@ void Goals::fill() {
   if (!list_) return;
   list_(*this);
   list_ = nullptr;
-  if (need_ == Need::any)
+  if (need_ != Need::all)
     jobs_.sort(
         [](const Goal& a, const Goal& b) { return a.job->scheduling.order < b.job->scheduling.order; });
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <list>
 #include <unordered_set>
@@ -14,7 +15,11 @@ namespace isopool::detail {
 class Goals {
  public:
   /// Whether the wait ends only once all of them have.
-  enum class Need : bool { all, any };
+  enum class Need : std::uint8_t {
+    all,
+    any,
+    each_in_turn  // this wait ends with any, but its caller then waits for the others
+  };
 
   /// `list` calls `add()` for what the wait is directly for.
   Goals(Need need, std::function<void(Goals&)> list) noexcept : need_(need), list_(std::move(list)) {}
@@ -31,6 +36,8 @@ class Goals {
   /// oldest. Beneath another, it could not return when the oldest ends, and that other may wait for just
   /// that.
   [[nodiscard]] bool any_subtask(const std::function<bool(Job&)>& accept);
+  /// Whether the waiting thread cannot go on until every job has ended.
+  [[nodiscard]] bool needs_every_job() { return fill(), need_ != Need::any || jobs_.size() == 1; }
   /// Whether any of them waits for another future.
   [[nodiscard]] bool has_derived() { return fill(), !derived_.empty(); }
   [[nodiscard]] bool is_derived(const FutureCore* future) const { return derived_.contains(future); }

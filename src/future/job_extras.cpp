@@ -23,6 +23,7 @@ TaskTerms terms_from(const TaskOptions& options) {
   }
   return {.timeout = options.timeout,
           .deadline = std::max(options.deadline.value_or(never), at_once),
+          .tag = options.tag,
           .retries = options.retries,
           .priority = options.priority,
           .is_reported = options.report || options.capture_output,
@@ -58,7 +59,8 @@ TaskReport* open_report(Job& job, ItemIndex item) noexcept {
     if (!report) {
       report = std::make_shared<TaskReport>(TaskReport{.task_name = job.extras->task_name,
                                                        .submitted = job.extras->submitted,
-                                                       .actor_serial = job.extras->actor_serial});
+                                                       .actor_serial = job.extras->actor_serial,
+                                                       .tag = job.extras->terms.tag});
     }
   } catch (const std::bad_alloc&) {
     return nullptr;

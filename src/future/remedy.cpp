@@ -6,6 +6,7 @@
 
 #include "future/describe.hpp"
 #include "future/out_of_memory.hpp"
+#include "future/running_host_call.hpp"
 #include "isopool/errors.hpp"
 
 namespace isopool::detail {
@@ -108,9 +109,12 @@ std::exception_ptr deadlock_error(const Remedy& remedy, const UserWait& wait, co
           "this task's inputs can never come: its pool's shutdown waits for it, and every other thread of "
           "the program waits too. Set its promise before the shutdown, or pass cancel_futures");
     }
-    return Deadlock(
-        std::string(wait.is_in_user_code ? "a task or callback" : "this thread") + " would wait for " +
-        awaited + " for ever, since every other thread of the program waits too. " + cause_and_cure(remedy));
+    return Deadlock(std::string(RunningHostCall::current != nullptr ? "a host function"
+                                : wait.is_in_user_code              ? "a task or callback"
+                                                                    : "this thread") +
+                    " would wait for " + awaited +
+                    " for ever, since every other thread of the program waits too. " +
+                    cause_and_cure(remedy));
   });
 }
 

@@ -24,9 +24,9 @@ struct UserWait {
   Purpose purpose = Purpose::result;
   const WatchedPool* pool = nullptr;
   std::thread::id thread = std::this_thread::get_id();
-  bool is_in_user_code = false;  // a task or a callback, which others may be waiting for
+  bool is_in_user_code = false;  // a task, callback or host function, which others may be waiting for
   bool has_reported = false;
-  bool has_own_work = false;  // a subtask that it waits for, or callbacks that it holds up
+  bool has_own_work = false;  // a subtask that it waits for, or callbacks or host calls that it holds up
 };
 
 struct StalledPool {

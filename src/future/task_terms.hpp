@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 
 #include "isopool/timeout.hpp"
 
@@ -19,6 +20,7 @@ struct TaskTerms {
 
   Timeout timeout{};
   Deadline deadline = never;
+  std::uint64_t tag = 0;
   int retries = 0;
   int priority = 0;
   bool is_reported = false;  // for its future, or for `on_task_done`

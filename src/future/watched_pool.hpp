@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <thread>
+#include <unordered_set>
 #include <vector>
 
 #include "isopool/detail/future/job.hpp"
@@ -25,15 +26,21 @@ class WatchedPool {
 
   // A thread starves if it waits for a job that has no worker.
 
-  /// Whether tasks are queued while every worker waits in `emit` or starves.
+  /// Whether tasks are queued while every worker starves, or waits in `emit` or for a host function.
   [[nodiscard]] virtual bool is_blocked() noexcept = 0;
   /// Whether the job is this pool's, and needs no more than a worker to finish.
   [[nodiscard]] virtual bool needs_worker(const Job& job) noexcept = 0;
   /// Says so of the calling thread. Only `true` can throw.
   virtual void set_starving(bool is_starving) = 0;
-  /// Adds a spare worker if the pool is blocked, and the readers of its streams all starve. The first spare
-  /// needs a wait that `is_overdue`. Returns whether it has added one.
+  /// Adds a spare worker if the pool is blocked, and the threads that its workers wait for all starve. The
+  /// first spare needs a wait that `is_overdue`. Returns whether it has added one.
   virtual bool relieve(bool is_overdue) noexcept = 0;
+
+  /// Nothing stands for all of the pool's.
+  using AwaitedJobs = std::optional<std::unordered_set<const Job*>>;
+  /// The calling thread runs that host function, and waits for those jobs. Fails their queued calls to it,
+  /// unless it is `only_ask`ed. Returns whether there were any.
+  virtual bool refuse_calls(std::uint64_t function, const AwaitedJobs& jobs, bool only_ask) noexcept = 0;
 
   /// A stream whose task waits in `emit`.
   struct FullStream {

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "future/callback_loop.hpp"
+#include "future/running_host_call.hpp"
 
 namespace isopool::detail {
 namespace {
@@ -21,9 +22,10 @@ constexpr std::chrono::milliseconds hurried_pause{10};
 UserWait WatchedWait::describe() const noexcept {
   return {.purpose = purpose_,
           .pool = purpose_ != UserWait::Purpose::result ? pool_ : nullptr,
-          .is_in_user_code = SubtaskRunner::current != nullptr || CallbackLoop::current() != nullptr,
+          .is_in_user_code = SubtaskRunner::current != nullptr || CallbackLoop::current() != nullptr ||
+                             RunningHostCall::current != nullptr,
           .has_reported = has_reported_,
-          .has_own_work = has_subtask_};
+          .has_own_work = has_subtask_ || holds_up_host_calls_};
 }
 
 [[gnu::noinline]] bool WatchedWait::sleep_and_look(const Wait& wait) {
@@ -43,6 +45,11 @@ UserWait WatchedWait::describe() const noexcept {
       // A callback cannot be cut short, so a short wait with a deadline runs none.
       if (((wait.deadline == never || elapsed >= first_look) && run_callback()) || run_subtask(wait))
         return true;
+      if (RunningHostCall::current != nullptr && wait.deadline == never &&
+          refuse_host_calls(/*is_stalled=*/false)) {
+        start_ = never;  // other items are likely to make the same call soon
+        return true;
+      }
       if (is_long) look_at_pools(elapsed >= stall_patience);
       if (is_long && wait.deadline == never) {
         order = Sleeper::sleep(wait, describe(), until);
@@ -84,6 +91,23 @@ bool WatchedWait::run_callback() {
   return callbacks->run_awaited([&](const FutureCore* future) { return goals_->is_derived(future); });
 }
 
+bool WatchedWait::refuse_host_calls(bool is_stalled) {
+  WatchedPool::AwaitedJobs jobs;
+  if (goals_ != nullptr) {
+    jobs.emplace();
+    static_cast<void>(goals_->any_job([&](const Job& job) { return jobs->insert(&job), false; }));
+  }
+  const bool is_sure =
+      is_stalled || (goals_ != nullptr ? goals_->needs_every_job() : purpose_ != UserWait::Purpose::result);
+  bool has_found = false;
+  for (const std::shared_ptr<WatchedPool>& pool : WatchedPool::all()) {
+    if (goals_ != nullptr || pool.get() == pool_)
+      has_found |= pool->refuse_calls(RunningHostCall::current->function, jobs, /*only_ask=*/!is_sure);
+  }
+  holds_up_host_calls_ = has_found && !is_sure;
+  return has_found && is_sure;
+}
+
 void WatchedWait::look_at_pools(bool is_overdue) {
   for (const std::shared_ptr<WatchedPool>& pool : WatchedPool::all()) {
     if (purpose_ == UserWait::Purpose::result) {
@@ -105,6 +129,7 @@ void WatchedWait::carry_out(const Remedy& remedy, const Wait& wait) {
   switch (remedy.kind) {
     case Remedy::Kind::run_own_work:
       if (has_subtask_) return SubtaskRunner::current->become_eager();
+      if (holds_up_host_calls_) return static_cast<void>(refuse_host_calls(/*is_stalled=*/true));
       stop_starving();
       while (!wait.is_over() && CallbackLoop::current()->run_next()) {
       }

@@ -3,6 +3,7 @@
 //   it is in                        and waits for                          so it
 //   a callback                      a callback that is queued behind it    runs that callback
 //   a thread pool's task            a queued task of that pool             runs that task
+//   a host function                 a task that has called that function   fails that call
 //   any thread                      a pool whose workers all wait for it   has the pool add a spare worker
 //   a program that waits for itself anything                               carries out a Remedy
 #pragma once
@@ -25,6 +26,8 @@ class WatchedWait {
   WatchedWait(const char* awaited, WatchedPool* full_pool) noexcept : awaited_(awaited), pool_(full_pool) {}
   /// For a shutdown of that pool, or an exit. These throw nothing.
   WatchedWait(UserWait::Purpose purpose, WatchedPool* pool) noexcept : purpose_(purpose), pool_(pool) {}
+  /// For jobs that may be using the caller's data. This too throws nothing.
+  explicit WatchedWait(Goals& goals) noexcept : purpose_(UserWait::Purpose::shutdown), goals_(&goals) {}
   WatchedWait(const WatchedWait&) = delete;
   WatchedWait& operator=(const WatchedWait&) = delete;
   ~WatchedWait() {
@@ -45,6 +48,8 @@ class WatchedWait {
   [[nodiscard]] bool run_subtask_eagerly(const Wait& wait);
   [[nodiscard]] bool run_subtask(const Wait& wait);
   [[nodiscard]] bool run_callback();
+  /// Returns whether it has refused any. Unless `is_stalled`, it refuses only what the wait surely needs.
+  bool refuse_host_calls(bool is_stalled);
   void look_at_pools(bool is_overdue);
   void carry_out(const Remedy& remedy, const Wait& wait);
 
@@ -57,8 +62,9 @@ class WatchedWait {
   const char* const awaited_ = nullptr;
   Goals* const goals_ = nullptr;
   WatchedPool* const pool_ = nullptr;
-  Clock::time_point start_ = never;  // of the first sleep
-  bool has_subtask_ = false;         // that it could run, as of the last look
+  Clock::time_point start_ = never;   // of the first sleep
+  bool has_subtask_ = false;          // that it could run, as of the last look
+  bool holds_up_host_calls_ = false;  // of jobs that it waits for, as of the last look
   bool has_reported_ = false;
   std::vector<std::shared_ptr<WatchedPool>> starved_on_;
 };

@@ -9,7 +9,7 @@
 namespace isopool::detail {
 namespace {
 
-constinit std::atomic<std::uint64_t> next_descriptor_name = std::uint64_t{1} << 63;
+constinit std::atomic<std::uint64_t> next_descriptor_name = first_descriptor_name;
 
 /// Guarded by the global mutex. Never destroyed, since a FileDescriptor may be a static object.
 std::unordered_map<std::uint64_t, std::weak_ptr<DescriptorExtent>>& open_extents() {

@@ -28,7 +28,7 @@ class DescriptorExtent : public Extent {
       : Extent(std::move(descriptor), {name, 0}, Use::descriptor) {}
 };
 
-[[nodiscard]] constexpr bool names_descriptor(Region region) noexcept { return region.size == 0; }
+inline constexpr std::uint64_t first_descriptor_name = std::uint64_t{1} << 63;
 
 inline constexpr const char* descriptors_stay_local =
     "a FileDescriptor cannot cross to another machine; pass a path or an address, and open it in the task";

@@ -26,9 +26,10 @@ struct Region {
 };
 
 enum class Use : std::uint8_t {
-  array,       // zero-filled, and visible in forked children
-  scratch,     // holds one large payload, and may start with an earlier one's bytes
-  descriptor,  // no memory at all: see DescriptorExtent
+  array,          // zero-filled, and visible in forked children
+  scratch,        // holds one large payload, and may start with an earlier one's bytes
+  descriptor,     // no memory at all: see DescriptorExtent
+  host_function,  // nor this: see HostExtent
 };
 
 using HeapFile = std::shared_ptr<os::Descriptor>;

@@ -106,8 +106,9 @@ void WrittenMemory::require_disjoint() {
   };
   if (std::ranges::adjacent_find(parts_, overlap) == parts_.end()) return;
   throw std::invalid_argument(
-      "isopool: two elements that for_each is to change overlap, so one change would be lost; give each "
-      "element once, and take by const reference what the task only reads");
+      "isopool: two elements or arguments that a task is to change overlap, so one change would be lost; "
+      "give "
+      "each once, and take by const reference what the task only reads");
 }
 
 void refuse_shifted_overlap(Bytes written, Bytes read) {
@@ -131,7 +132,8 @@ TaskOptions options_for_combining(const MapOptions& options, std::size_t sums, D
   const TaskOptions& items = options.task;
   TaskOptions own{.retries = items.retries,
                   .priority = std::min(items.priority, std::numeric_limits<int>::max() - 1) + 1,
-                  .deadline = items.deadline};
+                  .deadline = items.deadline,
+                  .tag = items.tag};
   if (deadline < own.deadline.value_or(never)) own.deadline = deadline;
   if (!items.timeout.is_never()) own.timeout = std::chrono::duration<double>(items.timeout.duration()) * sums;
   return own;

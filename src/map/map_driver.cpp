@@ -217,7 +217,8 @@ bool MapDriver::await(Condition holds) {
     if (is_starved()) refill();
     if (holds()) return true;
     wait.deadline = next_deadline();
-    Goals goals(Goals::Need::any, [this](Goals& list) { list_goals(list); });
+    Goals goals(use_ == MapUse::map ? Goals::Need::any : Goals::Need::each_in_turn,
+                [this](Goals& list) { list_goals(list); });
     if (!WatchedWait("the next result of a map", goals).sleep(wait, backend_.get()) &&
         has_passed(limit_.deadline))
       return false;
@@ -326,7 +327,8 @@ void MapDriver::stop_and_wait() noexcept {
     interrupt_all(grouping_ ? Interruption::stop : Interruption::cancel);
   }
   // Items may be using the caller's data, so this wait is one that no Deadlock can end.
-  WatchedWait watch(UserWait::Purpose::shutdown, nullptr);
+  Goals goals(Goals::Need::each_in_turn, [this](Goals& list) { list_goals(list); });
+  WatchedWait watch(goals);
   for (const auto& [first_index, batch] : unread_) {
     for (;;) {
       const Wait wait = state_->changed->watch(limit_.deadline);

@@ -37,12 +37,31 @@ void CommandWriter::add_run(SliceId id, const Slice& slice, const ClockOffset& c
                    .sets_up_lane = job.extras && job.extras->sets_up_lane,
                    .counter = counter,
                    .stream = flow});
-  for (const Attachment& array : arrays) message_.put(arrays_.find(array.extent)->second);
+  for (const auto& [extent, writable] : arrays)
+    extent->use == Use::host_function ? message_.put_function(extent)
+                                      : message_.put(arrays_.find(extent)->second);
 
   const std::size_t new_begin = message_.put_excerpt(job.payload, job.task_size, begin, end);
   if (counter) return message_.put(new_begin);
   for (ItemIndex item = slice.first; item != slice.end(); ++item)
     message_.put(job.arguments_of(item, 1).begin - begin + new_begin);
+}
+
+void CommandWriter::add_reply(HostCallId id, const EncodedHostCall& call) {
+  add(command::Reply{id, call.outcome});
+  message_.put_payload(call.reply);
+}
+
+Message CommandWriter::take() {
+  for (const std::shared_ptr<Extent>& function : std::exchange(message_.functions, {}))
+    ++lent_.try_emplace(function->region.offset, LentFunction{function}).first->second.mentions;
+  return std::exchange(message_, {message_.pool, Message::Purpose::commands});
+}
+
+std::shared_ptr<Extent> CommandWriter::note(const report::Released& released) noexcept {
+  const auto lent = lent_.find(released.function);
+  if ((lent->second.mentions -= released.mentions) != 0) return nullptr;
+  return std::move(lent_.extract(lent).mapped().function);
 }
 
 void CommandWriter::free_unused_arrays() {
@@ -75,7 +94,7 @@ TaskId CommandWriter::define(const TaskEntry* task) {
 }
 
 void CommandWriter::define(const std::shared_ptr<Extent>& array) {
-  if (!arrays_.try_emplace(array, next_array_).second) return;
+  if (array->use == Use::host_function || !arrays_.try_emplace(array, next_array_).second) return;
   add(command::StoreArray{next_array_++});
   message_.put_array(array);
 }

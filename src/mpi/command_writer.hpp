@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "isopool/detail/codec/task_entry.hpp"
@@ -12,7 +13,8 @@
 
 namespace isopool::detail::mpi {
 
-/// Writes a pool's commands for one rank, and remembers which tasks and arrays that rank has been sent.
+/// Writes a pool's commands for one rank, and remembers which tasks, arrays and host functions that rank has
+/// been sent.
 class CommandWriter {
  public:
   explicit CommandWriter(PoolId pool) : message_{pool, Message::Purpose::first_commands} {}
@@ -23,6 +25,7 @@ class CommandWriter {
                 const Payload& settings);
   void add_run(SliceId id, const Slice& slice, const ClockOffset& clock,
                const std::optional<StreamFlow>& flow);
+  void add_reply(HostCallId id, const EncodedHostCall& call);
   /// Has the rank free its copies of the arrays that nobody here holds any more.
   void free_unused_arrays();
 
@@ -30,11 +33,18 @@ class CommandWriter {
   [[nodiscard]] std::size_t bytes_to_send(const Slice& slice) const;
 
   [[nodiscard]] bool empty() const noexcept { return message_.text.empty(); }
-  [[nodiscard]] Message take() {
-    return std::exchange(message_, {message_.pool, Message::Purpose::commands});
-  }
+  [[nodiscard]] Message take();
+  /// The rank has let go of a host function. Returns the hold that was kept for it, if that ends.
+  [[nodiscard]] std::shared_ptr<Extent> note(const report::Released& released) noexcept;
+  /// Returns all such holds, once the rank has closed.
+  [[nodiscard]] auto take_lent_functions() noexcept { return std::exchange(lent_, {}); }
 
  private:
+  struct LentFunction {
+    std::shared_ptr<Extent> function;
+    std::uint64_t mentions = 0;  // that the rank has not released
+  };
+
   TaskId define(const TaskEntry* task);
   void define(const std::shared_ptr<Extent>& array);
 
@@ -42,6 +52,7 @@ class CommandWriter {
   std::unordered_set<TaskId> tasks_;
   std::map<std::weak_ptr<Extent>, ArrayId, std::owner_less<>> arrays_;
   ArrayId next_array_ = 0;
+  std::unordered_map<FunctionId, LentFunction> lent_;
 };
 
 }  // namespace isopool::detail::mpi

@@ -57,7 +57,7 @@ class Distributor {
   void note(const report::Attempts& attempts, std::string output, std::string error_output,
             Clock::time_point now) noexcept ISOPOOL_LOCKED;
   void note(const report::Lost& lost, const std::exception_ptr& loss) noexcept ISOPOOL_LOCKED;
-  [[nodiscard]] const Job& job_of(SliceId slice) noexcept ISOPOOL_LOCKED { return *find(slice)->slice.job; }
+  [[nodiscard]] const Slice& slice_of(SliceId slice) noexcept ISOPOOL_LOCKED { return find(slice)->slice; }
   /// Returns the items that it is about, which the rank no longer holds.
   [[nodiscard]] Slice note(const report::Outcome& outcome, Clock::time_point now) noexcept ISOPOOL_LOCKED;
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "schedule/host_call.hpp"
+
 namespace isopool::detail::mpi {
 
 void Message::put_string(std::string_view string) {
@@ -40,9 +42,17 @@ void Message::fill_gaps() {
   }
 }
 
+void Message::put_function(std::shared_ptr<Extent> function) {
+  put(static_cast<const HostTarget&>(*function).original_name());
+  functions.push_back(std::move(function));
+}
+
 void Message::put_payload(const Payload& payload) {
   put(static_cast<std::uint32_t>(payload.attachments().size()));
-  for (const Attachment& array : payload.attachments()) put_array(array.extent);
+  for (const Attachment& attached : payload.attachments()) {
+    put(attached.extent->use);
+    attached.extent->use == Use::host_function ? put_function(attached.extent) : put_array(attached.extent);
+  }
   put_excerpt(payload, 0, 0, payload.size());
 }
 
@@ -60,7 +70,8 @@ Payload MessageReader::get_excerpt(std::vector<Attachment> arrays) {
 
 Payload MessageReader::get_payload() {
   std::vector<Attachment> arrays(get<std::uint32_t>());
-  for (Attachment& array : arrays) array.extent = get_array();
+  for (Attachment& array : arrays)
+    array.extent = get<Use>() == Use::host_function ? find_function_(get<std::uint64_t>()) : get_array();
   return get_excerpt(std::move(arrays));
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -42,7 +43,9 @@ struct Message {
   /// Its bytes, without its arrays: the first `head` of them, then the range from `begin` to `end`. Returns
   /// where that range will begin in the reader's copy.
   std::size_t put_excerpt(const Payload& payload, std::size_t head, std::size_t begin, std::size_t end);
-  /// All its bytes, and a copy of each of its arrays.
+  /// Its name on rank 0.
+  void put_function(std::shared_ptr<Extent> function);
+  /// All its bytes, a copy of each of its arrays, and the name of each of its host functions.
   void put_payload(const Payload& payload);
 
   /// Completes the text. It may map memory, and so is not for under a pool's lock, unlike the rest.
@@ -61,12 +64,17 @@ struct Message {
   std::vector<std::byte> text{};
   std::vector<Block> blocks{};
   std::vector<Gap> gaps{};
+  std::vector<std::shared_ptr<Extent>> functions{};  // those that it names, for its writer only
 };
 
 /// Takes out of a message what was put in, in the same order.
 class MessageReader {
  public:
-  explicit MessageReader(const Message& message) noexcept : text_(message.text), blocks_(message.blocks) {}
+  /// Returns this rank's extent for the host function that has that name on rank 0.
+  using FindFunction = std::function<std::shared_ptr<Extent>(std::uint64_t name)>;
+
+  MessageReader(const Message& message, FindFunction find_function) noexcept
+      : text_(message.text), blocks_(message.blocks), find_function_(std::move(find_function)) {}
 
   [[nodiscard]] bool is_at_end() const noexcept { return text_.rest().empty(); }
 
@@ -85,6 +93,7 @@ class MessageReader {
   Reader text_;
   std::span<const Block> blocks_;
   std::size_t blocks_read_ = 0;
+  FindFunction find_function_;
 };
 
 }  // namespace isopool::detail::mpi

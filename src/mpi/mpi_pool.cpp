@@ -44,6 +44,27 @@ void refuse_local_attachments(const Payload& payload) {
 
 }  // namespace
 
+class MpiPool::RankHostCall final : public EncodedHostCall {
+ public:
+  RankHostCall(MpiPool& pool, std::size_t rank, const report::CalledHost& called, const Slice& caller,
+               Payload encoded) noexcept
+      : EncodedHostCall(called.kind, caller, std::move(encoded)),
+        pool_(pool),
+        rank_(rank),
+        id_(called.call) {}
+
+  void answer() noexcept ISOPOOL_LOCKED override {
+    pool_.tell_ranks([&]() ISOPOOL_LOCKED { pool_.distributor_.commands_for(rank_).add_reply(id_, *this); });
+  }
+
+ private:
+  void check_reply(const Payload& value) const override { refuse_local_attachments(value); }
+
+  MpiPool& pool_;
+  std::size_t rank_;
+  HostCallId id_;
+};
+
 std::shared_ptr<MpiPool> MpiPool::create(const std::shared_ptr<Node>& node, const PoolOptions& options) {
   check_options(options, *node);
   std::vector<int> workers = node->rank_table().default_workers();
@@ -240,7 +261,7 @@ bool MpiPool::advance(Transport& transport) {
 void MpiPool::read_reports(int rank, const Message& reports) {
   const Clock::time_point now = Clock::now();
   const Scheduler::Lock lock(scheduler_);
-  for (MessageReader reader(reports); !reader.is_at_end();) {
+  for (MessageReader reader(reports, &HostExtent::find); !reader.is_at_end();) {
     accept(reader.get<Report>(), static_cast<std::size_t>(rank), reader, now);
   }
 }
@@ -251,8 +272,12 @@ void MpiPool::accept(const Report& report, std::size_t rank, MessageReader& read
   }
   if (const auto* workers = std::get_if<report::Workers>(&report)) return distributor_.note(rank, *workers);
   if (const auto* emitted = std::get_if<report::Emitted>(&report)) return accept_emitted(*emitted, reader);
+  if (const auto* called = std::get_if<report::CalledHost>(&report))
+    return accept_host_call(*called, rank, reader);
+  if (const auto* released = std::get_if<report::Released>(&report))
+    return scheduler_.user_threads.free_later(distributor_.commands_for(rank).note(*released));
   if (const auto* full = std::get_if<report::Full>(&report))
-    return scheduler_.relief.note_full(distributor_.job_of(full->slice), full->emitted);
+    return scheduler_.relief.note_full(*distributor_.slice_of(full->slice).job, full->emitted);
   if (std::holds_alternative<report::SpareFailed>(report))
     return scheduler_.relief.note_spare_failure(std::make_exception_ptr(BrokenExecutor(reader.get_string())));
   if (const auto* lost = std::get_if<report::Lost>(&report)) {
@@ -271,13 +296,14 @@ void MpiPool::accept(const Report& report, std::size_t rank, MessageReader& read
   } else if (std::holds_alternative<report::Broken>(report)) {
     scheduler_.break_down(std::make_exception_ptr(BrokenExecutor(reader.get_string())));
   } else {
+    scheduler_.user_threads.free_later(distributor_.commands_for(rank).take_lent_functions());
     ++closed_ranks_;
   }
   heard_.notify();
 }
 
 void MpiPool::accept_emitted(const report::Emitted& emitted, MessageReader& reader) {
-  StreamSink& stream = *stream_of(distributor_.job_of(emitted.slice));
+  StreamSink& stream = *stream_of(*distributor_.slice_of(emitted.slice).job);
   Payload payload = reader.get_payload();
   if (emitted.is_error) {
     Reader error(payload.bytes());
@@ -286,6 +312,13 @@ void MpiPool::accept_emitted(const report::Emitted& emitted, MessageReader& read
     stream.add(std::move(payload));
   }
   stream.flush(scheduler_.deferred.callbacks);
+}
+
+void MpiPool::accept_host_call(const report::CalledHost& called, std::size_t rank, MessageReader& reader) {
+  const Slice& held = distributor_.slice_of(called.slice);
+  const Slice caller{held.job, held.first + called.item, called.items};
+  HostTarget::find(called.function)
+      ->accept(std::make_unique<RankHostCall>(*this, rank, called, caller, reader.get_payload()), scheduler_);
 }
 
 void MpiPool::accept_outcome(const Slice& items, Status ending, MessageReader& reader) {

@@ -37,6 +37,8 @@ class MpiPool final : Runner {
   const PoolId id;
 
  private:
+  class RankHostCall;
+
   void admit(Job& job) override;
   void serve(Lane& lane) noexcept ISOPOOL_LOCKED override;
   void do_upkeep() noexcept ISOPOOL_LOCKED override;
@@ -61,6 +63,8 @@ class MpiPool final : Runner {
   void accept(const Report& report, std::size_t rank, MessageReader& reader,
               Clock::time_point now) ISOPOOL_LOCKED;
   void accept_emitted(const report::Emitted& emitted, MessageReader& reader) ISOPOOL_LOCKED;
+  void accept_host_call(const report::CalledHost& called, std::size_t rank,
+                        MessageReader& reader) ISOPOOL_LOCKED;
   void accept_outcome(const Slice& items, Status ending, MessageReader& reader) ISOPOOL_LOCKED;
 
   const std::shared_ptr<Node> node_;

@@ -22,6 +22,10 @@ using TaskId = std::uint64_t;
 using LaneId = std::uint64_t;
 using ArrayId = std::uint64_t;
 using QuestionId = std::uint64_t;
+/// The name of a host function on rank 0. No ArrayId is as large.
+using FunctionId = std::uint64_t;
+/// Names a call to one, while its worker waits for the reply.
+using HostCallId = std::uint64_t;
 
 namespace command {
 
@@ -55,7 +59,8 @@ struct FreeArray {
   ArrayId array = 0;
 };
 
-/// Then: an ArrayId for each array, an excerpt of the job's payload, and each item's offset in that.
+/// Then: an ArrayId or a FunctionId for each attachment, an excerpt of the job's payload, and each item's
+/// offset in that.
 struct Run {
   SliceId slice = 0;
   TaskId task = 0;
@@ -76,6 +81,12 @@ struct Run {
 struct RaiseFlow {
   SliceId slice = 0;
   StreamFlow flow;
+};
+
+/// Answers a CalledHost. Then: the payload of the value or the exception.
+struct Reply {
+  HostCallId call = 0;
+  EncodedHostCall::Outcome outcome{};
 };
 
 /// Comes once the rank holds no call of it.
@@ -109,7 +120,7 @@ struct Time {
 
 using Command = std::variant<command::Open, command::DefineTask, command::StoreArray, command::FreeArray,
                              command::Run, command::Question, command::Close, command::Time,
-                             command::RaiseFlow, command::EndLane, command::Spare>;
+                             command::RaiseFlow, command::EndLane, command::Spare, command::Reply>;
 
 namespace report {
 
@@ -172,6 +183,23 @@ struct Full {
   StreamFlow emitted;
 };
 
+/// Comes before the outcome of the item that makes it. Then: the payload of its arguments.
+struct CalledHost {
+  HostCallId call = 0;
+  FunctionId function = 0;
+  HostCall::Kind kind{};
+  SliceId slice = 0;
+  ItemIndex item = 0;   // counted from the start of that
+  ItemIndex items = 0;  // with those that wait behind it in the same worker
+};
+
+/// Nothing on the rank holds that function any more. Another command that names it may be on its way, so this
+/// says how many such mentions it has read.
+struct Released {
+  FunctionId function = 0;
+  std::uint64_t mentions = 0;
+};
+
 /// Comes before the outcomes that it causes. Then: the message.
 struct Lost {
   LaneId lane = 0;
@@ -198,6 +226,6 @@ struct Time {
 
 using Report = std::variant<report::Opened, report::Workers, report::Broken, report::Outcome, report::Answer,
                             report::Closed, report::Attempts, report::Time, report::Emitted, report::Lost,
-                            report::Full, report::SpareFailed>;
+                            report::Full, report::SpareFailed, report::CalledHost, report::Released>;
 
 }  // namespace isopool::detail::mpi

@@ -40,7 +40,8 @@ RankPool::~RankPool() { closer_.join(); }
 
 void RankPool::handle(const Message& commands) {
   arrival_ = Clock::now();
-  for (MessageReader reader(commands); !reader.is_at_end();) {
+  const auto find_function = [this](FunctionId function) { return host_relay_.note_mention(function); };
+  for (MessageReader reader(commands, find_function); !reader.is_at_end();) {
     std::visit([&](const auto& command) { handle(command, reader); }, reader.get<Command>());
   }
 }
@@ -117,7 +118,11 @@ void RankPool::handle(const command::FreeArray& release, MessageReader& /*reader
 void RankPool::handle(const command::Run& run, MessageReader& reader) {
   RelayJob& job = *(jobs_[run.slice] = RelayJob::create(run, outcomes_));
   std::vector<Attachment> arrays(run.arrays);
-  for (Attachment& array : arrays) array.extent = arrays_.at(reader.get<ArrayId>()).extent.lock();
+  for (Attachment& array : arrays) {
+    const auto id = reader.get<ArrayId>();
+    array.extent =
+        id >= first_host_function_name ? host_relay_.note_mention(id) : arrays_.at(id).extent.lock();
+  }
   job.payload = reader.get_excerpt(std::move(arrays));
   for (std::size_t& offset : job.offsets) offset = reader.get<std::size_t>();
   if (run.lane != 0) {
@@ -181,6 +186,10 @@ void RankPool::handle(const command::Spare& spare, MessageReader& /*reader*/) {
   pool_->scheduler().relief.set_spare(spare_ = spare.serial);
 }
 
+void RankPool::handle(const command::Reply& reply, MessageReader& reader) {
+  host_relay_.reply(reply, reader.get_payload(), pool_->scheduler());
+}
+
 void RankPool::report_lost_lanes() {
   for (auto& [id, known] : lanes_) {
     if (known.is_reported_lost || known.lane->is_alive) continue;
@@ -199,14 +208,19 @@ void RankPool::report_lost_lanes() {
 bool RankPool::advance(Transport& transport) {
   // Each is read before what must be reported ahead of it.
   const bool is_closed = is_closed_;
-  const std::vector<OutcomeQueue::Entry> outcomes = outcomes_.take();
+  std::vector<OutcomeQueue::Entry> outcomes = outcomes_.take();
   if (pool_) report_condition();
   report_lost_lanes();
 
-  for (const OutcomeQueue::Entry& entry : outcomes) {
-    const auto job = jobs_.find(entry.outcome.slice);
-    if (job->second->report(entry, first_worker_index_, reports_)) jobs_.erase(job);
+  for (OutcomeQueue::Entry& entry : outcomes) {
+    if (entry.host_call) {
+      host_relay_.report_call(entry, reports_);
+    } else if (const auto job = jobs_.find(entry.outcome.slice);
+               job->second->report(entry, first_worker_index_, reports_)) {
+      jobs_.erase(job);
+    }
   }
+  host_relay_.report_released(reports_);
   for (const report::Answer& answer : std::exchange(answers_, {})) reports_.put(Report(answer));
   if (is_closed) reports_.put(Report(report::Closed{}));
 

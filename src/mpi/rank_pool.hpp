@@ -8,6 +8,7 @@
 
 #include "isopool/fork_server.hpp"
 #include "mpi/clock_offset.hpp"
+#include "mpi/host_relay.hpp"
 #include "mpi/protocol.hpp"
 #include "mpi/rank_table.hpp"
 #include "mpi/relay_job.hpp"
@@ -52,6 +53,7 @@ class RankPool {
   void handle(const command::RaiseFlow& raise, MessageReader& reader);
   void handle(const command::EndLane& end, MessageReader& reader);
   void handle(const command::Spare& spare, MessageReader& reader);
+  void handle(const command::Reply& reply, MessageReader& reader);
 
   /// Throws UnregisteredTask if this rank lacks it.
   [[nodiscard]] const TaskEntry* entry_of(TaskId task) const;
@@ -62,6 +64,7 @@ class RankPool {
   ForkServer& fork_server_;
   EventCount& wakeup_;
   OutcomeQueue outcomes_;
+  HostRelay host_relay_{outcomes_};
   std::shared_ptr<const ServerCode> code_;
   std::shared_ptr<ProcessPool> pool_;  // null if it could not be made
 

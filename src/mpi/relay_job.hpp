@@ -21,11 +21,14 @@ class OutcomeQueue {
  public:
   struct Entry {
     report::Outcome outcome;
-    Payload payload;  // the exception if they failed, or else a value that was emitted
+    Payload payload{};  // the exception if they failed, or else a value that was emitted
     /// In place of an outcome, of which only the slice is then set.
     bool is_emitted = false;
     std::exception_ptr stream_error{};       // in place of that value
     std::optional<StreamFlow> full_after{};  // in place of both: the task waits, and has emitted that much
+    /// A call that an item has made, in place of an outcome too.
+    std::unique_ptr<EncodedHostCall> host_call{};
+    std::shared_ptr<HostTarget> host_function{};
   };
 
   OutcomeQueue(std::string own_location, EventCount& wakeup) noexcept
@@ -61,6 +64,7 @@ class RelayJob final : public WireJob {
   void release() noexcept override;
   bool try_release() noexcept override;
 
+  [[nodiscard]] SliceId slice() const noexcept { return slice_; }
   /// Whether an item has succeeded or failed, reported or not.
   [[nodiscard]] bool has_run() const noexcept { return has_run_; }
   /// Writes one of this job's entries from the queue. Returns whether that was the last.

@@ -6,6 +6,27 @@
 #include "schedule/chunk_sizer.hpp"
 
 namespace isopool::detail {
+namespace {
+
+/// The supervisor lasts for as long as the call holds back its item, but the worker may not.
+class WorkerHostCall final : public EncodedHostCall {
+ public:
+  WorkerHostCall(event::CalledHost& called, const Slice& caller, Supervisor& supervisor,
+                 WorkerId worker) noexcept
+      : EncodedHostCall(called.kind, caller, std::move(called.arguments)),
+        supervisor_(supervisor),
+        worker_(worker) {}
+
+  void answer() noexcept ISOPOOL_LOCKED override {
+    if (WorkerProcess* const worker = supervisor_.find(worker_)) worker->link.reply(*this);
+  }
+
+ private:
+  Supervisor& supervisor_;
+  WorkerId worker_;
+};
+
+}  // namespace
 
 Collector::Collector(Scheduler& scheduler, Supervisor& supervisor, ActiveWorkers& active,
                      Dispatcher& pool_lane, ResultLoader& loader, Heap& heap)
@@ -102,6 +123,8 @@ inline bool Collector::accept(Ticket ticket, const ValueRow& values, WorkerProce
     if (stream != unflushed_) flush_stream();
     unflushed_ = stream;
     emitted->failure ? stream->fail(emitted->failure) : stream->add(std::move(emitted->payload));
+  } else if (auto* const called = std::get_if<event::CalledHost>(&event)) {
+    return pass_on(*called, call->slice, worker);
   } else if (const auto* const started = std::get_if<event::Started>(&event)) {
     worker.item.start = started->mark;
     supervisor_.set_task_deadline(worker, RunState(RunState::Phase::running, ticket, call->done),
@@ -160,6 +183,18 @@ void Collector::load_later(const Slice& item, event::Outcome outcome, Waiter* wa
     return loader_.load_later({item, outcome.is_error, std::move(outcome.payload)}, waiter);
   loader_.flush();
   scheduler_.settle(item, Status::failed, outcome.failure);
+}
+
+bool Collector::pass_on(event::CalledHost& called, const Slice& caller,
+                        const WorkerProcess& worker) noexcept {
+  loader_.flush();  // or the earlier items of its chunk would be held back with this one
+  try {
+    called.function->accept(std::make_unique<WorkerHostCall>(called, caller, supervisor_, worker.id),
+                            scheduler_);
+    return true;
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
 }
 
 void Collector::note_load(LoadTime load, const TaskTerms& terms, WorkerProcess& worker) noexcept {

@@ -9,7 +9,8 @@
 namespace isopool::detail {
 
 /// Reads the workers' links, matches their events to the calls that are open, and passes them on: outcomes to
-/// the loader, and the rest to the supervisor. Any thread that holds the pool's lock may collect.
+/// the loader, calls to their host functions, and the rest to the supervisor. Any thread that holds the
+/// pool's lock may collect.
 class Collector {
  public:
   using Waiter = ResultLoader::Waiter;
@@ -47,6 +48,8 @@ class Collector {
   void load_later(PostedCall& call, const ValueRow& values, CallTable& calls,
                   Waiter* waiter) noexcept ISOPOOL_LOCKED;
   void load_later(const Slice& item, event::Outcome outcome, Waiter* waiter) noexcept ISOPOOL_LOCKED;
+  [[nodiscard]] bool pass_on(event::CalledHost& called, const Slice& caller,
+                             const WorkerProcess& worker) noexcept ISOPOOL_LOCKED;
   void note_load(LoadTime load, const TaskTerms& terms, WorkerProcess& worker) noexcept ISOPOOL_LOCKED;
   void flush_stream() noexcept ISOPOOL_LOCKED;
   void answer(WorkerProcess& worker) noexcept ISOPOOL_LOCKED;

@@ -4,10 +4,19 @@
 #include <cerrno>
 
 #include "codec/code_id.hpp"
-#include "heap/descriptor_extent.hpp"
+#include "heap/host_extent.hpp"
 #include "isopool/errors.hpp"
 
 namespace isopool::detail {
+namespace {
+
+/// Null unless that is a live array or host function.
+std::shared_ptr<Extent> find_attachment(Region region, Heap& heap) {
+  return use_named_by(region) == Use::host_function ? HostExtent::find(region.offset)
+                                                    : heap.find_array(region);
+}
+
+}  // namespace
 
 [[gnu::noinline]] std::optional<CallEvent> WorkerLink::call_event(const Frame& frame,
                                                                   Heap& heap) const noexcept {
@@ -30,6 +39,8 @@ namespace isopool::detail {
       }
     case FrameKind::cut_short:
       return event::Emitted{.failure = stream_cut_short()};
+    case FrameKind::host_call:
+      return host_call_event(frame.bytes, heap);
     case FrameKind::started:
     case FrameKind::ended: {
       const std::optional mark = content_of<ItemMark>(frame);
@@ -55,6 +66,19 @@ namespace isopool::detail {
   }
 }
 
+// A call that cannot be taken costs its worker, since a post has no other way to fail.
+std::optional<CallEvent> WorkerLink::host_call_event(Bytes content, Heap& heap) const noexcept try {
+  if (content.size() < sizeof(HostCallTrailer)) return std::nullopt;
+  const auto trailer = Reader(content.last(sizeof(HostCallTrailer))).read<HostCallTrailer>();
+  const Bytes arguments = content.first(content.size() - sizeof trailer);
+  std::shared_ptr<HostTarget> function = HostTarget::find(trailer.function);
+  if (!function || trailer.kind > static_cast<std::uint32_t>(HostCall::Kind::paced_post)) return std::nullopt;
+  return event::CalledHost{std::move(function), static_cast<HostCall::Kind>(trailer.kind),
+                           trailer.is_record != 0 ? unpack(arguments, heap) : Payload(arguments, {})};
+} catch (const std::exception&) {
+  return std::nullopt;
+}
+
 std::optional<WorkerEvent> WorkerLink::worker_event(const Frame& frame) noexcept {
   switch (frame.kind) {
     case FrameKind::damaged_claim:
@@ -77,11 +101,11 @@ Payload WorkerLink::unpack(Bytes encoded, Heap& heap) const {
   std::vector<Attachment> arrays;
   for (std::size_t i = 0; i != record.arrays.size(); ++i) {
     const ArrayName name = record.arrays[i];
-    if (names_descriptor(name.region())) {
+    if (use_named_by(name.region()) == Use::descriptor) {
       const auto hold = holds_.find(name.region().offset);
       arrays.push_back({hold != holds_.end() ? hold->second : nullptr});
     } else {
-      arrays.push_back({heap.find_array(name.region()), name.writable()});
+      arrays.push_back({find_attachment(name.region(), heap), name.writable()});
     }
     if (!arrays.back().extent) throw SerializationError("one of its SharedArrays has been freed");
   }
@@ -103,7 +127,7 @@ std::optional<WorkerLink::Allocation> WorkerLink::serve_request(LinkContext& con
       case Request::Kind::allocate_scratch:
         return Allocation{region.size, Use::scratch};
       case Request::Kind::hold_array:
-        grant(context.heap.find_array(region), ENOENT);
+        grant(find_attachment(region, context.heap), ENOENT);
         return std::nullopt;
       case Request::Kind::release:
         if (auto hold = holds_.extract(region.offset))
@@ -143,6 +167,25 @@ void WorkerLink::grant(const std::shared_ptr<Extent>& extent, int error) noexcep
     answer(extent ? Answer{extent->region} : Answer{.error = error});
   } catch (const std::bad_alloc&) {
     answer({.error = ENOMEM});
+  }
+}
+
+void WorkerLink::reply(const EncodedHostCall& call) noexcept {
+  using Outcome = EncodedHostCall::Outcome;
+  const Payload& payload = call.reply;
+  if (call.outcome == Outcome::value && !payload.holds_shared_memory())
+    return ParentMailbox::reply({HostReply::Kind::value, payload.bytes()});
+  try {
+    if (call.outcome == Outcome::out_of_memory) throw std::bad_alloc();
+    std::vector<Word> record;
+    encode_payload(payload, record);
+    for (const Attachment& attached : payload.attachments()) hold(attached.extent);
+    if (payload.extent() != nullptr) hold(payload.share_extent());
+    ParentMailbox::reply(
+        {call.outcome == Outcome::error ? HostReply::Kind::error_record : HostReply::Kind::value_record,
+         std::as_bytes(std::span(record))});
+  } catch (const std::bad_alloc&) {
+    ParentMailbox::reply({HostReply::Kind::out_of_memory});
   }
 }
 

@@ -14,6 +14,7 @@
 
 #include "channel/mailbox.hpp"
 #include "channel/record.hpp"
+#include "schedule/host_call.hpp"
 #include "schedule/user_threads.hpp"
 
 namespace isopool::detail {
@@ -30,6 +31,11 @@ struct Outcome {
 struct Emitted {
   Payload payload{};
   std::exception_ptr failure{};  // in place of the payload
+};
+struct CalledHost {
+  std::shared_ptr<HostTarget> function;
+  HostCall::Kind kind;
+  Payload arguments;
 };
 struct Started {
   ItemMark mark;
@@ -54,8 +60,8 @@ struct Exiting {};
 
 }  // namespace event
 
-using CallEvent = std::variant<event::Outcome, event::Emitted, event::Started, event::Ended, SliceCost,
-                               EmittedSoFar, LoadTime, event::Returned>;
+using CallEvent = std::variant<event::Outcome, event::Emitted, event::CalledHost, event::Started,
+                               event::Ended, SliceCost, EmittedSoFar, LoadTime, event::Returned>;
 using WorkerEvent = std::variant<event::DamagedClaim, event::Ready, event::InitializerFailed, event::Exiting>;
 
 /// What the links of one pool have in common. They use it one at a time.
@@ -113,6 +119,8 @@ class WorkerLink : ParentMailbox {
   void grant(const std::shared_ptr<Extent>& extent, int error) noexcept;
   /// The same for a descriptor, whose answer goes by socket.
   void hold(const std::shared_ptr<Extent>& extent) { holds_.emplace(extent->region.offset, extent); }
+  /// Answers the worker's call to a host function. It now holds all that the reply names.
+  void reply(const EncodedHostCall& call) noexcept;
   /// The array at that offset has been freed. Tells the worker if it watches that, and returns whether it
   /// does.
   bool announce_release(std::uint64_t offset);
@@ -160,6 +168,7 @@ class WorkerLink : ParentMailbox {
   }
   /// Each returns nothing for a frame of another kind, or one that makes no sense.
   [[nodiscard]] std::optional<CallEvent> call_event(const Frame& frame, Heap& heap) const noexcept;
+  [[nodiscard]] std::optional<CallEvent> host_call_event(Bytes content, Heap& heap) const noexcept;
   [[nodiscard]] static std::optional<WorkerEvent> worker_event(const Frame& frame) noexcept;
   /// Throws SerializationError if it names memory that the worker may not use.
   [[nodiscard]] Payload unpack(Bytes encoded, Heap& heap) const;

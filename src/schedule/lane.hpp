@@ -54,8 +54,9 @@ class Lane : public boost::intrusive::list_base_hook<>, public std::enable_share
   LaneWorkers* workers = nullptr;  // the Runner's
 
   std::size_t awaiting_count = 0;
-  std::size_t reserved = 0;  // room under `max_pending`
-  std::size_t loading = 0;   // outcomes that have come from workers, and are not settled yet
+  std::size_t reserved = 0;   // room under `max_pending`
+  std::size_t held_back = 0;  // items that have ended, and wait for their calls to host functions
+  std::size_t loading = 0;    // outcomes that have come from workers, and are not settled yet
 
   /// In a pool's lane, the serial of the spare worker that is wanted, or zero. Any other spare is to retire.
   /// A thread may read it without the lock.

@@ -7,6 +7,7 @@
 #include "future/callback_loop.hpp"
 #include "future/describe.hpp"
 #include "future/out_of_memory.hpp"
+#include "future/running_host_call.hpp"
 #include "future/watched_wait.hpp"
 #include "isopool/errors.hpp"
 
@@ -21,6 +22,14 @@ void raise_to(std::atomic<Interruption>& level, Interruption how) noexcept {
 std::uint64_t& count_of(Status ending, PoolStats& counts) noexcept {
   if (ending == Status::succeeded) return counts.succeeded;
   return ending == Status::failed ? counts.failed : counts.cancelled;
+}
+
+/// A running task may be waiting for what its host function submits. If that queued behind tasks which call
+/// the same function, each of those would hold up another spare worker.
+[[gnu::noinline]] void put_ahead_of_queue(Job& job) {
+  constexpr int lead = 1 << 30;
+  JobExtras& extras = extras_for(job);
+  if (!extras.lane) extras.terms.priority = std::min(extras.terms.priority, lead - 1) + lead;
 }
 
 }  // namespace
@@ -58,9 +67,12 @@ void Scheduler::do_upkeep() noexcept {
       const std::shared_ptr<Lane> kept = lane.is_dedicated() ? lane.shared_from_this() : nullptr;
       runner_.serve(lane);
     }
+    host_threads_.do_upkeep();
     runner_.do_upkeep();
   } while (!changed_lanes_.empty());
-  if (is_drained()) drained_.notify();
+  if (!is_drained()) return;
+  drained_.notify();
+  host_threads_.finish();
 }
 
 void Scheduler::unlock_after_upkeep() noexcept ISOPOOL_LOCKS_UNCHECKED {
@@ -124,6 +136,8 @@ void Scheduler::unreserve(Lane* dedicated, std::size_t count) noexcept {
 
 void Scheduler::enqueue(Job& job, std::size_t reserved, const std::exception_ptr& failure) {
   check_process();
+  if (RunningHostCall::current != nullptr) [[unlikely]]
+    put_ahead_of_queue(job);
   runner_.admit(job);
   const Lock lock(*this);
   assert(job.scheduling.stage == Job::Stage::created && reserved <= lane_of(job).reserved);
@@ -170,6 +184,8 @@ void Scheduler::add_to_backlog(Job& job, const std::exception_ptr& failure) noex
 
 void Scheduler::enqueue_awaiting(Job& job) {
   check_process();
+  if (RunningHostCall::current != nullptr) [[unlikely]]
+    put_ahead_of_queue(job);
   runner_.admit(job);
   const Lock lock(*this);
   count_submission(job, Job::Stage::awaiting);
@@ -243,6 +259,8 @@ void Scheduler::settle(const Slice& slice, Status ending, const std::exception_p
   Job::Scheduling& state = job.scheduling;
   assert(state.stage == Job::Stage::enqueued && slice.count <= job.size - state.settled);
   assert(ending > Status::running && (ending != Status::failed || error));
+  if (state.has_host_calls && host_queues.try_hold_back(slice, ending, error)) [[unlikely]]
+    return;
   if (is_group(job)) [[unlikely]] {
     publish_group(slice, ending, error);
   } else {
@@ -376,6 +394,7 @@ void Scheduler::shut_down(const ShutdownOptions& options, UserWait::Purpose purp
     watch.sleep(wait, nullptr);
   }
   runner_.join();
+  host_threads_.join();
   user_threads.join();
   // Any waiting thread may hold the pool's last reference, so what the user has captured goes here.
   ReportCallback last;
@@ -478,6 +497,7 @@ PoolStats Scheduler::stats() {
   std::size_t running = 0;
   for_each_lane([&](Lane& lane) ISOPOOL_LOCKED {
     if (enqueued(lane) != 0) running += runner_.count_running(lane);
+    running += lane.held_back;
   });
   PoolStats snapshot = counts_;
   const std::uint64_t open = snapshot.submitted - snapshot.succeeded - snapshot.failed - snapshot.cancelled;

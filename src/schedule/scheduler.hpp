@@ -21,6 +21,7 @@
 #include "os/mutex.hpp"
 #include "schedule/chunk_history.hpp"
 #include "schedule/deadline_queue.hpp"
+#include "schedule/host_threads.hpp"
 #include "schedule/lane.hpp"
 #include "schedule/option_checks.hpp"
 #include "schedule/own_thread.hpp"
@@ -148,7 +149,8 @@ class Scheduler final : public Backend {
   /// The job's running task will end cancelled.
   static void note_kill(Job& job) noexcept ISOPOOL_LOCKED { job.scheduling.ends_cancelled = true; }
   /// Counts the ending of a slice's items, then publishes it. A group is settled by one call: the items
-  /// before the slice have succeeded, and those after it are cancelled.
+  /// before the slice have succeeded, and those after it are cancelled. Items whose calls to host functions
+  /// have not returned are settled later.
   void settle(const Slice& slice, Status ending,
               const std::exception_ptr& error = {}) noexcept ISOPOOL_LOCKED;
   /// Puts items back in the backlog, unless they have been cancelled meanwhile or their deadline has passed.
@@ -191,7 +193,7 @@ class Scheduler final : public Backend {
   /// Counts a lane's items that are in its backlog or with its workers.
   [[nodiscard]] std::size_t enqueued(const Lane& lane) const noexcept ISOPOOL_LOCKED {
     return (lane.is_dedicated() ? lane.unfinished : unfinished_ - unfinished_on_actors_) -
-           lane.awaiting_count;
+           lane.awaiting_count - lane.held_back;
   }
   /// Counts the jobs of all lanes that wait for their `after` arguments.
   [[nodiscard]] std::size_t awaiting() const noexcept ISOPOOL_LOCKED { return awaiting_; }
@@ -203,6 +205,7 @@ class Scheduler final : public Backend {
   UserThreads user_threads;
   ChunkHistory chunk_history;
   StallRelief relief;
+  HostQueues host_queues{*this};
   DeferredWork deferred ISOPOOL_GUARDED_BY(pool_lock);
   WorkerCounts worker_counts ISOPOOL_GUARDED_BY(pool_lock);
 
@@ -233,6 +236,7 @@ class Scheduler final : public Backend {
   [[nodiscard]] std::exception_ptr miss_deadline(ItemIndex items, bool have_begun) noexcept ISOPOOL_LOCKED;
 
   Runner& runner_;
+  HostThreads host_threads_{*this, host_queues};
   const std::size_t max_pending_;
   const Timeout start_timeout_;
   ReportCallback on_task_done_;  // constant until the pool's threads have been joined

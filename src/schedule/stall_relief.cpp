@@ -45,7 +45,10 @@ template <class Predicate>
 std::size_t StallRelief::count_held_up(Predicate counts) const noexcept {
   auto held_up = static_cast<std::size_t>(std::ranges::count_if(starving_, &StarvingThread::is_worker));
   for (const auto& [job, emitted] : streams_) {
-    if (!job->extras->lane && is_full(*job) && counts(*job)) ++held_up;
+    if (!job->extras->lane && is_full(*job) && counts(stream_of(*job)->reader())) ++held_up;
+  }
+  for (const HostCall& call : scheduler_.host_queues.waiting()) {
+    if (!scheduler_.lane_of(*call.slice.job).is_dedicated() && counts(call.function->running_on)) ++held_up;
   }
   return held_up;
 }
@@ -57,7 +60,7 @@ bool StallRelief::is_blocked_by(std::size_t held_up) noexcept {
 
 bool StallRelief::is_blocked() noexcept {
   const Scheduler::Look look(scheduler_);
-  return is_blocked_by(count_held_up([](const Job& /*stream*/) { return true; }));
+  return is_blocked_by(count_held_up([](std::thread::id /*awaited*/) { return true; }));
 }
 
 bool StallRelief::needs_worker(const Job& job) noexcept {
@@ -83,14 +86,18 @@ bool StallRelief::relieve(bool is_overdue) noexcept {
   // A pool that has just needed a spare is likely to need the next one for the same reason.
   constexpr std::chrono::seconds memory{2};
   const Scheduler::Lock lock(scheduler_);
-  const auto has_starving_reader = [&](const Job& stream) ISOPOOL_LOCKS_UNCHECKED {
-    return std::ranges::count(starving_, stream_of(stream)->reader(), &StarvingThread::id) != 0;
+  const auto is_starving = [&](std::thread::id thread) ISOPOOL_LOCKS_UNCHECKED {
+    return std::ranges::count(starving_, thread, &StarvingThread::id) != 0;
   };
   const bool is_due =
       is_overdue || scheduler_.pool_lane().spare != 0 || Clock::now() < spare_retired_ + memory;
-  if (!is_due || !may_try_spare() || !is_blocked_by(count_held_up(has_starving_reader))) return false;
+  if (!is_due || !may_try_spare() || !is_blocked_by(count_held_up(is_starving))) return false;
   set_spare(++spares_ordered_);
   return true;
+}
+
+bool StallRelief::refuse_calls(std::uint64_t function, const AwaitedJobs& jobs, bool only_ask) noexcept {
+  return scheduler_.host_queues.refuse_calls(function, jobs, only_ask);
 }
 
 void StallRelief::add_spare() noexcept {
@@ -104,12 +111,14 @@ void StallRelief::set_spare(std::uint64_t serial) noexcept {
 }
 
 void StallRelief::retire_unneeded_spare() noexcept {
-  const auto starving_workers =
-      static_cast<std::size_t>(std::ranges::count_if(starving_, &StarvingThread::is_worker));
-  if (scheduler_.pool_lane().spare == 0 ||
-      std::cmp_greater_equal(streams_in_pool_lane_ + starving_workers, scheduler_.max_workers()))
-    return;
-  set_spare(0);
+  if (scheduler_.pool_lane().spare == 0) return;
+  const auto is_in_pool_lane = [&](const HostCall& call) ISOPOOL_LOCKS_UNCHECKED {
+    return !scheduler_.lane_of(*call.slice.job).is_dedicated();
+  };
+  const std::ptrdiff_t waiting = std::ranges::count_if(starving_, &StarvingThread::is_worker) +
+                                 std::ranges::count_if(scheduler_.host_queues.waiting(), is_in_pool_lane);
+  if (std::cmp_less(streams_in_pool_lane_ + static_cast<std::size_t>(waiting), scheduler_.max_workers()))
+    set_spare(0);
 }
 
 void StallRelief::note_spare_failure(const std::exception_ptr& error) noexcept {
@@ -127,6 +136,20 @@ bool StallRelief::has_moving_work() noexcept {
   for (const auto& [job, emitted] : streams_) {
     if (is_stuck(*job)) ++(job->extras->lane ? stuck_actors : stuck_workers);
   }
+  std::size_t stuck_items = stuck_workers;
+  for (const HostCall& call : scheduler_.host_queues.waiting()) {
+    const Job& job = *call.slice.job;
+    // The call may be that of an attempt which has died, while another one runs.
+    const bool may_be_retried =
+        terms_of(job).retries != 0 && call.retries_seen != scheduler_.worker_counts.retries;
+    if (terms_of(job).has_time_limit() || may_be_retried || is_stuck(job)) continue;
+    if (scheduler_.lane_of(job).is_dedicated()) {
+      ++stuck_actors;
+    } else {
+      ++stuck_workers;
+      stuck_items += is_group(job) ? job.size : call.slice.count;
+    }
+  }
   std::size_t busy_actors = 0;
   scheduler_.for_each_lane([&](const Lane& lane) ISOPOOL_LOCKS_UNCHECKED {
     const bool has_taken_calls = scheduler_.enqueued(lane) != lane.backlog.items();
@@ -134,7 +157,7 @@ bool StallRelief::has_moving_work() noexcept {
   });
   const Lane& lane = scheduler_.pool_lane();
   return busy_actors != stuck_actors || scheduler_.next_deadline() != never || scheduler_.is_drained() ||
-         (scheduler_.enqueued(lane) != stuck_workers && stuck_workers < runner_.occupancy().workers);
+         (scheduler_.enqueued(lane) != stuck_items && stuck_workers < runner_.occupancy().workers);
 }
 
 std::optional<WatchedPool::Stall> StallRelief::find_stall() {

@@ -1,9 +1,9 @@
 // A pool's side of a wait that does not end: which workers are held up, and what can be done about it.
 //
-// A worker is held up while its task waits in `emit`, or on a thread waits for a queued job of the same pool.
-// If all are, the pool's lane gets a *spare* worker beyond `max_workers`. Only the latest spare takes new
-// tasks: the earlier ones are held up too, and retire when their tasks end. The latest retires once there are
-// fewer streams and waiting tasks than workers.
+// A worker is held up while its task waits in `emit` or for a host function, or on a thread waits for a
+// queued job of the same pool. If all are, the pool's lane gets a *spare* worker beyond `max_workers`. Only
+// the latest spare takes new tasks: the earlier ones are held up too, and retire when their tasks end. The
+// latest retires once there are fewer streams and waiting tasks than workers.
 #pragma once
 
 #include <cstddef>
@@ -30,6 +30,7 @@ class StallRelief final : public WatchedPool {
   bool needs_worker(const Job& job) noexcept override;
   void set_starving(bool is_starving) override;
   bool relieve(bool is_overdue) noexcept override;
+  bool refuse_calls(std::uint64_t function, const AwaitedJobs& jobs, bool only_ask) noexcept override;
   std::optional<Stall> find_stall() override;
   void add_spare() noexcept override;
   void cut_streams_short() noexcept override;
@@ -65,7 +66,7 @@ class StallRelief final : public WatchedPool {
   };
 
   [[nodiscard]] bool is_full(const Job& stream) const noexcept ISOPOOL_LOCKED;
-  /// Counts the full streams of the pool's lane that `counts`, and the workers that starve.
+  /// Counts the workers of the pool's lane that starve, or that wait for a thread which `counts`.
   template <class Predicate>
   [[nodiscard]] std::size_t count_held_up(Predicate counts) const noexcept ISOPOOL_LOCKED;
   [[nodiscard]] bool is_blocked_by(std::size_t held_up) noexcept ISOPOOL_LOCKED;

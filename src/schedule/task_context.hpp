@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -9,6 +10,11 @@
 
 namespace isopool::detail {
 
+class HostCallable;
+class LocalInvocation;
+
+[[noreturn]] void throw_host_call_outside_task();
+
 /// What `this_task` answers on the thread that made this object, for as long as it lives.
 class TaskContext {
  public:
@@ -17,11 +23,19 @@ class TaskContext {
 
   [[nodiscard]] virtual bool stop_requested() const noexcept = 0;
 
+  /// Zero between tasks.
+  [[nodiscard]] virtual std::uint64_t tag() const noexcept = 0;
+  /// As in HostHandle. Only a thread pool's task can reach a callable of its own process.
+  virtual void call_host(HostCallable& function, std::unique_ptr<LocalInvocation> invocation, bool is_post,
+                         std::size_t bytes);
+
   /// As `open_emit_target`. Only a worker process loads an Emitter.
   [[nodiscard]] virtual std::shared_ptr<EmitTarget> open_emitter(SaveValue /*save*/) { throw_emitter_sent(); }
 
   /// Throws InvalidStateError outside a task or an initializer.
   [[nodiscard]] static TaskContext& current();
+  /// Returns null there instead.
+  [[nodiscard]] static TaskContext* find() noexcept;
 
   /// Negative in an actor's worker, or a spare one. Changed only by the initializer of a pool that is part of
   /// a larger one.

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "future/running_host_call.hpp"
+#include "isopool/detail/schedule/host_handle.hpp"
 #include "isopool/errors.hpp"
 #include "schedule/task_context.hpp"
 
@@ -20,6 +22,23 @@ detail::TaskContext& detail::TaskContext::current() {
   return *current_context;
 }
 
+detail::TaskContext* detail::TaskContext::find() noexcept { return current_context; }
+
+void detail::TaskContext::call_host(HostCallable& /*function*/,
+                                    std::unique_ptr<LocalInvocation> /*invocation*/, bool /*is_post*/,
+                                    std::size_t /*bytes*/) {
+  throw InvalidStateError(
+      "this HostFunction was made in a worker process, so it cannot reach the program; make it there, and "
+      "pass "
+      "it to the task as an argument");
+}
+
+void detail::throw_host_call_outside_task() {
+  throw InvalidStateError(
+      "only a running task can call a HostFunction, and on a thread pool only from its own thread. An "
+      "initializer, an actor's destructor and another host function are no tasks");
+}
+
 detail::TaskContext::TaskContext(int index, std::uint64_t serial) noexcept
     : worker_index(index), worker_serial(serial), outer_(std::exchange(current_context, this)) {}
 
@@ -35,6 +54,11 @@ void detail::TaskContext::run_as_actor(const std::function<void()>& serve) {
 
 bool this_task::stop_requested() noexcept {
   return current_context != nullptr && current_context->stop_requested();
+}
+
+std::uint64_t this_task::tag() noexcept {
+  if (current_context != nullptr) return current_context->tag();
+  return detail::RunningHostCall::current != nullptr ? detail::RunningHostCall::current->tag : 0;
 }
 
 void* detail::current_actor() noexcept {

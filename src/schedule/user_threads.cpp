@@ -1,7 +1,5 @@
 #include "schedule/user_threads.hpp"
 
-#include <algorithm>
-
 #include "os/signals.hpp"
 
 namespace isopool::detail {
@@ -11,9 +9,8 @@ void UserThreads::start(CallbackThread::IdleWork idle_work) {
   const std::lock_guard lock(handles_mutex_);
   if (needs_no_start_) return;
   const os::SignalsBlocked blocked;
-  const std::size_t stack_size = std::max(worker_stack_, os::default_stack_size());
-  loader_.start("isopool-loader", pool_, stack_size, std::move(idle_work));
-  callbacks_.start("isopool-callbk", pool_, stack_size);
+  loader_.start("isopool-loader", pool_, stack_size(), std::move(idle_work));
+  callbacks_.start("isopool-callbk", pool_, stack_size());
   needs_no_start_ = true;
 }
 

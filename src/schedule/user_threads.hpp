@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <memory>
@@ -20,8 +21,8 @@ namespace isopool::detail {
 ///   isopool-callbk   what nothing waits for: callbacks, `on_task_done` and `on_progress`
 ///
 /// A process or MPI pool starts them at once, and hands them everything. A thread pool's workers run such
-/// code themselves, so it starts them only for its timer, an actor, a stream's callbacks, `on_task_done` or
-/// `on_progress`. Whatever is posted while they are not running stays with the caller.
+/// code themselves, so it starts them only for its timer, an actor, a stream's callbacks, `on_task_done`,
+/// `on_progress` or a host function. Whatever is posted while they are not running stays with the caller.
 class UserThreads {
  public:
   /// The threads get at least the workers' stack, since they destroy what workers have made.
@@ -34,6 +35,9 @@ class UserThreads {
   void finish() noexcept;
   void join() noexcept;
 
+  [[nodiscard]] std::size_t stack_size() const noexcept {
+    return std::max(worker_stack_, os::default_stack_size());
+  }
   [[nodiscard]] CallbackThread& loader() noexcept { return loader_; }
   [[nodiscard]] CallbackThread& callbacks() noexcept { return callbacks_; }
 

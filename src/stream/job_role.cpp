@@ -27,6 +27,8 @@ void apply_role(FutureCore& task, const JobRole& role) {
   extras.stream = role.stream;
 }
 
+void name_job_after(Job& job, const TaskEntry& task) { extras_for(job).named_task = &task; }
+
 void throw_cannot_cross(TaskName name) {
   throw SerializationError(
       "this actor is in another process, and " + name.text() +

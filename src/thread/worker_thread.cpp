@@ -15,6 +15,7 @@
 #include "schedule/chunk_sizer.hpp"
 #include "schedule/start_retries.hpp"
 #include "stream/stream_buffer.hpp"
+#include "thread/thread_host_call.hpp"
 
 namespace isopool::detail {
 namespace {
@@ -42,6 +43,28 @@ bool WorkerThread::stop_requested() const noexcept {
   return has_passed(deadline_) ||
          (slice_.job != nullptr ? scheduler_.interruption_of(*slice_.job) >= Interruption::stop
                                 : scheduler_.is_killing_all());
+}
+
+void WorkerThread::call_host(HostCallable& function, std::unique_ptr<LocalInvocation> invocation,
+                             bool is_post, std::size_t bytes) {
+  if (slice_.job == nullptr || scheduler_.is_inherited()) throw_host_call_outside_task();
+  const ItemIndex item = slot_.run.item.load(std::memory_order_relaxed);
+  ThreadHostCall::Caller caller{slot_.wakeup};
+  auto call = std::make_unique<ThreadHostCall>(is_post ? HostCall::Kind::paced_post : HostCall::Kind::call,
+                                               Slice{slice_.job, item, slice_.end() - item}, bytes,
+                                               invocation, caller);
+  {
+    const Scheduler::Lock lock(scheduler_);
+    scheduler_.host_queues.add(function, *call);
+    [[maybe_unused]] const HostCall* accepted = call.release();
+  }
+  // The call may refer to this stack, so nothing else can end the wait.
+  for (Wait wait = slot_.wakeup.watch(); !caller.is_answered.load(std::memory_order_acquire);
+       wait.seen = slot_.wakeup.watch().seen) {
+    spin_on(wait);
+    sleep_idly(wait);
+  }
+  if (caller.error) std::rethrow_exception(caller.error);
 }
 
 void WorkerThread::run() {

@@ -39,6 +39,11 @@ class WorkerThread final : TaskContext, SubtaskRunner {
   enum class Next : std::uint8_t { run_slice, search, sleep, leave };
 
   [[nodiscard]] bool stop_requested() const noexcept override;
+  [[nodiscard]] std::uint64_t tag() const noexcept override {
+    return slice_.job != nullptr ? terms_of(*slice_.job).tag : 0;
+  }
+  void call_host(HostCallable& function, std::unique_ptr<LocalInvocation> invocation, bool is_post,
+                 std::size_t bytes) override;
 
   [[nodiscard]] WatchedPool& pool() noexcept override { return scheduler_.relief; }
   [[nodiscard]] bool has_backlog() const noexcept override;

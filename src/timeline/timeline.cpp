@@ -46,6 +46,7 @@ void add_report(TimelineData& timeline, const TaskReport& report) {
                       .finished = std::max(started, report.finished),
                       .cpu_time = report.cpu_time,
                       .peak_memory = report.peak_memory,
+                      .tag = report.tag,
                       .texts = texts_of(report, ending),
                       .name = 0,
                       .worker = row_of(report),

@@ -36,6 +36,7 @@ struct TimelineEntry {
   Clock::time_point finished;
   std::chrono::nanoseconds cpu_time;
   std::size_t peak_memory;
+  std::uint64_t tag;
   std::unique_ptr<const Texts> texts;  // null if all are empty
   std::uint32_t name;
   int worker;  // or `never_ran`

@@ -26,6 +26,8 @@ std::string details_of(const TimelineEntry& entry) {
   const auto add = [&](const char* key, const std::string& value) {
     if (!value.empty()) text += ",\"" + std::string(key) + "\":" + json_string(value);
   };
+  // It is text, since a viewer would round a number beyond 53 bits.
+  if (entry.tag != 0) add("tag", std::to_string(entry.tag));
   if (entry.texts) {
     add("error", entry.texts->message);
     add("output", entry.texts->output);

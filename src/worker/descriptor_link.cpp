@@ -35,6 +35,10 @@ std::shared_ptr<Extent> DescriptorLink::borrow(std::uint64_t name) {
   return std::make_shared<ParentsDescriptor>(*this, name, false);
 }
 
+std::shared_ptr<Extent> DescriptorLink::take_hold(std::uint64_t name) {
+  return std::make_shared<ParentsDescriptor>(*this, name, true);
+}
+
 std::shared_ptr<Extent> DescriptorLink::send(const Extent& descriptor) {
   if (!may_send_) throw SerializationError(descriptors_stay_local);
   const int number = descriptor.file->get();
@@ -46,7 +50,7 @@ std::shared_ptr<Extent> DescriptorLink::send(const Extent& descriptor) {
   }
   const Answered kept =
       ask(DescriptorRequest::Kind::keep, 0, {number}, "pass a FileDescriptor from a worker");
-  return std::make_shared<ParentsDescriptor>(*this, kept.name, true);
+  return take_hold(kept.name);
 }
 
 void DescriptorLink::send_capture_pipes(int output, int error_output) {

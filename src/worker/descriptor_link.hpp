@@ -23,6 +23,8 @@ class DescriptorLink final : public DescriptorSender {
 
   /// One that the parent keeps until the current slice ends. Each load fetches a copy.
   [[nodiscard]] std::shared_ptr<Extent> borrow(std::uint64_t name);
+  /// One that the parent has begun to hold for this worker unasked.
+  [[nodiscard]] std::shared_ptr<Extent> take_hold(std::uint64_t name);
   std::shared_ptr<Extent> send(const Extent& descriptor) override;
   /// Has the manager read these. Throws std::system_error.
   void send_capture_pipes(int output, int error_output);

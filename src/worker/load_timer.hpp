@@ -16,6 +16,7 @@ class LoadTimer {
  private:
   void tell_parent(LoadTime time) {
     if (!link_.timed_call) return;
+    const std::lock_guard lock(link_.task_mutex);
     link_.publish(FrameKind::loading, *link_.timed_call, time);
     link_.wake_parent_for_results();
   }

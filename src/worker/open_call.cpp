@@ -1,5 +1,6 @@
 #include "worker/open_call.hpp"
 
+#include "heap/host_extent.hpp"
 #include "isopool/detail/codec/actor_self.hpp"
 
 namespace isopool::detail {
@@ -15,10 +16,10 @@ namespace isopool::detail {
     }
     for (std::size_t i = 0; i != call.arrays.size(); ++i) {
       const ArrayName name = call.arrays[i];
-      const bool is_descriptor = names_descriptor(name.region());
-      has_descriptors |= is_descriptor;
+      const Use use = use_named_by(name.region());
+      has_descriptors |= use == Use::descriptor;
       const Attachment& array = arrays.emplace_back(Attachment{
-          is_descriptor ? descriptors.borrow(name.region().offset) : heap.borrow(name.region(), Use::array),
+          use == Use::descriptor ? descriptors.borrow(name.region().offset) : heap.borrow(name.region(), use),
           name.writable()});
       static_cast<void>(array.extent->map(array.writable));
     }

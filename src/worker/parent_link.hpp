@@ -10,8 +10,8 @@
 
 namespace isopool::detail {
 
-/// All that ties a worker to its parent. A task's other threads may call `ask`, and publish through a
-/// RingEmitter.
+/// All that ties a worker to its parent. A task's other threads may call `ask`, and publish under
+/// `task_mutex`.
 class ParentLink {
  public:
   /// The fork server holds the pipe as `servers_number`. An actor also gets the pool's queue, through which
@@ -70,6 +70,9 @@ class ParentLink {
 
   WorkerMailbox mailbox;
   CallQueueReader calls;
+  /// While a task has an Emitter or a HostFunction, any of its threads may publish. Each holds this
+  /// meanwhile.
+  std::mutex task_mutex;
   std::optional<Ticket> timed_call;  // the running one, if it has a timeout
 
  private:

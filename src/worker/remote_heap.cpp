@@ -4,6 +4,7 @@
 #include <mutex>
 #include <string>
 
+#include "heap/host_extent.hpp"
 #include "os/error.hpp"
 #include "os/fork.hpp"
 
@@ -14,10 +15,13 @@ namespace isopool::detail {
 class RemoteHeap::RemoteExtent final : public Extent {
  public:
   RemoteExtent(std::shared_ptr<RemoteHeap> heap, Region place, Use purpose) noexcept
-      : Extent(heap->file, place, purpose), heap_(std::move(heap)) {}
+      : Extent(heap->file, place, purpose), heap_(std::move(heap)) {
+    if (use == Use::host_function) ++heap_->host_functions_;
+  }
 
   ~RemoteExtent() override {
     if (heap_->is_inherited()) return;
+    if (use == Use::host_function) --heap_->host_functions_;
     {
       const std::lock_guard lock(os::global_mutex());
       if (!is_filling_ && readable_) heap_->keep_mapping({region, use, false, std::move(*readable_)});
@@ -31,6 +35,7 @@ class RemoteHeap::RemoteExtent final : public Extent {
   }
 
   std::byte* map(bool writable) override {
+    if (use == Use::host_function) return nullptr;
     const std::lock_guard lock(os::global_mutex());
     const bool is_writable_array = writable && use == Use::array;
     std::optional<os::Mapping>& mapping = is_writable_array ? writable_ : readable_;
@@ -85,6 +90,7 @@ std::vector<std::shared_ptr<Extent>> RemoteHeap::live_arrays() {
   const std::lock_guard lock(os::global_mutex());
   arrays.reserve(arrays_.size());
   for (const auto& [offset, known] : arrays_) {
+    if (offset >= first_host_function_name) continue;
     if (auto array = known.lock()) arrays.push_back(std::move(array));
   }
   return arrays;
@@ -107,7 +113,13 @@ const os::Descriptor& RemoteHeap::open_file() {
 
 std::shared_ptr<Extent> RemoteHeap::borrow(Region region, Use use) {
   const std::shared_ptr<RemoteExtent> extent = adopt(region, use);
-  if (use == Use::array) borrowed_.push_back(extent);
+  if (use != Use::scratch) borrowed_.push_back(extent);
+  return extent;
+}
+
+std::shared_ptr<Extent> RemoteHeap::take_hold(Region region, Use use) {
+  const std::shared_ptr<RemoteExtent> extent = adopt(region, use);
+  if (extent->is_held.exchange(true)) link_.ask({Request::Kind::release, region});  // one hold is enough
   return extent;
 }
 

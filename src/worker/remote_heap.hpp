@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -28,8 +29,14 @@ class RemoteHeap final : public Heap, public std::enable_shared_from_this<Remote
 
   /// A region that the parent keeps alive until the current slice ends. That takes no request.
   [[nodiscard]] std::shared_ptr<Extent> borrow(Region region, Use use);
-  /// Asks the parent to hold the borrowed arrays that tasks have kept. Call it before the slice's last
-  /// outcome.
+  /// A region that the parent has begun to hold for this worker unasked.
+  [[nodiscard]] std::shared_ptr<Extent> take_hold(Region region, Use use);
+  /// Whether any handle on one of the parent's host functions is alive.
+  [[nodiscard]] bool has_host_functions() const noexcept {
+    return host_functions_.load(std::memory_order_relaxed) != 0;
+  }
+  /// Asks the parent to hold the borrowed arrays and host functions that tasks have kept. Call it before the
+  /// slice's last outcome.
   void hold_survivors() {
     if (!borrowed_.empty()) hold_borrowed();
   }
@@ -54,10 +61,11 @@ class RemoteHeap final : public Heap, public std::enable_shared_from_this<Remote
   void keep_mapping(Recent recent) noexcept;
 
   ParentLink& link_;
+  std::atomic<std::size_t> host_functions_ = 0;
   /// Then a mapping that stayed writable would let a stale pointer change the next array at that place.
   const bool reuses_offsets_ = !os::is_sealed(*file);
   os::RecoverableDescriptor descriptor_;
-  std::unordered_map<std::uint64_t, std::weak_ptr<RemoteExtent>> arrays_;  // by offset
+  std::unordered_map<std::uint64_t, std::weak_ptr<RemoteExtent>> arrays_;  // and host functions, by offset
   std::deque<Recent> recent_;                                              // oldest first
   std::vector<std::weak_ptr<RemoteExtent>> borrowed_;                      // the worker's main thread's own
 };

@@ -58,7 +58,7 @@ bool RingEmitter::is_whole_task_waiting() noexcept {
 
 bool RingEmitter::emit(void* value, bool /*may_move*/) {
   if (os::process_epoch() != epoch_) return false;  // a task's child does not have the ring
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(link_.task_mutex);
   if (!await_room()) return false;
   try {
     save_(writer_, value);
@@ -90,11 +90,11 @@ void RingEmitter::close() noexcept {
   is_open_ = false;
   // Another thread may be waiting for room. Only the parent can change the word, so one wake-up could be
   // missed.
-  while (!mutex_.try_lock()) {
+  while (!link_.task_mutex.try_lock()) {
     link_.mailbox.interrupt_flow_wait();
     std::this_thread::yield();
   }
-  mutex_.unlock();
+  link_.task_mutex.unlock();
 }
 
 }  // namespace isopool::detail

@@ -31,7 +31,7 @@ class RingEmitter final : public EmitTarget {
   const std::uint32_t epoch_;
 
   std::atomic<bool> is_open_ = true;
-  std::mutex mutex_;  // guards the rest, and while this is open the ring too
+  // The link's `task_mutex` guards the rest.
   std::uint64_t values_ = 0;
   std::uint64_t bytes_ = 0;
   std::optional<os::StuckThreads> other_threads_;  // as last seen

@@ -110,7 +110,9 @@ class SliceRun final : ItemStream {
     if (!is_group()) items = std::min(items, worker_.tasks_left_);
     // The item after a run's last result begins in the same loop, and so needs its arguments too.
     if (open_.call.counter) items = std::min(items, arguments.rest().size() / worker_.counted_size_ - 1);
-    if (items == 0 || announces() || worker_.memory_limit_.allowance() != 0) return;
+    // A call to a host function must follow the frames of all earlier items.
+    if (items == 0 || announces() || worker_.memory_limit_.allowance() != 0 || worker_.host_.is_open())
+      return;
     flushes_each_item_ = has_unwatched_buffers();
     const std::uint32_t size =
         flushes_each_item_ ? RunStart::any_size : fixed_result_size.value_or(RunStart::any_size);
@@ -163,9 +165,14 @@ class SliceRun final : ItemStream {
 
   /// False if the deadline has passed.
   bool begin_item() {
-    if (announces() || has_timeout()) return announce_item();
-    enter_item();
+    if (!announces() && !has_timeout()) {
+      enter_item();
+    } else if (!announce_item()) {
+      return false;
+    }
     link_.wake_parent_unless_deferred();
+    if (worker_.heap_->has_host_functions()) [[unlikely]]
+      worker_.host_.open(worker_.ticket_);
     return true;
   }
 
@@ -188,7 +195,6 @@ class SliceRun final : ItemStream {
     enter_item();
     if (has_timeout()) link_.timed_call = worker_.ticket_;
     link_.publish(FrameKind::started, worker_.ticket_, mark);
-    link_.wake_parent_unless_deferred();
     return true;
   }
 
@@ -197,7 +203,7 @@ class SliceRun final : ItemStream {
     worker_.exit_if_forked();
     if (is_in_run_) end_run();
     note_fortran_may_be_locked();
-    close_emitter();
+    take_ring_back();
     result.clear();
     save_exception(result, failure());
     if (std::exchange(has_lifted_limit_, false) && !worker_.retire()) worker_.memory_limit_.restore();
@@ -225,15 +231,17 @@ class SliceRun final : ItemStream {
     return serialization_failure(step == Step::loading ? "load an argument" : "save the result");
   }
 
-  void close_emitter() noexcept {
+  /// After this, none of the task's other threads can publish.
+  void take_ring_back() noexcept {
     if (worker_.emitter_) std::exchange(worker_.emitter_, nullptr)->close();
+    worker_.host_.close();
   }
 
   /// Decides whether the item that has just run is the last here.
   void check_if_last() {
     link_.calls.prefetch_next();
     worker_.exit_if_forked();
-    close_emitter();
+    take_ring_back();
     if (link_.mailbox.is_to_retire() || (is_capturing_ && !worker_.capture_.is_intact()) ||
         (!worker_.is_actor_ && worker_.memory_limit_.is_eroded(worker_.values_.bytes()))) {
       worker_.retire();

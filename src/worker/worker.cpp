@@ -79,6 +79,11 @@ bool Worker::stop_requested() const noexcept {
   return was_stopped_ || link_.mailbox.stop_request_for(ticket_) == StopRequest::stop;
 }
 
+// It is read from the call's record only now, so that other tasks pay nothing.
+std::uint64_t Worker::tag() const noexcept {
+  return link_.mailbox.is_running() ? DecodedCall(record_).terms.tag : 0;
+}
+
 /// Tasks' orphans come to this process. Reaping them could steal the status of a child that a task still
 /// means to wait for, so a worker whose zombies pile up retires instead.
 bool Worker::has_neglected_zombie() noexcept {

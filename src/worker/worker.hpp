@@ -7,6 +7,7 @@
 
 #include "os/idle_history.hpp"
 #include "schedule/task_context.hpp"
+#include "worker/host_link.hpp"
 #include "worker/loaded_values.hpp"
 #include "worker/memory_limit.hpp"
 #include "worker/messages.hpp"
@@ -31,6 +32,7 @@ class Worker final : TaskContext {
   friend class SliceRun;
 
   [[nodiscard]] bool stop_requested() const noexcept override;
+  [[nodiscard]] std::uint64_t tag() const noexcept override;
   [[nodiscard]] std::shared_ptr<EmitTarget> open_emitter(SaveValue save) override;
 
   /// An actor's worker stays, since its object could not come along. Returns whether this one goes.
@@ -55,6 +57,7 @@ class Worker final : TaskContext {
   LoadedValues values_{link_, spec_.memory_limit != 0};
   const bool is_actor_;
   DescriptorLink descriptors_;
+  HostLink host_{link_, *heap_, descriptors_};
   OutputCapture capture_;
   MemoryLimit memory_limit_;
   std::uint32_t epoch_;

@@ -18,6 +18,7 @@ function(isopool_add_contract_tests target executors_header)
       exceptions_test.cpp
       for_each_test.cpp
       future_test.cpp
+      host_function_test.cpp
       idle_timeout_test.cpp
       isolation_test.cpp
       large_values_test.cpp
@@ -32,6 +33,7 @@ function(isopool_add_contract_tests target executors_header)
       reduce_test.cpp
       report_test.cpp
       request_shutdown_test.cpp
+      run_test.cpp
       shared_array_test.cpp
       shared_inputs_test.cpp
       shutdown_test.cpp

@@ -12,6 +12,7 @@
 #include "isopool/detail/future/backend.hpp"
 #include "isopool/detail/loops.hpp"
 #include "isopool/detail/map/zipped_input.hpp"
+#include "isopool/detail/run_call.hpp"
 #include "isopool/detail/submitter.hpp"
 #include "isopool/future.hpp"
 #include "isopool/map_results.hpp"
@@ -99,6 +100,18 @@ class BasicExecutor : public ExecutorBase {
       }
       return future;
     }
+  }
+
+  /// As `submit(task, args...).take()`, but a parameter `T&` or `std::span<T>` changes the caller's argument,
+  /// and errno travels both ways. It returns or throws only once the task is not running.
+  template <NotOptions F, class... Args>
+  auto run(F&& task, Args&&... args) {
+    return run(no_options, std::forward<F>(task), std::forward<Args>(args)...);
+  }
+
+  template <class F, class... Args>
+  auto run(const TaskOptions& options, F&& task, Args&&... args) {
+    return detail::run_task(submitter(), options, std::forward<F>(task), std::forward<Args>(args)...);
   }
 
   /// Runs `task` on the elements of the ranges, zipped to the shortest. An exception, crash or timeout

@@ -35,6 +35,9 @@ struct JobRole {
 /// Throws std::invalid_argument if the task's options do not go with the role.
 void apply_role(FutureCore& task, const JobRole& role);
 
+/// For a job whose own task only calls that one.
+void name_job_after(Job& job, const TaskEntry& task);
+
 /// With these, a call that cannot cross is no compile error, and gives a `CannotCross`.
 template <class Calls>
 struct IfItCrosses : Calls {};
@@ -128,6 +131,8 @@ class Submitter {
     if (&options != &no_options || backend_->wants_reports())
       apply_options(*job, options, TaskName::of(task));
     if (role_ != nullptr) apply_role(*job, *role_);
+    if constexpr (Calls::encodes && RunTask<F> && std::is_pointer_v<typename NamedAs<F>::type>)
+      name_job_after(*job, task.named_task());
     if constexpr (TypedCall::loads_from_archive) {
       if (is_static_) job->exit_delay.begin();
     }

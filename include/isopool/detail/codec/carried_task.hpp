@@ -26,6 +26,7 @@ struct TaskObject {
     return {std::forward<Given>(given)};
   }
   [[nodiscard]] const F& get() const noexcept { return object; }
+  [[nodiscard]] F& get() noexcept { return object; }
   [[nodiscard]] const TaskEntry& entry() const noexcept { return name_entry<F>; }
 
   F object;

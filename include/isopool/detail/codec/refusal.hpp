@@ -14,12 +14,23 @@ enum class Role : bool { argument, result };
 template <class T>
 inline constexpr bool can_cross = false;
 
+/// A pointer to a function, a std::function or a capturing lambda.
+template <class T>
+concept LocalCallable =
+    std::is_function_v<std::remove_pointer_t<T>> || (own_traits<T>.lacks_serialize && !BareAggregate<T> &&
+                                                     !LosesOwnMembers<T> && requires { &T::operator(); });
+
 template <class Aggregate, class... Members>
 consteval void refuse_members(TypeList<Members...> /*members*/) {
   if constexpr ((std::is_reference_v<Members> || ...)) {
     static_assert(
         can_cross<Aggregate>,
         "isopool: a struct with a reference member cannot cross to a process; hold the value itself");
+  } else if constexpr ((LocalCallable<std::remove_cv_t<Members>> || ...)) {
+    static_assert(
+        can_cross<Aggregate>,
+        "isopool: a struct with a function pointer or a std::function cannot cross to a process; hold an "
+        "isopool::HostFunction, which calls back into the program");
   } else if constexpr ((own_traits<std::remove_cv_t<std::remove_all_extents_t<Members>>>.has_pointer ||
                         ...)) {
     static_assert(can_cross<Aggregate>,
@@ -68,6 +79,11 @@ consteval void refuse_type() {
   constexpr Traits own = own_traits<T>;
   if constexpr (BareAggregate<T>) {
     detail::refuse_aggregate<T>();
+  } else if constexpr (As == Role::argument && LocalCallable<T>) {
+    static_assert(
+        can_cross<T>,
+        "isopool: a std::function, a function pointer or a capturing lambda cannot cross to a process; "
+        "pass an isopool::HostFunction, which calls back into the program");
   } else if constexpr (As == Role::result && (own.has_pointer || own.has_view)) {
     static_assert(can_cross<T>,
                   "isopool: a process task cannot return a raw pointer or a view, which would point into the "

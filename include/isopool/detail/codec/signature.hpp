@@ -60,12 +60,25 @@ struct WithActorSelf<TypeList<First, Rest...>, ActorSelf<T>, PlainArgs...> {
   using type = TypeList<ActorSelf<T>, Rest...>;
 };
 
-/// The library's own task for `for_each`, `reduce` or `fold`, which calls the user's.
+/// The library's own task for `run`, `for_each`, `reduce` or `fold`, which calls the user's.
 template <class F>
 concept LoopTask = requires { typename F::IsopoolParameters; };
 /// Calling it gives the `Sum` of one item, and `add` does that or adds a later item.
 template <class F>
 concept GroupTask = LoopTask<F> && requires { typename F::Sum; };
+
+/// That of `run`. Messages and reports give it the user's task's name.
+template <class F>
+concept RunTask = LoopTask<F> && requires { typename F::IsopoolNamedAs; };
+
+template <class F>
+struct NamedAs {
+  using type = F;
+};
+template <RunTask F>
+struct NamedAs<F> {
+  using type = typename F::IsopoolNamedAs;
+};
 
 template <LoopTask F>
 struct Signature<F> {

@@ -282,7 +282,8 @@ void serve_object(ItemStream& items) {
 }
 
 template <class Callee, class... Params>
-inline constexpr TaskEntry object_entry{&serve_object<Callee, Params...>, nullptr, &typeid(Callee)};
+inline constexpr TaskEntry object_entry{&serve_object<Callee, Params...>, nullptr,
+                                        &typeid(typename NamedAs<std::remove_cvref_t<Callee>>::type)};
 
 /// For a function object with state that follows a list, or is in it.
 template <bool IsListed, class Callee, class... Params>
@@ -300,7 +301,7 @@ void serve_sharing(ItemStream& items) {
 
 template <bool IsListed, class Callee, class... Params>
 inline constexpr TaskEntry sharing_entry{&serve_sharing<IsListed, Callee, Params...>, nullptr,
-                                         &typeid(Callee)};
+                                         &typeid(typename NamedAs<std::remove_cvref_t<Callee>>::type)};
 
 /// Explains why a task object cannot cross to a process.
 template <class F>
@@ -318,7 +319,7 @@ consteval bool task_can_cross() {
     constexpr bool serializable = traits_of<F>.can_cross();
     static_assert(serializable,
                   "isopool: a capturing lambda, or a function object with state and no serialize(), cannot "
-                  "cross to a process; pass what it captures as arguments");
+                  "cross to a process; pass what it captures as arguments, and a callback as a HostFunction");
     return serializable;
   }
 }
@@ -330,7 +331,7 @@ consteval bool signature_can_cross() {
   static_assert(
       !by_reference,
       "isopool: a process task cannot take a non-const reference, since it would change only the "
-      "worker's copy; use for_each, or take the value and return the result, or pass a SharedArray");
+      "worker's copy; use run or for_each, or take the value and return the result, or pass a SharedArray");
   if constexpr (by_reference) {
     return false;
   } else if constexpr (!require_crossing<Role::argument, Kept<Params>...>()) {

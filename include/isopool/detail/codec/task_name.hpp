@@ -14,7 +14,9 @@ struct TaskName {
   template <class F>
   [[nodiscard]] static TaskName of([[maybe_unused]] const F& task) noexcept {
     using Plain = std::decay_t<F>;
-    if constexpr (requires { typename Signature<Plain>::Pointer; }) {
+    if constexpr (RunTask<Plain>) {
+      return of(task.task.get());
+    } else if constexpr (requires { typename Signature<Plain>::Pointer; }) {
       return {erase_signature<Plain>(task), &typeid(typename Signature<Plain>::Pointer)};
     } else {
       return {nullptr, &typeid(Plain)};

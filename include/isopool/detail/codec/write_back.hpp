@@ -2,10 +2,13 @@
 #pragma once
 
 #include <algorithm>
+#include <iterator>
 #include <memory>
+#include <span>
 #include <type_traits>
 #include <utility>
 
+#include "isopool/detail/codec/signature.hpp"
 #include "isopool/detail/codec/standard_codecs.hpp"
 
 namespace isopool::detail {
@@ -51,5 +54,48 @@ void write_back(T& target, T& value) {
     }();
   }
 }
+
+/// What a writable parameter refers to, as it goes to a worker and comes back.
+template <Writable Param>
+struct WrittenCopy {
+  using Plain = std::remove_cvref_t<Param>;
+  static constexpr bool is_span = is_writable_span<Plain>;
+  using Element = typename std::conditional_t<is_span, Plain, std::span<Plain>>::element_type;
+  using Sent = std::conditional_t<is_span, std::span<const Element>, Plain>;
+  using Returned = Kept<Sent>;
+
+  /// Returns the task's argument.
+  static decltype(auto) get(Passed<Sent> copy) noexcept {
+    if constexpr (is_span) {
+      return Plain(const_cast<Element*>(copy.data()), copy.size());  // NOLINT(*-const-cast): the task's own
+    } else {
+      return static_cast<Plain&>(copy);
+    }
+  }
+  /// Returns what the task has made of that.
+  static decltype(auto) written(Passed<Sent> copy) {
+    if constexpr (is_span) {
+      return Returned(std::make_move_iterator(get(copy).begin()), std::make_move_iterator(get(copy).end()));
+    } else {
+      return std::move(copy);
+    }
+  }
+
+  /// There is one target unless the parameter is a span.
+  template <class Target>
+  static void write_back(std::span<Target> targets, Returned& value) {
+    if constexpr (!is_span) {
+      detail::write_back<Plain>(targets.front(), value);
+    } else if (value.size() != targets.size()) {
+      throw SerializationError("a span has come back with another size");
+    } else if constexpr (std::is_same_v<Element, bool>) {
+      std::ranges::transform(value, targets.begin(), [](unsigned char byte) { return byte != 0; });
+    } else if constexpr (Verbatim<Element> && std::is_move_assignable_v<Element>) {
+      std::ranges::move(value, targets.begin());
+    } else {
+      for (std::size_t i = 0; i != targets.size(); ++i) detail::write_back(targets[i], value[i]);
+    }
+  }
+};
 
 }  // namespace isopool::detail

@@ -80,6 +80,8 @@ class FutureCore {
     const std::uint32_t state = state_.load(std::memory_order_acquire);
     if (status_in(state) != Status::succeeded || (state & taken) != 0) await_value_slowly(timeout);
   }
+  /// The same for a task that may be using the caller's data. It is not running when this throws.
+  void await_value_or_end_task();
   [[nodiscard]] std::exception_ptr await_exception(Timeout timeout);
   [[nodiscard]] const TaskReport& await_report(Timeout timeout);
   /// Call this only once the status is final.

@@ -42,6 +42,7 @@ class Job
     ItemIndex settled = 0;
     Stage stage = Stage::created;
     bool ends_cancelled = false;
+    bool has_host_calls = false;                                  // some item has made one
     std::atomic<Interruption> interruption = Interruption::none;  // a running thread reads it unlocked
   };
 

@@ -20,7 +20,7 @@ using LoopSink = std::function<void(Batch& batch, ItemIndex first, ItemIndex end
 void run_loop(std::shared_ptr<Backend> backend, const MapOptions& options, std::unique_ptr<MapInput> input,
               const LoopSink& sink);
 
-/// The memory that a loop's items write to.
+/// The memory that a loop's items, or the task of `run`, write to.
 class WrittenMemory {
  public:
   void add(std::span<const std::byte> bytes);

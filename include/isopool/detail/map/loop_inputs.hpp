@@ -214,12 +214,11 @@ template <class Param, class Input>
 class CopiedBackInput : public WrittenPlaces<Param, Input> {
   using Base = WrittenPlaces<Param, Input>;
   using typename Base::Element;
-  using typename Base::Plain;
-  using Copy = std::conditional_t<Base::are_spans, std::span<const Element>, Plain>;
+  using Copy = WrittenCopy<Param>;
 
  public:
-  using Sent = TypeList<Copy>;
-  using Written = TypeList<Kept<Copy>>;
+  using Sent = TypeList<typename Copy::Sent>;
+  using Written = TypeList<typename Copy::Returned>;
 
   using Base::Base;
 
@@ -232,33 +231,13 @@ class CopiedBackInput : public WrittenPlaces<Param, Input> {
           std::views::transform([](const Element* element) -> const Element& { return *element; }));
     }
   }
-  static decltype(auto) get(Nothing /*held*/, std::size_t /*index*/, Passed<Copy> copy) noexcept {
-    if constexpr (Base::are_spans) {
-      return Plain(const_cast<Element*>(copy.data()), copy.size());  // NOLINT(*-const-cast): the item's own
-    } else {
-      return static_cast<Plain&>(copy);
-    }
+  static decltype(auto) get(Nothing /*held*/, std::size_t /*index*/,
+                            Passed<typename Copy::Sent> copy) noexcept {
+    return Copy::get(std::move(copy));
   }
-  static decltype(auto) written(Passed<Copy> copy) {
-    if constexpr (Base::are_spans) {
-      return Kept<Copy>(std::make_move_iterator(get({}, 0, copy).begin()),
-                        std::make_move_iterator(get({}, 0, copy).end()));
-    } else {
-      return std::move(copy);
-    }
-  }
-
-  void write_back(std::size_t index, Kept<Copy>& value) const {
-    const std::span<Element> targets = this->place(index);
-    if constexpr (!Base::are_spans) {
-      detail::write_back<Plain>(targets.front(), value);
-    } else if (value.size() != targets.size()) {
-      throw SerializationError("a span has come back with another size");
-    } else if constexpr (std::is_same_v<Element, bool>) {
-      std::ranges::transform(value, targets.begin(), [](unsigned char byte) { return byte != 0; });
-    } else {
-      for (std::size_t i = 0; i != targets.size(); ++i) detail::write_back(targets[i], value[i]);
-    }
+  static decltype(auto) written(Passed<typename Copy::Sent> copy) { return Copy::written(std::move(copy)); }
+  void write_back(std::size_t index, typename Copy::Returned& value) const {
+    Copy::write_back(this->place(index), value);
   }
 };
 

@@ -84,7 +84,7 @@ class LocalCall<Use, F, TypeList<Params...>, Args...> {
     static_assert(can_call,
                   "isopool: the task cannot be called with these arguments; check their number and types, "
                   "put any options before the task, and pass a non-const reference with std::ref or use "
-                  "for_each. Default arguments do not apply, a future needs after(), an Emitter needs "
+                  "run or for_each. Default arguments do not apply, a future needs after(), an Emitter needs "
                   "stream(), and make_actor needs a matching constructor");
     static_assert(can_keep || !can_call,
                   "isopool: an argument cannot be copied; pass it with std::move or std::ref");
