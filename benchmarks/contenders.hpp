@@ -44,6 +44,7 @@ Workloads data_workloads();
 Workloads crash_workloads();
 Workloads service_workloads();
 Workloads actor_workloads();
+Workloads host_workloads();
 Workloads growth_workloads();
 
 }  // namespace bench

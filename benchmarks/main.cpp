@@ -8,6 +8,7 @@ int main(int argc, char** argv) {
   workloads.merge(bench::crash_workloads());
   workloads.merge(bench::service_workloads());
   workloads.merge(bench::actor_workloads());
+  workloads.merge(bench::host_workloads());
   workloads.merge(bench::growth_workloads());
   return bench::run(workloads, argc, argv);
 }

@@ -9,7 +9,10 @@
 //   anything              busy        when too many requests are waiting
 //   urgent 1 + 1          ok 2        ahead of all that wait, and with room of its own
 //
-// None of them disturbs the event loop or another client. After SIGTERM or Ctrl-C it answers what it has
+// None of them disturbs the event loop or another client. The workers' log lines go to standard error, each
+// with the number of its request. If a client closes its end before the answer, its request is killed.
+//
+// After SIGTERM or Ctrl-C it answers what it has
 // accepted, and says "stopping" to the rest. A second signal, or the end of the grace period, cuts that
 // short.
 
@@ -116,7 +119,14 @@ class Parser {
   std::size_t position_ = 0;
 };
 
-std::string calculate(const std::string& request) {
+using Log = isopool::HostFunction<void(std::string_view)>;
+
+void log_line(std::uint64_t request, std::string_view text) {
+  std::cerr << "request " + std::to_string(request) + ": " + std::string(text) + '\n';
+}
+
+std::string calculate(const Log& log, const std::string& request) {
+  log.post("parsing " + std::to_string(request.size()) + " bytes");  // it arrives even if the parser crashes
   std::ostringstream text;
   text.precision(15);
   text << Parser(request).whole_text();
@@ -178,7 +188,7 @@ class Server {
       const std::size_t length = co_await asio::async_read_until(
           client, asio::dynamic_buffer(received, longest_request), '\n', asio::use_awaitable);
       ++unanswered_;
-      std::string reply = co_await answer(received.substr(0, length - 1));
+      std::string reply = co_await answer(client, received.substr(0, length - 1));
       reply += '\n';
       received.erase(0, length);
       boost::system::error_code hung_up;  // the next read then throws
@@ -189,10 +199,21 @@ class Server {
     }
   }
 
-  asio::awaitable<std::string> answer(std::string request) {
+  // It only peeks, and so leaves a further request where it is. Such a client is not watched any longer.
+  void kill_at_hang_up(tcp::socket& client, const isopool::Future<std::string>& future,
+                       std::uint64_t request) {
+    client.async_receive(asio::buffer(&peeked_, 1), tcp::socket::message_peek,
+                         [future, request](boost::system::error_code error, std::size_t /*size*/) {
+                           if (error && !future.done() && future.kill())
+                             log_line(request, "the client has hung up");
+                         });
+  }
+
+  asio::awaitable<std::string> answer(tcp::socket& client, std::string request) {
     if (!acceptor_.is_open()) co_return "stopping";
     constexpr std::string_view urgent = "urgent ";
-    isopool::TaskOptions options{.deadline = std::chrono::steady_clock::now() + deadline_};
+    isopool::TaskOptions options{.deadline = std::chrono::steady_clock::now() + deadline_,
+                                 .tag = ++requests_};
     if (request.starts_with(urgent)) {
       options.priority = 1;
       request.replace(0, urgent.size(), urgent.size(), ' ');  // keeps the columns of its errors right
@@ -200,10 +221,12 @@ class Server {
       co_return "busy";
     }
     // Where submit() would block the event loop, try_submit() declines.
-    const auto future = pool_.try_submit(options, calculate, std::move(request));
+    const auto future = pool_.try_submit(options, calculate, log_, std::move(request));
     if (!future) co_return "busy";
 
+    kill_at_hang_up(client, *future, options.tag);
     co_await isopool::async_wait(*future, asio::use_awaitable);
+    client.cancel();
     try {
       co_return "ok " + future->result();
     } catch (const isopool::TaskTimeout&) {
@@ -211,7 +234,7 @@ class Server {
     } catch (const isopool::CancelledError&) {
       co_return "stopping";
     } catch (const isopool::WorkerCrashed& crash) {
-      std::cerr << crash.what() << '\n';
+      log_line(options.tag, crash.what());
       co_return "crashed";
     } catch (const std::exception& error) {
       co_return std::string("error ") + error.what();
@@ -221,6 +244,9 @@ class Server {
   std::chrono::milliseconds deadline_;
   std::chrono::milliseconds grace_;
   int unanswered_ = 0;
+  std::uint64_t requests_ = 0;
+  char peeked_ = 0;
+  Log log_{[](std::string_view text) { log_line(isopool::this_task::tag(), text); }};
   asio::io_context context_;
   // Before the pool: workers survive the signals that the program handles when that is made.
   asio::signal_set stop_signals_{context_, SIGINT, SIGTERM};

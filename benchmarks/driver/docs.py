@@ -9,7 +9,7 @@ from . import chart, tables
 from .model import ROOT, Best, Figures, Row
 
 # The rows that the manual shows. The driver prints the others.
-PEER_ROWS = ("loops", "sums", "tasks", "thread_loops", "round_trip", "structs", "echo", "cold")
+PEER_ROWS = ("loops", "sums", "tasks", "thread_loops", "round_trip", "structs", "echo", "cold", "host")
 CHARTED_ROWS = ("loops", "sums", "tasks", "round_trip")
 
 

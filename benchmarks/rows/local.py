@@ -229,6 +229,15 @@ ROWS = [
         ],
     ),
     Row(
+        "host",
+        ours("round_trip", "run", starts=20) + ours("host_calls", starts=9) + ours("host_posts", "stream"),
+        [
+            Target("`run` with one `int&`, against a round trip", Best("run_us"), Best(TRIP), at_most=1.2),
+            Target("A host call, against a round trip", Best("host_call_us"), Best(TRIP), at_most=5),
+            Target("Posts, against a stream's values", Best("host_posts_per_s"), Best("stream_per_s"), speedup=0.5),
+        ],
+    ),
+    Row(
         "thread_pool",
         ours("thread_round_trip", "round_trip", starts=20) + ours("thread_burst", "burst"),
         [

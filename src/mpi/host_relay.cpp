@@ -8,7 +8,8 @@ class HostRelay::StandIn final : public HostTarget {
  public:
   StandIn(FunctionId function, OutcomeQueue& outcomes) noexcept : function_(function), outcomes_(outcomes) {}
 
-  void accept(std::unique_ptr<EncodedHostCall> call, Scheduler& /*pool*/) ISOPOOL_LOCKED override {
+  void accept(std::unique_ptr<EncodedHostCall> call, Scheduler& pool) ISOPOOL_LOCKED override {
+    pool.host_queues.note_arrival(*call);
     const SliceId slice = static_cast<const RelayJob*>(call->slice.job)->slice();
     outcomes_.add({.outcome = {slice}, .host_call = std::move(call), .host_function = shared_from_this()});
   }
@@ -50,7 +51,7 @@ void HostRelay::reply(const command::Reply& reply, Payload payload, Scheduler& p
   call->outcome = reply.outcome;
   call->reply = std::move(payload);
   const Scheduler::Lock lock(pool);
-  call->answer();
+  pool.host_queues.answer(*call);
 }
 
 }  // namespace isopool::detail::mpi

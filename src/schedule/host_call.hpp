@@ -46,8 +46,8 @@ class HostCall
   const std::size_t bytes;
 
   // Written by the HostQueues.
-  HostCallable* function = nullptr;
-  std::uint64_t retries_seen = 0;  // the pool's count as the call arrived
+  HostCallable* function = nullptr;  // null if the call is only passed on
+  std::uint64_t retries_seen = 0;    // the pool's count as the call arrived
   boost::intrusive::list_member_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>
       among_waiting;
 

@@ -26,14 +26,18 @@ void HostQueues::add(HostCallable& function, HostCall& call) {
     throw;
   }
   ++item->second.calls;
-  call.slice.job->scheduling.has_host_calls = true;
   call.function = &function;
-  call.retries_seen = scheduler_.worker_counts.retries;
-  if (call.kind != HostCall::Kind::post) waiting_.push_back(call);
+  note_arrival(call);
   // The overflow goes first, or its posts might wait for ever behind those of other tasks.
   const bool is_full =
       queue->calls.size() >= most_calls || queue->bytes >= most_bytes || !queue->overflow.empty();
   call.kind == HostCall::Kind::paced_post&& is_full ? queue->overflow.push_back(call) : admit(*queue, call);
+}
+
+void HostQueues::note_arrival(HostCall& call) noexcept {
+  call.slice.job->scheduling.has_host_calls = true;
+  call.retries_seen = scheduler_.worker_counts.retries;
+  if (call.kind != HostCall::Kind::post) waiting_.push_back(call);
 }
 
 HostQueues::Queue& HostQueues::queue_for(HostCallable& function) {
@@ -63,13 +67,16 @@ void HostQueues::answer(HostCall& call) noexcept {
 }
 
 bool HostQueues::try_hold_back(const Slice& slice, Status ending, const std::exception_ptr& error) noexcept {
-  const auto item = items_.lower_bound(key_of(slice));
-  if (item == items_.end() || item->first.first != slice.job || item->first.second >= slice.end())
-    return false;
+  const ItemKey first = key_of(slice);
+  const auto is_ending = [&](ItemKey key) {
+    return key.first == slice.job && key.second >= first.second && key.second < slice.end();
+  };
+  // An item ends during its call only if its worker has died, and that waits no more.
+  waiting_.remove_if([&](const HostCall& call) { return is_ending(key_of(call.slice)); });
+  const auto item = items_.lower_bound(first);
+  if (item == items_.end() || !is_ending(item->first)) return false;
   item->second.ending = {slice, ending, error};
   scheduler_.lane_of(*slice.job).held_back += items_ended_by(slice);
-  // Their worker has died, and so waits no more.
-  waiting_.remove_if([&](const HostCall& call) { return key_of(call.slice) == item->first; });
   return true;
 }
 

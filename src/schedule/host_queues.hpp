@@ -42,6 +42,11 @@ class HostQueues {
   /// Takes over a new call, unless this throws std::bad_alloc.
   void add(HostCallable& function, HostCall& call) ISOPOOL_LOCKED;
 
+  /// For a call that the pool of an MPI rank only passes on: its worker waits from the first until the
+  /// second.
+  void note_arrival(HostCall& call) noexcept ISOPOOL_LOCKED;
+  void answer(HostCall& call) noexcept ISOPOOL_LOCKED;
+
   // For the Scheduler and its StallRelief.
 
   /// Keeps the ending if one of those items has a call, and settles them after that. Says whether it has.
@@ -91,7 +96,6 @@ class HostQueues {
   }
   [[nodiscard]] Queue& queue_for(HostCallable& function) ISOPOOL_LOCKED;
   void admit(Queue& queue, HostCall& call) noexcept ISOPOOL_LOCKED;
-  void answer(HostCall& call) noexcept ISOPOOL_LOCKED;
   void close_item(ItemKey key, std::size_t calls) noexcept ISOPOOL_LOCKED;
 
   Scheduler& scheduler_;

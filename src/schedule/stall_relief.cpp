@@ -48,7 +48,9 @@ std::size_t StallRelief::count_held_up(Predicate counts) const noexcept {
     if (!job->extras->lane && is_full(*job) && counts(stream_of(*job)->reader())) ++held_up;
   }
   for (const HostCall& call : scheduler_.host_queues.waiting()) {
-    if (!scheduler_.lane_of(*call.slice.job).is_dedicated() && counts(call.function->running_on)) ++held_up;
+    const std::thread::id awaited =
+        call.function != nullptr ? call.function->running_on.load() : std::thread::id();
+    if (!scheduler_.lane_of(*call.slice.job).is_dedicated() && counts(awaited)) ++held_up;
   }
   return held_up;
 }

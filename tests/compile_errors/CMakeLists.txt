@@ -4,6 +4,7 @@ set(include_directories "$<TARGET_PROPERTY:isopool,INCLUDE_DIRECTORIES>")
 foreach(misuse actor_by_value broadcast_of_array broadcast_of_rows broadcast_taken_by_value
                capturing_lambda continuation_of_future exception_inherits_serialize inherited_serialize
                fold_by_value fold_returns_sum for_each_over_proxies for_each_with_conversion narrowing_sum
+               function_as_argument function_pointer_as_argument host_function_with_reference run_with_conversion
                member_pointer missing_boost_header missing_serialize non_const_reference raw_pointer
                returned_view scalar_in_map sliced_by_cref struct_with_base struct_with_pointer
                struct_with_reference stream_without_emitter wrong_arguments)

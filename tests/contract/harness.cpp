@@ -11,12 +11,12 @@
 namespace isopool::test {
 namespace {
 
-// The name of any thread that belongs to a pool. MPI's own lasts until the program ends.
+// The name of any thread that belongs to a pool. Those of MPI last until the program ends.
 std::string find_pool_thread() {
   for (const std::filesystem::path& thread : std::filesystem::directory_iterator("/proc/self/task")) {
     std::string name;
     std::ifstream(thread / "comm") >> name;
-    if (name.starts_with("isopool-") && name != "isopool-mpi") return name;
+    if (name.starts_with("isopool-") && name != "isopool-mpi" && name != "isopool-runtime") return name;
   }
   return "";
 }

@@ -79,6 +79,15 @@ TYPED_TEST(FileDescriptors, CrossBothWaysAndCloseWithTheirLastHolder) {
 
 using PassedDescriptors = FaultTest;
 
+TYPED_TEST(FileDescriptors, CrossToAndFromAHostFunction) {
+  using Reopen = isopool::HostFunction<FileDescriptor(const FileDescriptor&)>;
+  TypeParam pool(1);
+  const Reopen reopen(
+      [](const FileDescriptor& file) { return pipe_holding(read_to_end(file) + " and back"); });
+  EXPECT_EQ(pool.run([](const Reopen& host) { return read_to_end(host(pipe_holding("there"))); }, reopen),
+            "there and back");
+}
+
 TEST_F(PassedDescriptors, AreAdoptedOrDuplicatedOnlyIfOpen) {
   const Ends ends;
   const FileDescriptor copy = FileDescriptor::duplicate(ends.reader.get());

@@ -9,6 +9,7 @@
 
 #include "integration/loopback.hpp"
 #include "integration/subprocess.hpp"
+#include "support/checks.hpp"
 
 namespace isopool::test {
 namespace {
@@ -68,6 +69,22 @@ TEST(CalculatorServer, EndsARequestAtTheDeadline) {
   EXPECT_EQ(ask(client, "1e18!"), "timeout");
   EXPECT_EQ(ask(client, "1 + 1"), "ok 2");
   EXPECT_EQ(server.stop(), 0);
+}
+
+TEST(CalculatorServer, KillsTheRequestOfAClientThatHangsUpAndLogsEachByItsNumber) {
+  testing::internal::CaptureStderr();
+  RunningCalculator server(distant_deadline_ms);
+  const TextChannel patient = server.connect();
+  for (int worker = 0; worker != 2; ++worker) {
+    const TextChannel impatient = server.connect();
+    EXPECT_EQ(ask(impatient, "1"), "ok 1");
+    impatient.write("1e18!\n");
+  }
+  EXPECT_EQ(ask(patient, "1 + 1"), "ok 2");
+  EXPECT_EQ(server.stop(), 0);
+  const std::string log = testing::internal::GetCapturedStderr();
+  EXPECT_TRUE(contains(log, "request 1: parsing 1 bytes"));
+  EXPECT_TRUE(contains(log, ": the client has hung up"));
 }
 
 TEST(CalculatorServer, SaysBusyWhenFullButNotToAnUrgentRequestAndStillStops) {

@@ -170,6 +170,39 @@ void merge_streams(ProcessPool& pool, const TaskOptions& /*options*/, Dice& dice
   }
 }
 
+// A worker dies before, during or after its calls. Each task posts 0, waits for 1, and posts 2 with a text of
+// any size. An attempt's calls arrive in order with none missing, and never after the future is done.
+void call_the_host(ProcessPool& pool, const TaskOptions& options, Dice& dice, Tally& tally) {
+  using Step = isopool::HostFunction<std::string(int id, int step, const std::string& text)>;
+  constexpr int count = 1000;
+  const auto task = [](const Step& host, int id, std::size_t size) {
+    host.post(id, 0, "");
+    const std::string echoed = host(id, 1, bytes_for(id, size));
+    host.post(id, 2, echoed);
+    return answer(id);
+  };
+  std::vector<std::size_t> sizes(count);
+  for (std::size_t& size : sizes) size = static_cast<std::size_t>(dice.below(1 << dice.below(19)));
+  constexpr int closed = -1;
+  std::vector<int> steps(count);  // unguarded, since a future orders its task's calls before its reader
+  const Step host([&](int id, int step, const std::string& text) {
+    const auto index = static_cast<std::size_t>(id);
+    const bool is_retry = step == 0 && options.retries != 0 && steps[index] != closed;
+    EXPECT_TRUE(step == steps[index] || is_retry) << "task " << id << ", step " << step;
+    EXPECT_TRUE(step == 0 || text == bytes_for(id, sizes[index]));
+    steps[index] = step + 1;
+    return text;
+  });
+  const MapOptions map_options{.task = options, .chunk_size = 1 + dice.below(20)};
+  for (const auto& item :
+       pool.map(map_options, task, isopool::broadcast(host), first_ids(count), sizes).outcomes()) {
+    const int id = static_cast<int>(item.index());
+    const int seen = std::exchange(steps[item.index()], closed);
+    EXPECT_TRUE(seen == 3 || board().runs(id) == 0) << "a call that was posted is missing";
+    tally.record(id, item.ok() && item.value() == answer_for(id), item.exception());
+  }
+}
+
 // Sizes of every magnitude up to 1 MiB: inline, out of line, and larger than a result ring.
 void submit_payloads(ProcessPool& pool, const TaskOptions& options, Dice& dice, Tally& tally) {
   std::vector<std::pair<std::size_t, isopool::Future<std::string>>> calls;
@@ -283,6 +316,10 @@ TEST_P(RandomKills, DuringAChunkedMap) {
 
 TEST_P(RandomKills, DuringAReduce) {
   run(sum_tiny_items, brief_or_long(tiny_tasks_in_brief, 100'000'000), brief_or_long(100, 3000));
+}
+
+TEST_P(RandomKills, DuringHostCalls) {
+  run(call_the_host, brief_or_long(5000, 1'000'000), brief_or_long(100, 5000));
 }
 
 TEST_P(RandomKills, DuringPrioritiesDeadlinesAndResizing) {
