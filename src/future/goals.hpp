@@ -37,7 +37,12 @@ class Goals {
   /// that.
   [[nodiscard]] bool any_subtask(const std::function<bool(Job&)>& accept);
   /// Whether the waiting thread cannot go on until every job has ended.
-  [[nodiscard]] bool needs_every_job() { return fill(), need_ != Need::any || jobs_.size() == 1; }
+  [[nodiscard]] bool needs_every_job() const noexcept { return need_ != Need::any; }
+  /// Says that the wait cannot end before that item of a map's batch has.
+  void set_needed_item(const Job& batch, ItemIndex item) noexcept { needed_item_ = {&batch, item}; }
+  [[nodiscard]] bool needs_item(const Job* job, ItemIndex item) const noexcept {
+    return needed_item_ == std::pair(job, item);
+  }
   /// Whether any of them waits for another future.
   [[nodiscard]] bool has_derived() { return fill(), !derived_.empty(); }
   [[nodiscard]] bool is_derived(const FutureCore* future) const { return derived_.contains(future); }
@@ -55,6 +60,7 @@ class Goals {
   Need need_;
   std::function<void(Goals&)> list_;  // empty once it has been called
   std::list<Goal> jobs_;
+  std::pair<const Job*, ItemIndex> needed_item_{};
   std::unordered_set<const FutureCore*> derived_;
 };
 

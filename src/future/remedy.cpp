@@ -81,6 +81,9 @@ std::optional<Remedy> choose_remedy(std::span<const UserWait> waits, std::span<c
   // A thread that waits for anything but a shutdown may read its streams once it has that.
   if (spare && (failure || has_other_waits)) return spare;
 
+  if (const auto host = std::ranges::find_if(waits, &UserWait::holds_up_host_calls); host != waits.end())
+    return Remedy{Kind::refuse_host_calls, static_cast<std::size_t>(host - waits.begin())};
+
   const auto has_streams = [](const UserWait& /*wait*/, const Stall& stall) {
     return !stall.streams.empty();
   };

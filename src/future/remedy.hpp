@@ -26,7 +26,8 @@ struct UserWait {
   std::thread::id thread = std::this_thread::get_id();
   bool is_in_user_code = false;  // a task, callback or host function, which others may be waiting for
   bool has_reported = false;
-  bool has_own_work = false;  // a subtask that it waits for, or callbacks or host calls that it holds up
+  bool has_own_work = false;         // a subtask that it waits for, or callbacks that it holds up
+  bool holds_up_host_calls = false;  // it is in a host function that the awaited tasks have called
 };
 
 struct StalledPool {
@@ -38,6 +39,7 @@ struct Remedy {
   enum class Kind : std::uint8_t {
     run_own_work,
     add_spare,
+    refuse_host_calls,
     cut_streams,
     abandon_promises,
     fail_wait,
@@ -47,7 +49,7 @@ struct Remedy {
 
   Kind kind{};
   std::size_t wait = 0;         // whose thread carries it out
-  WatchedPool* pool = nullptr;  // null for the first kind and for `fail_wait`
+  WatchedPool* pool = nullptr;  // null for a remedy that concerns only the wait
 
   // These explain a failure.
   std::optional<WatchedPool::FullStream> full_stream{};  // the waiting thread's own, if it has one

@@ -2,12 +2,13 @@
 
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <thread>
-#include <unordered_set>
 #include <vector>
 
+#include "future/running_host_call.hpp"
 #include "isopool/detail/future/job.hpp"
 
 namespace isopool::detail {
@@ -36,11 +37,11 @@ class WatchedPool {
   /// first spare needs a wait that `is_overdue`. Returns whether it has added one.
   virtual bool relieve(bool is_overdue) noexcept = 0;
 
-  /// Nothing stands for all of the pool's.
-  using AwaitedJobs = std::optional<std::unordered_set<const Job*>>;
-  /// The calling thread runs that host function, and waits for those jobs. Fails their queued calls to it,
-  /// unless it is `only_ask`ed. Returns whether there were any.
-  virtual bool refuse_calls(std::uint64_t function, const AwaitedJobs& jobs, bool only_ask) noexcept = 0;
+  /// It is called under the pool's lock.
+  using CallFilter = std::function<bool(const HostCaller&)>;
+  /// The calling thread runs that host function. Fails the queued calls to it that the filter chooses, unless
+  /// it is `only_ask`ed. Returns whether there were any.
+  virtual bool refuse_calls(std::uint64_t function, const CallFilter& filter, bool only_ask) noexcept = 0;
 
   /// A stream whose task waits in `emit`.
   struct FullStream {

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <new>
+#include <unordered_set>
 
 #include "future/callback_loop.hpp"
 #include "future/running_host_call.hpp"
+#include "isopool/errors.hpp"
 
 namespace isopool::detail {
 namespace {
@@ -25,7 +27,8 @@ UserWait WatchedWait::describe() const noexcept {
           .is_in_user_code = SubtaskRunner::current != nullptr || CallbackLoop::current() != nullptr ||
                              RunningHostCall::current != nullptr,
           .has_reported = has_reported_,
-          .has_own_work = has_subtask_ || holds_up_host_calls_};
+          .has_own_work = has_subtask_,
+          .holds_up_host_calls = holds_up_host_calls_};
 }
 
 [[gnu::noinline]] bool WatchedWait::sleep_and_look(const Wait& wait) {
@@ -45,10 +48,12 @@ UserWait WatchedWait::describe() const noexcept {
       // A callback cannot be cut short, so a short wait with a deadline runs none.
       if (((wait.deadline == never || elapsed >= first_look) && run_callback()) || run_subtask(wait))
         return true;
-      if (RunningHostCall::current != nullptr && wait.deadline == never &&
-          refuse_host_calls(/*is_stalled=*/false)) {
-        start_ = never;  // other items are likely to make the same call soon
-        return true;
+      if (RunningHostCall::current != nullptr && wait.deadline == never) {
+        check_own_caller();
+        if (refuse_host_calls(/*is_stalled=*/false)) {
+          start_ = never;  // other items are likely to make the same call soon
+          return true;
+        }
       }
       if (is_long) look_at_pools(elapsed >= stall_patience);
       if (is_long && wait.deadline == never) {
@@ -91,21 +96,41 @@ bool WatchedWait::run_callback() {
   return callbacks->run_awaited([&](const FutureCore* future) { return goals_->is_derived(future); });
 }
 
+void WatchedWait::check_own_caller() {
+  if (purpose_ != UserWait::Purpose::result || goals_ == nullptr || !goals_->needs_every_job()) return;
+  const HostCaller& caller = RunningHostCall::current->caller;
+  if (!goals_->any_job([&](const Job& job) { return &job == caller.job || caller.holds_up_actor_for(job); }))
+    return;
+  throw Deadlock(
+      "a host function waits for the task that has called it, or for another call on that task's actor, and "
+      "neither can finish before the function returns; let the task do that work, or do not wait for it "
+      "here");
+}
+
 bool WatchedWait::refuse_host_calls(bool is_stalled) {
-  WatchedPool::AwaitedJobs jobs;
-  if (goals_ != nullptr) {
-    jobs.emplace();
-    static_cast<void>(goals_->any_job([&](const Job& job) { return jobs->insert(&job), false; }));
-  }
-  const bool is_sure =
-      is_stalled || (goals_ != nullptr ? goals_->needs_every_job() : purpose_ != UserWait::Purpose::result);
-  bool has_found = false;
+  std::unordered_set<const Job*> jobs;
+  if (goals_ != nullptr)
+    static_cast<void>(goals_->any_job([&](const Job& job) { return jobs.insert(&job), false; }));
+  // With no goals this is a shutdown, which needs all the work of its pool, or else a wait for room.
+  const auto may_need = [&](const HostCaller& caller) {
+    if (goals_ == nullptr) return purpose_ != UserWait::Purpose::result;
+    if (jobs.contains(caller.job)) return true;
+    return caller.waits &&
+           std::ranges::any_of(jobs, [&](const Job* job) { return caller.holds_up_actor_for(*job); });
+  };
+  const auto needs = [&](const HostCaller& caller) {
+    const bool needs_all = is_stalled || goals_ == nullptr || goals_->needs_every_job();
+    return needs_all ? may_need(caller) : goals_->needs_item(caller.job, caller.item);
+  };
+  bool has_refused = false;
+  holds_up_host_calls_ = false;
   for (const std::shared_ptr<WatchedPool>& pool : WatchedPool::all()) {
-    if (goals_ != nullptr || pool.get() == pool_)
-      has_found |= pool->refuse_calls(RunningHostCall::current->function, jobs, /*only_ask=*/!is_sure);
+    if (goals_ == nullptr && pool.get() != pool_) continue;
+    const std::uint64_t function = RunningHostCall::current->function;
+    has_refused |= pool->refuse_calls(function, std::cref(needs), /*only_ask=*/false);
+    holds_up_host_calls_ |= pool->refuse_calls(function, std::cref(may_need), /*only_ask=*/true);
   }
-  holds_up_host_calls_ = has_found && !is_sure;
-  return has_found && is_sure;
+  return has_refused;
 }
 
 void WatchedWait::look_at_pools(bool is_overdue) {
@@ -129,13 +154,18 @@ void WatchedWait::carry_out(const Remedy& remedy, const Wait& wait) {
   switch (remedy.kind) {
     case Remedy::Kind::run_own_work:
       if (has_subtask_) return SubtaskRunner::current->become_eager();
-      if (holds_up_host_calls_) return static_cast<void>(refuse_host_calls(/*is_stalled=*/true));
       stop_starving();
       while (!wait.is_over() && CallbackLoop::current()->run_next()) {
       }
       return;
     case Remedy::Kind::add_spare:
       return remedy.pool->add_spare();
+    case Remedy::Kind::refuse_host_calls:
+      try {
+        refuse_host_calls(/*is_stalled=*/true);
+      } catch (const std::bad_alloc&) {  // NOLINT(*-empty-catch): the next look tries again
+      }
+      return;
     case Remedy::Kind::cut_streams:
       return remedy.pool->cut_streams_short();
     case Remedy::Kind::abandon_promises:

@@ -48,7 +48,10 @@ class WatchedWait {
   [[nodiscard]] bool run_subtask_eagerly(const Wait& wait);
   [[nodiscard]] bool run_subtask(const Wait& wait);
   [[nodiscard]] bool run_callback();
-  /// Returns whether it has refused any. Unless `is_stalled`, it refuses only what the wait surely needs.
+  /// For a wait in a host function. Throws Deadlock if it needs that call to have returned.
+  void check_own_caller();
+  /// Fails the function's queued calls that the wait needs, or in a stall those that it may need. Returns
+  /// whether there were any.
   bool refuse_host_calls(bool is_stalled);
   void look_at_pools(bool is_overdue);
   void carry_out(const Remedy& remedy, const Wait& wait);

@@ -219,6 +219,10 @@ bool MapDriver::await(Condition holds) {
     wait.deadline = next_deadline();
     Goals goals(use_ == MapUse::map ? Goals::Need::any : Goals::Need::each_in_turn,
                 [this](Goals& list) { list_goals(list); });
+    if (state_->ordered && read_ < submitted_) {
+      Batch& oldest = *unread_.begin()->second;
+      goals.set_needed_item(oldest.job(), oldest.items_read);
+    }
     if (!WatchedWait("the next result of a map", goals).sleep(wait, backend_.get()) &&
         has_passed(limit_.deadline))
       return false;

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "codec/flow_bytes.hpp"
+#include "future/running_host_call.hpp"
 #include "heap/host_extent.hpp"
 #include "isopool/detail/codec/payload.hpp"
 #include "isopool/detail/future/task_memory.hpp"
@@ -33,6 +34,8 @@ class HostCall
   HostCall(const HostCall&) = delete;
   HostCall& operator=(const HostCall&) = delete;
   virtual ~HostCall() = default;
+
+  [[nodiscard]] HostCaller caller() const noexcept { return {slice.job, slice.first, kind == Kind::call}; }
 
   /// Calls the function, and lets go of the arguments. Keeps the outcome, or prints a post's exception.
   void run() noexcept ISOPOOL_UNLOCKED;

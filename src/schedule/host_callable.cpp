@@ -3,9 +3,15 @@
 #include <new>
 #include <utility>
 
+#include "future/running_host_call.hpp"
 #include "schedule/scheduler.hpp"
 
 namespace isopool::detail {
+
+HostCallable::~HostCallable() {
+  if (destroys_callables != nullptr && RunningHostCall::current == nullptr)
+    destroys_callables->free_later(std::move(body_));
+}
 
 void HostCallable::accept(std::unique_ptr<EncodedHostCall> call, Scheduler& pool) {
   pool.host_queues.add(*this, *call);

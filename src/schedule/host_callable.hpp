@@ -10,6 +10,7 @@
 #include "isopool/detail/schedule/host_handle.hpp"
 #include "os/mutex.hpp"
 #include "schedule/host_call.hpp"
+#include "schedule/user_threads.hpp"
 
 namespace isopool::detail {
 
@@ -22,6 +23,8 @@ class HostCallable final : public HostTarget {
   HostCallable(std::shared_ptr<void> body, const std::type_info& own_signature) noexcept
       : signature(own_signature), body_(std::move(body)) {}
 
+  ~HostCallable() override;
+
   void accept(std::unique_ptr<EncodedHostCall> call, Scheduler& pool) ISOPOOL_LOCKED override;
   [[nodiscard]] void* body() const noexcept { return body_.get(); }
 
@@ -32,12 +35,16 @@ class HostCallable final : public HostTarget {
   /// Ends the first pool's turn, and begins that of the next which still has calls.
   void pass_turn() noexcept ISOPOOL_UNLOCKED;
 
+  /// Set on a host thread. That is already listed as idle when it lets go of a function, so it leaves the
+  /// callable's destructor to these threads.
+  static constinit inline thread_local UserThreads* destroys_callables = nullptr;
+
   const std::type_info& signature;
   std::atomic<ServeHostCall> serve = nullptr;  // set before a handle first leaves the process
   std::atomic<std::thread::id> running_on;     // no thread's, between calls
 
  private:
-  const std::shared_ptr<void> body_;
+  std::shared_ptr<void> body_;
   os::Mutex mutex_;
   std::vector<std::shared_ptr<Backend>> line_ ISOPOOL_GUARDED_BY(mutex_);
 };

@@ -7,14 +7,6 @@
 #include "schedule/scheduler.hpp"
 
 namespace isopool::detail {
-namespace {
-
-/// How many of its lane's unsettled items an ending stands for.
-std::size_t items_ended_by(const Slice& slice) noexcept {
-  return is_group(*slice.job) ? slice.job->size : slice.count;
-}
-
-}  // namespace
 
 void HostQueues::add(HostCallable& function, HostCall& call) {
   const auto item = items_.try_emplace(key_of(call.slice)).first;
@@ -73,11 +65,24 @@ bool HostQueues::try_hold_back(const Slice& slice, Status ending, const std::exc
   };
   // An item ends during its call only if its worker has died, and that waits no more.
   waiting_.remove_if([&](const HostCall& call) { return is_ending(key_of(call.slice)); });
-  const auto item = items_.lower_bound(first);
+  auto item = items_.lower_bound(first);
   if (item == items_.end() || !is_ending(item->first)) return false;
-  item->second.ending = {slice, ending, error};
-  scheduler_.lane_of(*slice.job).held_back += items_ended_by(slice);
+  // The items between those with calls are settled now.
+  ItemIndex next = slice.first;
+  for (; item != items_.end() && is_ending(item->first); ++item) {
+    const Slice held = is_group(*slice.job) ? slice : Slice{slice.job, item->first.second, 1};
+    if (held.first != next) scheduler_.settle({slice.job, next, held.first - next}, ending, error);
+    next = held.end();
+    item->second.ending = {held, ending, error};
+    scheduler_.note_held_back(*slice.job, true);
+  }
+  if (next != slice.end()) scheduler_.settle({slice.job, next, slice.end() - next}, ending, error);
   return true;
+}
+
+bool HostQueues::has_ended(const Job& job) const noexcept {
+  const auto item = items_.find({&job, 0});
+  return job.size == 1 && item != items_.end() && item->second.ending;
 }
 
 bool HostQueues::begin_turn(const HostCallable& function) noexcept {
@@ -132,9 +137,7 @@ void HostQueues::close_item(ItemKey key, std::size_t calls) noexcept {
   const std::optional<Ending> ending = std::move(item->second.ending);
   items_.erase(item);
   if (!ending) return;
-  Lane& lane = scheduler_.lane_of(*ending->slice.job);
-  lane.held_back -= items_ended_by(ending->slice);
-  scheduler_.note_change(lane);
+  scheduler_.note_held_back(*ending->slice.job, false);
   scheduler_.settle(ending->slice, ending->status, ending->error);
   scheduler_.user_threads.take_over(scheduler_.deferred);  // a callback must not hold up other calls
 }
@@ -146,9 +149,9 @@ bool HostQueues::keep_turn(HostCallable& function) noexcept {
   return false;
 }
 
-bool HostQueues::refuse_calls(std::uint64_t function, const WatchedPool::AwaitedJobs& jobs,
+bool HostQueues::refuse_calls(std::uint64_t function, const WatchedPool::CallFilter& filter,
                               bool only_ask) noexcept {
-  const auto is_awaited = [&](const HostCall& call) { return !jobs || jobs->contains(call.slice.job); };
+  const auto is_awaited = [&](const HostCall& call) { return filter(call.caller()); };
   Batch refused;
   {
     const Scheduler::Lock lock(scheduler_);

@@ -49,13 +49,15 @@ class HostQueues {
 
   // For the Scheduler and its StallRelief.
 
-  /// Keeps the ending if one of those items has a call, and settles them after that. Says whether it has.
+  /// Returns false if none of those items has a call. Otherwise it settles each once that has none.
   [[nodiscard]] bool try_hold_back(const Slice& slice, Status ending,
                                    const std::exception_ptr& error) noexcept ISOPOOL_LOCKED;
+  /// Whether that is a single job, whose ending is being held back.
+  [[nodiscard]] bool has_ended(const Job& job) const noexcept ISOPOOL_LOCKED;
   /// Returns the calls whose workers wait for them.
   [[nodiscard]] const WaitingCalls& waiting() const noexcept ISOPOOL_LOCKED { return waiting_; }
   /// As in WatchedPool.
-  bool refuse_calls(std::uint64_t function, const WatchedPool::AwaitedJobs& jobs,
+  bool refuse_calls(std::uint64_t function, const WatchedPool::CallFilter& filter,
                     bool only_ask) noexcept ISOPOOL_UNLOCKED;
 
   // For the threads that run calls. A function's turn goes: ready, claimed, then taken and closed in batches.

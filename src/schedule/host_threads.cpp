@@ -45,6 +45,7 @@ void HostThreads::start_thread() noexcept {
 
 void HostThreads::run(HostThread& self) noexcept {
   const OwnThread own(scheduler_);
+  HostCallable::destroys_callables = &scheduler_.user_threads;
   for (;;) {
     const Wait wait = self.wakeup.watch();
     std::shared_ptr<HostCallable> function;
@@ -53,12 +54,13 @@ void HostThreads::run(HostThread& self) noexcept {
       if (!self.is_linked()) {
         --searching_;
         function = queues_.claim();
-        if (!function && scheduler_.is_drained()) return;
+        if (!function && scheduler_.is_drained()) break;
         if (!function) idle_.push_back(self);
       }
     }
     function ? serve(*function, &self) : sleep(wait);
   }
+  HostCallable::destroys_callables = nullptr;
 }
 
 void HostThreads::serve(HostCallable& function, HostThread* self, const std::exception_ptr& error) noexcept {
@@ -70,7 +72,7 @@ void HostThreads::serve(HostCallable& function, HostThread* self, const std::exc
     }
     function.running_on = std::this_thread::get_id();
     for (HostCall& call : batch) {
-      const RunningHostCall running{function.name(), terms_of(*call.slice.job).tag};
+      const RunningHostCall running{function.name(), call.caller()};
       const RunningHostCall* const outer = std::exchange(RunningHostCall::current, &running);
       error ? call.refuse(error) : call.run();
       RunningHostCall::current = outer;

@@ -317,6 +317,15 @@ inline void Scheduler::publish(const Slice& slice, Status ending, const std::exc
                      deferred.callbacks);
 }
 
+void Scheduler::note_held_back(const Job& job, bool is_held) noexcept {
+  const std::size_t items = is_group(job) ? job.size : 1;
+  Lane& lane = lane_of(job);
+  lane.held_back = is_held ? lane.held_back + items : lane.held_back - items;
+  group_surplus_ = is_held ? group_surplus_ - (items - 1) : group_surplus_ + (items - 1);
+  note_change(lane);
+  if (is_bounded()) room_.notify();
+}
+
 void Scheduler::give_back(const Slice& slice) noexcept {
   if (slice.count == 0) return;
   Lane& lane = lane_of(*slice.job);
@@ -346,7 +355,8 @@ bool Scheduler::interrupt(Job& job, Interruption how) {
     while (const std::optional<Slice> slice = lane.backlog.remove_some_of(job, how == Interruption::kill))
       settle(*slice, Status::cancelled);
     note_change(lane);
-    if (state.stage == Job::Stage::enqueued) runner_.withdraw(job);
+    if (state.stage == Job::Stage::enqueued && !(state.has_host_calls && host_queues.has_ended(job)))
+      runner_.withdraw(job);
   } else if (state.stage != Job::Stage::finished) {
     end_awaiting(job, Status::cancelled, nullptr);
   }

@@ -156,6 +156,11 @@ class Scheduler final : public Backend {
   /// Puts items back in the backlog, unless they have been cancelled meanwhile or their deadline has passed.
   void give_back(const Slice& slice) noexcept ISOPOOL_LOCKED;
 
+  // For the HostQueues.
+
+  /// An item of that job, or all of it if it is a group, begins or ceases to wait only for its host calls.
+  void note_held_back(const Job& job, bool is_held) noexcept ISOPOOL_LOCKED;
+
   // For the StallRelief.
 
   /// No stream makes its task wait any more.
@@ -260,7 +265,7 @@ class Scheduler final : public Backend {
   std::size_t unfinished_ ISOPOOL_GUARDED_BY(pool_lock) = 0;  // items
   std::size_t awaiting_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
   std::size_t unfinished_on_actors_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
-  /// The items of unfinished groups but for one of each, which is all that a group takes of `max_pending`.
+  /// The items of `enqueued()` groups but for one of each, which is all that a group takes of `max_pending`.
   std::size_t group_surplus_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
   /// `submitted` and the three endings.
   PoolStats counts_ ISOPOOL_GUARDED_BY(pool_lock);

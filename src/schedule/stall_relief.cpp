@@ -98,8 +98,8 @@ bool StallRelief::relieve(bool is_overdue) noexcept {
   return true;
 }
 
-bool StallRelief::refuse_calls(std::uint64_t function, const AwaitedJobs& jobs, bool only_ask) noexcept {
-  return scheduler_.host_queues.refuse_calls(function, jobs, only_ask);
+bool StallRelief::refuse_calls(std::uint64_t function, const CallFilter& filter, bool only_ask) noexcept {
+  return scheduler_.host_queues.refuse_calls(function, filter, only_ask);
 }
 
 void StallRelief::add_spare() noexcept {

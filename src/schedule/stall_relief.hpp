@@ -30,7 +30,7 @@ class StallRelief final : public WatchedPool {
   bool needs_worker(const Job& job) noexcept override;
   void set_starving(bool is_starving) override;
   bool relieve(bool is_overdue) noexcept override;
-  bool refuse_calls(std::uint64_t function, const AwaitedJobs& jobs, bool only_ask) noexcept override;
+  bool refuse_calls(std::uint64_t function, const CallFilter& filter, bool only_ask) noexcept override;
   std::optional<Stall> find_stall() override;
   void add_spare() noexcept override;
   void cut_streams_short() noexcept override;

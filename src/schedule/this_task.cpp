@@ -58,7 +58,9 @@ bool this_task::stop_requested() noexcept {
 
 std::uint64_t this_task::tag() noexcept {
   if (current_context != nullptr) return current_context->tag();
-  return detail::RunningHostCall::current != nullptr ? detail::RunningHostCall::current->tag : 0;
+  return detail::RunningHostCall::current != nullptr
+             ? terms_of(*detail::RunningHostCall::current->caller.job).tag
+             : 0;
 }
 
 void* detail::current_actor() noexcept {

@@ -254,7 +254,7 @@ StreamReader::Read StreamBuffer::read(void* slot) {
     send_flow();
     if (!to_run.empty()) to_run.run();
     if (outcome) return std::move(*outcome);
-    Goals goals(Goals::Need::all, [this](Goals& list) { list.add(*task_); });
+    Goals goals(Goals::Need::any, [this](Goals& list) { list.add(*task_); });
     WatchedWait("the next value of a stream", goals).sleep(wait, task_->pool().get());
   }
 }

@@ -92,7 +92,7 @@ void RingEmitter::close() noexcept {
   // missed.
   while (!link_.task_mutex.try_lock()) {
     link_.mailbox.interrupt_flow_wait();
-    std::this_thread::yield();
+    std::this_thread::sleep_for(std::chrono::microseconds(50));  // or it may be in a long host call
   }
   link_.task_mutex.unlock();
 }

@@ -177,7 +177,10 @@ bool Worker::take_call() {
       };
       if (!is_actor_) idle_end = std::min(idle_end, deadline_after(spec_.idle_timeout));
       idle_history_.begin_sleep();
-      if (!link_.mailbox.sleep_unless(has_work, idle_end)) link_.note_self_wakeup();
+      // The request to exit wakes it without listing it as active, but its destructors may yet ask for
+      // something.
+      if (!link_.mailbox.sleep_unless(has_work, idle_end) || link_.mailbox.is_to_exit())
+        link_.note_self_wakeup();
       idle_history_.end_sleep();
       spinner = idle_history_.spinner();
     }

@@ -1,4 +1,4 @@
-// error: the change would not reach the caller
+// error: this task could change an argument
 #include <isopool/isopool.hpp>
 
 int main() {

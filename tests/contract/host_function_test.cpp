@@ -5,6 +5,7 @@
 #include <latch>
 #include <memory>
 #include <numeric>
+#include <optional>
 #include <ranges>
 #include <sstream>
 #include <stdexcept>
@@ -126,8 +127,54 @@ TYPED_TEST(HostFunctions, ASlowOneDelaysOnlyItsOwnCallers) {
     EXPECT_EQ(pool.submit(look_up, Lookup(square), n).result(patience), n * n);
   EXPECT_FALSE(slow.done());
   EXPECT_EQ(pool.stats().running, 1U);
+  const bool is_killed = slow.kill();
   released.count_down();
-  slow.result(patience);
+  wait(std::vector{slow});
+  EXPECT_EQ(slow.cancelled(), is_killed);
+}
+
+TYPED_TEST(HostFunctions, AnItemThatWaitsForItsPostHoldsUpNoOtherAndTakesNoRoom) {
+  TypeParam pool({.max_workers = 1, .max_pending = 100});
+  ThreadPoolExecutor threads(1);  // without max_pending, a chunk's items settle together
+  std::latch released(1);
+  const Note slow([&](int /*n*/) { released.wait(); });
+  const auto post_once = [](const Note& host, int item) { return item == 2 ? host.post(0) : void(), item; };
+  auto results = threads.map({.chunk_size = 6, .ordered = false}, post_once, broadcast(slow), numbers(6));
+  auto next = results.begin();
+  for (int read = 1; read != 5; ++read, ++next) EXPECT_NE(*next, 2);
+  EXPECT_NE(*next, 2);
+
+  const auto last = Counter::create();
+  const auto count_last = [](const Note& host, const Counter& ends, int item) {
+    return item == 9 ? host.post(0), ends.increment() : 0;
+  };
+  const std::jthread summer([&] {
+    EXPECT_EQ(pool.reduce({.chunk_size = 10}, std::plus(), 0, count_last, broadcast(slow), broadcast(last),
+                          numbers(10)),
+              1);
+  });
+  last.wait_for(1);
+  for (int n = 0; n != 20; ++n)
+    EXPECT_EQ(pool.submit({.deadline = std::chrono::steady_clock::now() + patience}, square, n).result(),
+              n * n);
+  released.count_down();
+}
+
+TYPED_TEST(HostFunctions, ACallablesDestructorDelaysNoCall) {
+  std::latch posted(1);
+  std::latch released(1);
+  EventLog ends;
+  TypeParam pool(1);
+  std::shared_ptr<void> slow_end(nullptr, [&](void* /*null*/) { ends.add(1), released.wait(); });
+  EventLog calls;
+  const Note other([&](int n) { calls.add(n); });
+  pool.submit(post_numbers, Note([&, end = std::move(slow_end)](int /*n*/) { posted.wait(); }), 1);
+  pool.submit(square, 1).result();
+  posted.count_down();
+  ends.wait_for(1);
+  pool.submit(post_numbers, other, 1);
+  EXPECT_NO_THROW(calls.wait_for(1));
+  released.count_down();
 }
 
 TYPED_TEST(HostFunctions, ATaskThatPostsWithoutEndIsHeldUp) {
@@ -246,15 +293,36 @@ TYPED_TEST(HostFunctions, ACallThatTheRunningOneWaitsForThrows) {
     if (way == 2) return pool.submit(look_up, lookup, 0).result();
     if (way == 3) return ThreadPoolExecutor(1).submit(look_up, lookup, 0).result();
     if (way == 4) return pool.reduce(std::plus(), 0, look_up, broadcast(lookup), std::vector(20, 0));
+    if (way == 6) return pool.map(look_up, broadcast(lookup), std::vector(20, 0)).to_vector().at(0);
     if (way == 5) pool.run([](const Lookup& host) { host.post(0); }, lookup);
     return 7;
   });
-  for (const int way : {1, 2, 3, 4})
+  for (const int way : {1, 2, 3, 4, 6})
     EXPECT_TRUE(holds<Deadlock>(pool.submit(look_up, lookup, way).exception(patience), "one at a time"))
         << way;
   testing::internal::CaptureStderr();
   EXPECT_EQ(pool.submit(look_up, lookup, 5).result(patience), 7);
   EXPECT_TRUE(contains(testing::internal::GetCapturedStderr(), "one at a time"));
+}
+
+TYPED_TEST(HostFunctions, ACallThatTheRunningOneDoesNotNeedOnlyWaitsItsTurn) {
+  TypeParam pool(2);
+  std::vector<int> seen;
+  std::optional<Stream<int>> stream;
+  Note note;
+  note = Note([&](int n) {
+    seen.push_back(n);
+    if (n != 0) return;
+    const auto post_and_emit = [](const Emitter<int>& out, const Note& host) {
+      host.post(1);
+      std::this_thread::sleep_for(30ms);
+      out.emit(5);
+    };
+    seen.push_back(*stream.emplace(pool.stream(post_and_emit, note)).begin());
+  });
+  pool.submit(post_numbers, note, 1).result();
+  stream->future().result();
+  EXPECT_EQ(seen, (std::vector{0, 5, 1}));
 }
 
 TYPED_TEST(HostFunctions, OneThatWaitsForWhatCannotComeThrows) {
@@ -264,11 +332,12 @@ TYPED_TEST(HostFunctions, OneThatWaitsForWhatCannotComeThrows) {
   EXPECT_TRUE(
       holds<Deadlock>(pool.submit(look_up, for_promise, 0).exception(), "a host function would wait"));
 
+  const std::jthread bystander = start_bystander();
   Actor<Keeper> actor;
   const Lookup for_actor(
       [&](int key) { return key == 2 ? actor.run([](Keeper& self) { return self.first; }) : key; });
   actor = pool.template make_actor<Keeper>(for_actor);
-  EXPECT_TRUE(holds<Deadlock>(actor.call<&Keeper::ask>(2).exception()));
+  EXPECT_TRUE(holds<Deadlock>(actor.call<&Keeper::ask>(2).exception(patience), "actor"));
   EXPECT_EQ(actor.run<&Keeper::ask>(3), 4);
 }
 
@@ -317,6 +386,19 @@ TYPED_TEST(IsolatedHostFunctions, AnyThreadOfATaskMayCall) {
   };
   EXPECT_EQ(std::ranges::count(pool.stream(task, add_up), 0), 300);
   EXPECT_EQ(sum, 3 * (4950 + 100));
+}
+
+thread_local Note note_of_this_thread;
+
+TYPED_TEST(IsolatedHostFunctions, AWorkerThatWasAsleepLetsGoOfItsHandleAsItExits) {
+  testing::internal::CaptureStderr();
+  {
+    TypeParam pool(2);
+    pool.run([](const Note& note) { note_of_this_thread = note; }, Note([](int /*n*/) {}));
+    std::this_thread::sleep_for(20ms);
+    static_cast<void>(pool.stats());  // the parent now stops reading the sleepers
+  }
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
 }
 
 const Lookup global_lookup(square);

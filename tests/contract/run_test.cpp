@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <numeric>
+#include <ranges>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -127,6 +128,39 @@ TYPED_TEST(Runs, WritableArgumentsMayNotOverlap) {
   std::string second(100, 'b');
   pool.run([](std::string& a, std::string& b) { a.swap(b); }, first, second);
   EXPECT_EQ(second, "a");
+}
+
+TYPED_TEST(Runs, AVectorWhoseSizeStaysKeepsItsStorage) {
+  TypeParam pool(1);
+  std::vector<char> buffer(100);
+  const std::span<char> view(buffer);
+  pool.run([](std::vector<char>& own) { own[0] = 1; }, buffer);
+  ASSERT_EQ(view.data(), buffer.data());
+  EXPECT_EQ(view[0], 1);
+}
+
+struct Marker {
+  virtual ~Marker() = default;
+  virtual void mark() { marks = 1; }
+  template <class Archive>
+  void serialize(Archive& archive, unsigned /*version*/) {
+    archive & marks;
+  }
+
+  int marks = 0;
+};
+struct DoubleMarker : Marker {
+  void mark() override { marks = 2; }
+};
+
+TYPED_TEST(IsolatedRuns, AWritableBaseIsNotSliced) {
+  TypeParam pool(1);
+  std::array<DoubleMarker, 1> markers;
+  const auto as_base = [](DoubleMarker& marker) -> Marker& { return marker; };
+  const auto mark = [](Marker& marker) { marker.mark(); };
+  EXPECT_THROW(pool.run(mark, as_base(markers[0])), SerializationError);
+  EXPECT_THROW(pool.for_each(mark, markers | std::views::transform(as_base)), SerializationError);
+  EXPECT_EQ(markers[0].marks, 0);
 }
 
 struct Reader {

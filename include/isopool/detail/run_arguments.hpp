@@ -113,7 +113,7 @@ struct CopiedBackArgument : WritableArgument<Param> {
     if constexpr (Base::is_span) {
       return Sent(Base::place_of(argument));
     } else {
-      return std::as_const(Base::place_of(argument));
+      return detail::unwrap_whole(Base::place_of(argument));
     }
   }
   static decltype(auto) get(Passed<Sent> arrived) noexcept { return Copy::get(std::move(arrived)); }

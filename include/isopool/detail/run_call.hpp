@@ -165,7 +165,8 @@ class RunCall<Calls, F, TypeList<Params...>, Args...> {
       static_assert(
           is_invocable,
           "isopool: the task cannot be called with these arguments; check their number and types, and put "
-          "any options before the task. Default arguments do not apply, and a future needs after()");
+          "any options before the task. Default arguments do not apply, a future needs after(), and a "
+          "HostFunction is made explicitly. If the task has an auto parameter, make its spans yourself");
       return is_invocable;
     }
   }

@@ -27,10 +27,9 @@ consteval void refuse_members(TypeList<Members...> /*members*/) {
         can_cross<Aggregate>,
         "isopool: a struct with a reference member cannot cross to a process; hold the value itself");
   } else if constexpr ((LocalCallable<std::remove_cv_t<Members>> || ...)) {
-    static_assert(
-        can_cross<Aggregate>,
-        "isopool: a struct with a function pointer or a std::function cannot cross to a process; hold an "
-        "isopool::HostFunction, which calls back into the program");
+    static_assert(can_cross<Aggregate>,
+                  "isopool: a struct with a function pointer or a std::function cannot cross to a process; "
+                  "hold an isopool::HostFunction, or keep a library's own struct in an actor");
   } else if constexpr ((own_traits<std::remove_cv_t<std::remove_all_extents_t<Members>>>.has_pointer ||
                         ...)) {
     static_assert(can_cross<Aggregate>,
@@ -82,8 +81,8 @@ consteval void refuse_type() {
   } else if constexpr (As == Role::argument && LocalCallable<T>) {
     static_assert(
         can_cross<T>,
-        "isopool: a std::function, a function pointer or a capturing lambda cannot cross to a process; "
-        "pass an isopool::HostFunction, which calls back into the program");
+        "isopool: a callback cannot cross to a process; pass an isopool::HostFunction, which calls back into "
+        "the program, in place of a std::function, a function pointer or a capturing lambda");
   } else if constexpr (As == Role::result && (own.has_pointer || own.has_view)) {
     static_assert(can_cross<T>,
                   "isopool: a process task cannot return a raw pointer or a view, which would point into the "
@@ -91,11 +90,13 @@ consteval void refuse_type() {
   } else if constexpr (own.has_pointer) {
     static_assert(can_cross<T>,
                   "isopool: a raw pointer cannot cross to a process, where it would point at other memory; "
-                  "pass the value, a std::unique_ptr or a SharedArray");
+                  "pass the value, a std::unique_ptr or a SharedArray. For an output, use run with a T& or a "
+                  "std::span<T>");
   } else if constexpr (own.has_view) {
     static_assert(can_cross<T>,
                   "isopool: a view or reference crosses to a process only as a whole parameter of type "
-                  "string_view or span<const T>; pass an owning type or a SharedArray");
+                  "string_view or span<const T>, or for run and for_each span<T>; pass an owning type or a "
+                  "SharedArray");
   } else if constexpr (LosesOwnMembers<T>) {
     static_assert(
         can_cross<T>,

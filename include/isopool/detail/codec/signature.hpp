@@ -126,7 +126,8 @@ concept WrappedReferenceTo = is_instance_of<std::remove_cvref_t<From>, std::refe
 
 [[noreturn]] void throw_sliced(const std::type_info& object, const std::type_info& parameter);
 
-/// What std::ref refers to. A thread would see the whole object, so one that a copy would slice is refused.
+/// What std::ref or a writable parameter refers to. A thread would see the whole object, so one that a copy
+/// would slice is refused.
 template <class To>
 const To& unwrap_whole(const To& object) {
   if constexpr (std::is_polymorphic_v<To>) {

@@ -4,9 +4,12 @@
 #include <algorithm>
 #include <iterator>
 #include <memory>
+#include <ranges>
 #include <span>
+#include <string>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "isopool/detail/codec/signature.hpp"
 #include "isopool/detail/codec/standard_codecs.hpp"
@@ -43,6 +46,13 @@ template <class T>
 void write_back(T& target, T& value) {
   if constexpr (!NeedsConstruction<T> && (KeepsOwnMembers<T> || !std::is_move_assignable_v<T>)) {
     if (detail::load_over(target, value)) return;
+  }
+  // Pointers to the elements then stay valid, as they would on a thread.
+  if constexpr ((is_instance_of<T, std::vector> || is_instance_of<T, std::basic_string>) &&
+                std::ranges::contiguous_range<T>) {
+    if constexpr (std::is_move_assignable_v<typename T::value_type>) {
+      if (target.size() == value.size()) return static_cast<void>(std::ranges::move(value, target.begin()));
+    }
   }
   if constexpr (std::is_move_assignable_v<T>) {
     target = std::move(value);

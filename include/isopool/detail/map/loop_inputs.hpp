@@ -226,9 +226,10 @@ class CopiedBackInput : public WrittenPlaces<Param, Input> {
     if constexpr (Base::are_in_a_row || Base::are_spans) {
       return std::tuple(std::span<const std::remove_cvref_t<decltype(this->places_[0])>>(this->places_));
     } else {
-      return std::tuple(
-          std::span(this->places_) |
-          std::views::transform([](const Element* element) -> const Element& { return *element; }));
+      return std::tuple(std::span(this->places_) |
+                        std::views::transform([](const Element* element) -> const Element& {
+                          return detail::unwrap_whole(*element);
+                        }));
     }
   }
   static decltype(auto) get(Nothing /*held*/, std::size_t /*index*/,
