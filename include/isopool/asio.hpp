@@ -106,27 +106,24 @@ class AsioWait final : public Callback {
 
   void run(CallbackQueue& /*to_run*/) override { complete(std::move(future_)); }
 
+  // Once the handler has run, its context may be destroyed. So the handler first waits, for an instant, until
+  // this thread has left the executor and destroyed all copies of it, those in moved-from handlers too.
   void complete(Future<T> done) {
-    Completion completion{std::move(*pending_), std::move(done), std::make_shared<std::recursive_mutex>()};
-    pending_.reset();  // Asio promises an allocator that its memory is free again before the next request
-    if constexpr (can_post) {
-      hand_over(std::move(completion));
-    } else {
-      boost::asio::post(Default(),
-                        [later = std::move(completion)]() mutable { hand_over(std::move(later)); });
-    }
-  }
-
-  // Once the handler has run, its context may be destroyed. So the handler first waits, for an instant,
-  // until this thread has left the executor and dropped its copies of it.
-  static void hand_over(Completion&& completion) {
-    const std::shared_ptr<std::recursive_mutex> posting = completion.posting;
+    const auto posting = std::make_shared<std::recursive_mutex>();
     const std::scoped_lock while_posting(*posting);
-    const Executor executor = completion.pending.work.get_executor();
+    const Executor executor = pending_->work.get_executor();
+    Completion completion{std::move(*pending_), std::move(done), posting};
+    pending_.reset();  // Asio promises an allocator that its memory is free again before the next request
     if constexpr (can_post) {
       boost::asio::post(executor, std::move(completion));
     } else {
-      boost::asio::dispatch(executor, std::move(completion));
+      boost::asio::post(Default(),
+                        [posting, later = std::make_unique<Completion>(std::move(completion))]() mutable {
+                          const std::scoped_lock while_dispatching(*posting);
+                          const std::unique_ptr<Completion> own = std::move(later);
+                          const Executor target = own->pending.work.get_executor();
+                          boost::asio::dispatch(target, std::move(*own));
+                        });
     }
   }
 
