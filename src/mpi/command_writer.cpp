@@ -60,7 +60,8 @@ Message CommandWriter::take() {
 
 std::shared_ptr<Extent> CommandWriter::note(const report::Released& released) noexcept {
   const auto lent = lent_.find(released.function);
-  if ((lent->second.mentions -= released.mentions) != 0) return nullptr;
+  lent->second.mentions -= released.mentions;
+  if (lent->second.mentions != 0) return nullptr;
   return std::move(lent_.extract(lent).mapped().function);
 }
 

@@ -133,7 +133,8 @@ void HostQueues::close(Batch& batch) noexcept {
 
 void HostQueues::close_item(ItemKey key, std::size_t calls) noexcept {
   const auto item = items_.find(key);
-  if ((item->second.calls -= calls) != 0) return;
+  item->second.calls -= calls;
+  if (item->second.calls != 0) return;
   const std::optional<Ending> ending = std::move(item->second.ending);
   items_.erase(item);
   if (!ending) return;

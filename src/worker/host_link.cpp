@@ -34,7 +34,8 @@ HostLink::HostLink(ParentLink& link, RemoteHeap& heap, DescriptorLink& descripto
 bool HostLink::must_pace(std::uint64_t function, std::size_t bytes) {
   constexpr Unpaced most{.posts = 2048, .bytes = std::size_t{1} << 20};
   Unpaced& unpaced = unpaced_[function];
-  if (++unpaced.posts < most.posts && (unpaced.bytes += bytes) < most.bytes) return false;
+  unpaced = {unpaced.posts + 1, unpaced.bytes + bytes};
+  if (unpaced.posts < most.posts && unpaced.bytes < most.bytes) return false;
   unpaced = {};
   return true;
 }

@@ -50,7 +50,7 @@ TYPED_TEST(HostFunctions, ValuesAndExceptionsCrossAsATasksDo) {
     return result;
   });
   const auto task = [](const Repeat& host, int times) {
-    return *host("ab", std::vector(std::size_t(times), times), ".");
+    return *host("ab", std::vector(static_cast<std::size_t>(times), times), ".");
   };
   EXPECT_EQ(pool.submit(task, repeat, 2).result(), "abab.!");
   EXPECT_EQ(pool.submit(task, repeat, 100'000).result().size(), 200'002U);
@@ -189,7 +189,10 @@ TYPED_TEST(HostFunctions, ATaskThatPostsWithoutEndIsHeldUp) {
       std::size_t posts = 0;
       for (std::size_t bytes = 0; !this_task::stop_requested(); ++posts) {
         host.post(std::string(length, 'x'));
-        if ((bytes += length + 1000) >= 1'000'000) bytes = 0, progress.increment();
+        bytes += length + 1000;
+        if (bytes < 1'000'000) continue;
+        bytes = 0;
+        progress.increment();
       }
       return posts;
     };
@@ -363,7 +366,7 @@ TYPED_TEST(IsolatedHostFunctions, AWorkerDiesOnTimeButItsFutureWaitsForTheCall) 
       EXPECT_TRUE(future.kill());
     }
     while (pool.stats().workers_started <=
-           std::max<std::uint64_t>(started, std::uint64_t(pool.max_workers())))
+           std::max<std::uint64_t>(started, static_cast<std::uint64_t>(pool.max_workers())))
       std::this_thread::sleep_for(1ms);
     EXPECT_FALSE(future.done());
     released.count_down();

@@ -117,6 +117,7 @@ class RunCall<Calls, F, TypeList<Params...>, Args...> {
         FutureState<typename Body::Outcome>& state = FutureAccess::state(future);
         state.await_value_or_end_task();
         typename Body::Outcome& outcome = *state.value;
+        // NOLINTNEXTLINE(bugprone-use-after-move): no writable argument has been moved from
         [&]<std::size_t... I>(std::index_sequence<I...>) {
           (write_back<I, Params>(args, outcome), ...);
         }(std::index_sequence_for<Args...>());
