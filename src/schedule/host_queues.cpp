@@ -58,7 +58,8 @@ void HostQueues::answer(HostCall& call) noexcept {
   scheduler_.relief.retire_unneeded_spare();
 }
 
-bool HostQueues::try_hold_back(const Slice& slice, Status ending, const std::exception_ptr& error) noexcept {
+[[gnu::noinline, gnu::cold]] bool HostQueues::try_hold_back(const Slice& slice, Status ending,
+                                                            const std::exception_ptr& error) noexcept {
   const ItemKey first = key_of(slice);
   const auto is_ending = [&](ItemKey key) {
     return key.first == slice.job && key.second >= first.second && key.second < slice.end();

@@ -12,14 +12,14 @@
 
 namespace isopool::detail {
 
-void HostThreads::wake_thread() noexcept {
+[[gnu::noinline]] void HostThreads::wake_thread() noexcept {
   HostThread& thread = idle_.back();
   idle_.pop_back();
   ++searching_;
   thread.wakeup.notify();
 }
 
-void HostThreads::start_thread() noexcept {
+[[gnu::noinline]] void HostThreads::start_thread() noexcept {
   ++searching_;
   try {
     const Scheduler::Unlock unlock(scheduler_);
