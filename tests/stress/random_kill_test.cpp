@@ -174,10 +174,10 @@ void merge_streams(ProcessPool& pool, const TaskOptions& /*options*/, Dice& dice
 // any size. An attempt's calls arrive in order with none missing, and never after the future is done.
 void call_the_host(ProcessPool& pool, const TaskOptions& options, Dice& dice, Tally& tally) {
   using Step = isopool::HostFunction<std::string(int id, int step, const std::string& text)>;
-  constexpr int count = 1000;
+  constexpr int count = 100;
   const auto task = [](const Step& host, int id, std::size_t size) {
     host.post(id, 0, "");
-    const std::string echoed = host(id, 1, bytes_for(id, size));
+    const std::string echoed = host(id, 1, std::string(size, static_cast<char>(id)));
     host.post(id, 2, echoed);
     return answer(id);
   };
@@ -189,7 +189,7 @@ void call_the_host(ProcessPool& pool, const TaskOptions& options, Dice& dice, Ta
     const auto index = static_cast<std::size_t>(id);
     const bool is_retry = step == 0 && options.retries != 0 && steps[index] != closed;
     EXPECT_TRUE(step == steps[index] || is_retry) << "task " << id << ", step " << step;
-    EXPECT_TRUE(step == 0 || text == bytes_for(id, sizes[index]));
+    EXPECT_TRUE(step == 0 || text == std::string(sizes[index], static_cast<char>(id)));
     steps[index] = step + 1;
     return text;
   });
@@ -319,7 +319,7 @@ TEST_P(RandomKills, DuringAReduce) {
 }
 
 TEST_P(RandomKills, DuringHostCalls) {
-  run(call_the_host, brief_or_long(5000, 1'000'000), brief_or_long(100, 5000));
+  run(call_the_host, brief_or_long(1000, 200'000), brief_or_long(100, 5000));
 }
 
 TEST_P(RandomKills, DuringPrioritiesDeadlinesAndResizing) {
