@@ -143,6 +143,18 @@ class WorkerCrashed : public Error {
   std::shared_ptr<const detail::CrashReport> report_;
 };
 
+/// A sandboxed worker made a forbidden system call or sent a malformed message. The task is never retried.
+class SandboxViolation : public WorkerCrashed {
+ public:
+  using WorkerCrashed::WorkerCrashed;
+};
+
+/// The kernel or this build of isopool lacks something that a sandbox needs. The message names it.
+class SandboxUnavailable : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Mixed into an exception whose own type could not leave the worker. It is no `std::exception`,
 /// since that base would then be ambiguous.
 class RemoteException {

@@ -10,6 +10,7 @@
 
 #include "isopool/detail/codec/initializer.hpp"
 #include "isopool/progress.hpp"
+#include "isopool/sandbox.hpp"
 #include "isopool/start_method.hpp"
 #include "isopool/task_report.hpp"
 #include "isopool/timeout.hpp"
@@ -48,6 +49,9 @@ struct PoolOptions {
   /// The threads that OpenMP, OpenBLAS, MKL and BLIS use in a worker process. By default the CPUs divided by
   /// `max_workers`, unless the library's own environment variable is set. Thread pools ignore it.
   std::optional<int> threads_per_worker{};
+  /// Confines every worker process and actor. It implies `spawn`, and a `memory_limit` of 2 GiB unless one is
+  /// given.
+  std::optional<Sandbox> sandbox{};
 };
 
 struct TaskOptions {

@@ -17,7 +17,8 @@ Backend::Backend(int max_workers, const PoolOptions& options)
     : max_workers_(max_workers),
       bounded_(options.max_pending.has_value()),
       wants_reports_(options.on_task_done != nullptr),
-      epoch_(os::is_initializing_again() ? epoch_of_no_process : os::process_epoch()) {}
+      epoch_(os::is_initializing_again() ? epoch_of_no_process : os::process_epoch()),
+      result_limit_(options.sandbox ? options.sandbox->result_limit : 0) {}
 
 bool Backend::is_inherited() const noexcept { return epoch_ != os::process_epoch(); }
 

@@ -45,9 +45,10 @@ std::shared_ptr<ProcessPool> ProcessPool::create(const PoolOptions& options) {
   return pool;
 }
 
-void ProcessPool::start(const PoolOptions& options, const ProcessSettings& settings,
+void ProcessPool::start(const PoolOptions& given, const ProcessSettings& settings,
                         std::optional<RankPlace> rank, bool may_be_static) {
   if (scheduler_.is_inherited()) return;
+  const PoolOptions options = with_sandbox_defaults(given);
   const os::Unbound unbound;
   auto parts = std::make_unique<Parts>(
       *this, std::make_unique<ServerSession>(options, scheduler_.max_workers(), settings, rank), options,
@@ -306,7 +307,8 @@ ProcessPoolExecutor::ProcessPoolExecutor(int max_workers)
 ProcessPoolExecutor::ProcessPoolExecutor(const PoolOptions& options)
     : ProcessPoolExecutor(detail::ProcessPool::create(options)) {
   // With no other thread, any static that is under construction at the fork is this thread's.
-  const bool forks_here = options.fork_server == nullptr && options.start_method == StartMethod::fork;
+  const bool forks_here =
+      options.fork_server == nullptr && options.start_method == StartMethod::fork && !options.sandbox;
   const bool may_be_static =
       forks_here && (!os::has_other_threads() || os::loaded_modules().find(this) != nullptr);
   pool_.start(options, detail::ProcessSettings::capture(), std::nullopt, may_be_static);

@@ -27,7 +27,7 @@ class ProcessPool final : Runner, ReleaseListener {
   [[nodiscard]] static std::shared_ptr<ProcessPool> create(const PoolOptions& options);
   explicit ProcessPool(const PoolOptions& options);
   /// Returns once the workers have been forked. `may_be_static` is as for a DeadlockWatch.
-  void start(const PoolOptions& options, const ProcessSettings& settings, std::optional<RankPlace> rank,
+  void start(const PoolOptions& given, const ProcessSettings& settings, std::optional<RankPlace> rank,
              bool may_be_static) ISOPOOL_UNLOCKED;
 
   [[nodiscard]] Scheduler& scheduler() noexcept { return scheduler_; }

@@ -42,6 +42,7 @@ ServerSession::ServerSession(const PoolOptions& options, int workers, const Proc
   spec_.memory_limit = options.memory_limit.value_or(0);
   spec_.stack_size = options.stack_size.value_or(os::default_stack_size());
   spec_.rank = rank;
+  spec_.is_sandboxed = options.sandbox.has_value();
   spec_.idle_timeout = options.idle_timeout;
   spec_.has_chosen_library_threads = options.threads_per_worker.has_value();
   spec_.library_threads =

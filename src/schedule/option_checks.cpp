@@ -11,7 +11,40 @@ void check_max_workers(int workers) {
                               ", not " + std::to_string(workers));
 }
 
+namespace {
+
+void validate_sandbox(const PoolOptions& options) {
+  if (options.fork_server != nullptr) {
+    throw std::invalid_argument(
+        "isopool: a sandboxed pool starts a server of its own, which has none of the program's memory; leave "
+        "fork_server unset");
+  }
+  if (!options.keep_descriptors.empty()) {
+    throw std::invalid_argument(
+        "isopool: sandboxed workers inherit no descriptors; leave keep_descriptors empty, and pass a "
+        "FileDescriptor to the task that needs it");
+  }
+  if (options.sandbox->result_limit == 0)
+    throw std::invalid_argument("isopool: result_limit must be at least 1");
+  for (const std::string& entry : options.sandbox->environment) {
+    if (entry.starts_with('=') || entry.find('=') == std::string::npos ||
+        entry.find('\0') != std::string::npos)
+      throw std::invalid_argument("isopool: an entry of a sandbox's environment must be NAME=value, not \"" +
+                                  entry + '"');
+  }
+}
+
+}  // namespace
+
+PoolOptions with_sandbox_defaults(PoolOptions options) {
+  if (!options.sandbox) return options;
+  options.start_method = StartMethod::spawn;
+  options.memory_limit = options.memory_limit.value_or(std::size_t{2} << 30);
+  return options;
+}
+
 void validate(const PoolOptions& options) {
+  if (options.sandbox) validate_sandbox(options);
   check_max_workers(options.max_workers.value_or(1));
   const auto refuse_zero = [](const std::optional<std::size_t>& option, const std::string& name) {
     if (option == 0U) {

@@ -1,4 +1,4 @@
-// Both throw std::invalid_argument for a value that is out of range.
+// The checks throw std::invalid_argument for a value that is out of range.
 #pragma once
 
 #include "isopool/options.hpp"
@@ -9,5 +9,7 @@ inline constexpr int most_workers = 4096;
 
 void check_max_workers(int workers);
 void validate(const PoolOptions& options);
+/// Returns the options with what their sandbox implies, if they have one.
+[[nodiscard]] PoolOptions with_sandbox_defaults(PoolOptions options);
 
 }  // namespace isopool::detail

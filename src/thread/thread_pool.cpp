@@ -4,6 +4,7 @@
 #include <limits>
 #include <string>
 
+#include <stdexcept>
 #include "future/out_of_memory.hpp"
 #include "future/sleeper.hpp"
 #include "isopool/errors.hpp"
@@ -16,6 +17,11 @@ namespace detail {
 namespace {
 
 int thread_count(const PoolOptions& options) {
+  if (options.sandbox) {
+    throw std::invalid_argument(
+        "isopool: threads cannot be sandboxed, since they share the program's memory; use a "
+        "ProcessPoolExecutor");
+  }
   validate(options);
   return options.max_workers ? *options.max_workers : std::min(32, usable_cpus() + 4);
 }

@@ -64,6 +64,7 @@ struct WorkerSpec {
   std::optional<RankPlace> rank;
   int library_threads = 1;
   bool has_chosen_library_threads = false;  // that is the user's `threads_per_worker`, and not a default
+  bool is_sandboxed = false;
 
   /// The initializer is an object that the server inherited, or a call record in the heap, or absent.
   const Initializer* initializer = nullptr;

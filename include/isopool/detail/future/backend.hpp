@@ -53,6 +53,10 @@ class Backend {
   [[nodiscard]] bool is_bounded() const noexcept { return bounded_; }
   /// Whether `on_task_done` is set.
   [[nodiscard]] bool wants_reports() const noexcept { return wants_reports_; }
+  /// Whether the workers are confined, and so are not to be trusted.
+  [[nodiscard]] bool is_sandboxed() const noexcept { return result_limit_ != 0; }
+  /// That of the pool's Sandbox, or zero if it has none.
+  [[nodiscard]] std::size_t result_limit() const noexcept { return result_limit_; }
   /// Whether this is a forked child's copy, whose threads and shared memory stayed behind, or was made by a
   /// static initializer that StartMethod::spawn ran again. Either way it has no workers.
   [[nodiscard]] bool is_inherited() const noexcept;
@@ -111,6 +115,7 @@ class Backend {
   bool bounded_;
   bool wants_reports_;
   std::uint32_t epoch_;
+  std::size_t result_limit_;
 };
 
 struct ReleaseJob {
