@@ -8,6 +8,7 @@ option(ISOPOOL_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ISOPOOL_BUILD_EXAMPLES "Build the examples and the manual's code" ${PROJECT_IS_TOP_LEVEL})
 option(ISOPOOL_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(ISOPOOL_BUILD_MPI "Build isopool::mpi, which needs MPI" OFF)
+option(ISOPOOL_FUZZ "Build tests/fuzz for libFuzzer, and everything with sanitizers; needs clang" OFF)
 option(ISOPOOL_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(ISOPOOL_WARNINGS_AS_ERRORS "Treat warnings in isopool's own code as errors" ${ISOPOOL_BUILD_TESTS})
 
@@ -32,6 +33,14 @@ if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
   endif()
+endif()
+
+if(ISOPOOL_FUZZ)
+  if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    message(FATAL_ERROR "ISOPOOL_FUZZ needs clang. Configure a fresh build folder with CXX=clang++.")
+  endif()
+  string(APPEND CMAKE_CXX_FLAGS
+         " -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all")
 endif()
 
 include(GNUInstallDirs)
