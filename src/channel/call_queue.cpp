@@ -100,18 +100,19 @@ Claim CallQueueWriter::cancel(Ticket ticket) noexcept { return settle_claim(tick
 Claim CallQueueWriter::settle_claim(Ticket ticket, bool cancel_pending) noexcept {
   SharedWord& word = claims_[ticket % Layout::slot_count];
   Word found = word.load();
-  for (;;) {
-    const Claim claim = read_claim(ticket, found);
-    if (claim != Claim::damaged && (claim != Claim::pending || !cancel_pending)) return claim;
-    if (word.compare_exchange_strong(found, claim_word(ticket, Claim::cancelled))) {
-      return claim == Claim::pending ? Claim::cancelled : Claim::damaged;
-    }
-  }
+  const Word cancelled = claim_word(ticket, Claim::cancelled);
+  // There is no second try, which a worker could force for ever. A swap that fails finds another claim.
+  if (cancel_pending && found == claim_word(ticket, Claim::pending) &&
+      word.compare_exchange_strong(found, cancelled))
+    return Claim::cancelled;
+  const Claim claim = read_claim(ticket, found);
+  if (claim == Claim::damaged) word.store(cancelled);
+  return claim;
 }
 
-CallQueueReader::CallQueueReader(const os::Descriptor& file, int worker_index)
+CallQueueReader::CallQueueReader(const os::Descriptor& file, int worker_index, Protection protection)
     : pages_(file), mine_(static_cast<Claim>(worker_index)) {
-  pages_.confine();
+  pages_.confine(file, protection);
 }
 
 void CallQueueReader::prefetch_next() const noexcept {

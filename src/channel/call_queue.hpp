@@ -144,7 +144,8 @@ class CallQueueReader {
     bool is_damaged;
   };
 
-  CallQueueReader(const os::Descriptor& file, int worker_index);
+  CallQueueReader(const os::Descriptor& file, int worker_index,
+                  Protection protection = Protection::against_accidents);
 
   /// Fetches the next call's cache lines while the worker finishes this one.
   void prefetch_next() const noexcept;

@@ -3,9 +3,17 @@
 #include <cstddef>
 #include <string_view>
 
+#include <cstdint>
 #include "os/shared_memory.hpp"
 
 namespace isopool::detail {
+
+/// What keeps a worker from writing where it should not.
+enum class Protection : std::uint8_t {
+  against_accidents,   // it could lift that itself
+  sealed_parent_part,  // it cannot, once it has closed the file
+  sealed_whole,        // and it cannot write the workers' part either
+};
 
 /// A mapping of a memory file in two parts: one that only the parent writes, and one that workers write too.
 /// The second lies between guard pages, so that a task's overrun of a buffer faults before it gets there.
@@ -19,9 +27,13 @@ class GuardedPages {
   explicit GuardedPages(const os::Descriptor& file)
       : mapping_(file, 0, file_size, os::Access::read_write, os::Mapping::InChildren::absent) {}
 
-  /// Leaves this process only the rights of a worker.
-  void confine() const {
-    mapping_.protect(mapping_.data(), first_guard, os::Access::read);
+  /// Leaves this process only the rights of a worker. A mapping can grow only towards the file's end, so the
+  /// writable one never reaches the parent's part.
+  void confine(const os::Descriptor& file, Protection protection) const {
+    if (protection == Protection::sealed_whole) return mapping_.forbid_writes(file, file_size);
+    protection == Protection::sealed_parent_part
+        ? mapping_.forbid_writes(file, first_guard)
+        : mapping_.protect(mapping_.data(), first_guard, os::Access::read);
     mapping_.protect(mapping_.data() + first_guard, os::page_granule, os::Access::none);
     mapping_.protect(mapping_.data() + second_guard, os::page_granule, os::Access::none);
   }

@@ -32,7 +32,10 @@ bool ParentMailbox::set_task_id(Bytes id) noexcept {
 }
 
 void ParentMailbox::answer(const Answer& answer) noexcept {
-  control_.answer = answer;
+  owes_answer_ = false;
+  // Its padding holds bytes of this process, and so stays behind.
+  control_.answer.region = answer.region;
+  control_.answer.error = answer.error;
   control_.answered.store(requests_taken_, std::memory_order_release);  // releases it to await_answer()
   os::futex_wake(control_.answered, os::FutexScope::shared);
 }
@@ -71,15 +74,20 @@ bool ParentMailbox::mark_killed(RunState expected) noexcept {
   return true;
 }
 
+void ParentMailbox::mark_killed() noexcept {
+  status_.run.store(RunState(RunState::Phase::killed).scrambled());
+  ++control_.requests;
+}
+
 std::span<const CrashTrace::Frame> ParentMailbox::crash_frames() const noexcept {
   const std::span frames(status_.crash.frames);
   const std::size_t count = status_.crash.count.load();
   return frames.first(count <= frames.size() ? count : 0);
 }
 
-WorkerMailbox::WorkerMailbox(const os::Descriptor& file)
+WorkerMailbox::WorkerMailbox(const os::Descriptor& file, Protection protection)
     : pages_(file), ring_(status_.ring, control_.consumed), runs_(status_.runs, control_.run_consumed) {
-  pages_.confine();
+  pages_.confine(file, protection);
 }
 
 void WorkerMailbox::ask(const Request& request) noexcept {

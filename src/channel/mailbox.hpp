@@ -32,8 +32,9 @@ struct Request {
     hold_array,
     release,
     identify_task,
-    watch_array,  // the worker is to hear when it has been freed
-    take_release  // answered with one such array
+    watch_array,   // the worker is to hear when it has been freed
+    take_release,  // answered with one such array
+    copy_in,       // answered with a copy in a sandboxed worker's window
   };
 
   Kind kind{};
@@ -140,11 +141,12 @@ class ParentMailbox {
   void set_has_releases(bool has_any) noexcept { control_.has_releases.store(has_any); }
 
   [[nodiscard]] bool has_request() const noexcept {
-    return status_.asked.load() == scramble(requests_taken_ + 1);
+    return status_.asked.load() == scramble(requests_taken_ + 1) && !owes_answer_;
   }
   /// The worker then waits for `answer()`.
   [[nodiscard]] Request take_request() noexcept {
     ++requests_taken_;
+    owes_answer_ = true;
     return status_.request;
   }
   void answer(const Answer& answer) noexcept;
@@ -162,6 +164,8 @@ class ParentMailbox {
   }
   /// True if the worker was still in that state. It then starts no other call.
   [[nodiscard]] bool mark_killed(RunState expected) noexcept;
+  /// The same, whatever state it is in.
+  void mark_killed() noexcept;
 
   [[nodiscard]] ReadCount& output_count(std::size_t stream) noexcept {
     return control_.output_counts[stream];
@@ -185,13 +189,14 @@ class ParentMailbox {
   RunReader runs_;
   std::uint32_t wakes_ = 1;
   std::uint32_t requests_taken_ = 0;
+  bool owes_answer_ = false;  // a worker that does not wait for it is not heard
   std::uint32_t replies_ = 0;
 };
 
 /// The worker's end.
 class WorkerMailbox {
  public:
-  explicit WorkerMailbox(const os::Descriptor& file);
+  explicit WorkerMailbox(const os::Descriptor& file, Protection protection = Protection::against_accidents);
 
   [[nodiscard]] ResultRingWriter& ring() noexcept { return ring_; }
   [[nodiscard]] RunWriter& runs() noexcept { return runs_; }

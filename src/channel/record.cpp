@@ -28,6 +28,7 @@ class RecordBuilder {
  public:
   RecordBuilder(std::vector<Word>& record, std::size_t bytes) {
     record.resize(words_for(bytes));
+    record.back() = 0;  // it may hold bytes of an earlier record
     end_ = reinterpret_cast<std::byte*>(record.data());
   }
 
@@ -42,6 +43,10 @@ class RecordBuilder {
   }
   void add_names(std::span<const Attachment> arrays) noexcept {
     for (const Attachment& array : arrays) add(ArrayName(array));
+  }
+  void add_names_used_in(const CallRecord& call, std::span<const Attachment> arrays) noexcept {
+    for (const Attachment& array : arrays)
+      add(is_used_in(call.task, array) || is_used_in(call.items, array) ? ArrayName(array) : ArrayName());
   }
 
  private:
@@ -74,7 +79,12 @@ void count_up(std::byte* items, std::size_t item_size, std::size_t count, Argume
 
 }  // namespace
 
-void encode_call(const CallRecord& call, const Payload& payload, std::vector<Word>& record) {
+bool is_used_in(Range range, const Attachment& attachment) noexcept {
+  const auto next = std::ranges::lower_bound(attachment.mentions, range.offset);
+  return next != attachment.mentions.end() && *next - range.offset < range.size;
+}
+
+void encode_call(const CallRecord& call, const Payload& payload, std::vector<Word>& record, bool names_all) {
   const std::span<const Attachment> arrays = payload.attachments();
   const Extent* const scratch = payload.extent();
   const bool has_terms = call.terms != default_terms;
@@ -93,7 +103,7 @@ void encode_call(const CallRecord& call, const Payload& payload, std::vector<Wor
   builder.add(static_cast<std::uint32_t>(call.task.size) | call.items.size << 32);
   if (has_terms) builder.add(call.terms);
   if (call.counter) builder.add(call.counter);
-  builder.add_names(arrays);
+  names_all ? builder.add_names(arrays) : builder.add_names_used_in(call, arrays);
   if (scratch != nullptr) return builder.add(PlaceInHeap{scratch->region, call.task, call.items});
   const Bytes bytes = payload.bytes();
   if (call.task.size != 0) builder.add_bytes(bytes.subspan(call.task.offset, call.task.size));

@@ -46,6 +46,9 @@ struct Range {
   std::uint64_t size = 0;
 };
 
+/// Whether those bytes of its payload name the attachment.
+[[nodiscard]] bool is_used_in(Range range, const Attachment& attachment) noexcept;
+
 /// Names of arrays, as they lie in a record.
 class ArrayNames {
  public:
@@ -92,8 +95,10 @@ struct CallRecord {
   ArgumentCounter counter{};  // if it is set, `items` has the arguments of one item only
 };
 
-/// Sets the header's count of arrays, and the flags that say what follows.
-void encode_call(const CallRecord& call, const Payload& payload, std::vector<Word>& record);
+/// Sets the header's count of arrays, and the flags that say what follows. Unless it `names_all`, the
+/// attachments that only other items use get empty names.
+void encode_call(const CallRecord& call, const Payload& payload, std::vector<Word>& record,
+                 bool names_all = true);
 
 /// The record of a single task with no options and a small payload. It fills one slot of the queue.
 using ShortRecord = std::array<Word, CallHeader::words + words_for(Payload::small_size)>;

@@ -44,6 +44,7 @@ enum class FrameKind : std::uint8_t {
   // These have no ticket.
   ready,               // the worker's pid
   initializer_failed,  // the exception's message
+  retiring,            // from a sandboxed worker: the call that it is running is its last
   exiting,             // it takes no more calls, and its clean-up begins
 };
 

@@ -88,22 +88,23 @@ ValueList::ValueList(Reader& reader, ValueCache& cache) {
     ListedValue& value = values_.emplace_back();
     value.position = position;
     const auto id = reader.read<std::uint64_t>();
-    const auto size = reader.read<std::size_t>();
-    Extent& array = *reader.read_array(size);
-    value.bytes = {array.map(false), size};
+    value.size = reader.read<std::size_t>();
+    value.array = reader.read_array(value.size).get();
     value.arrays.resize(reader.read<std::size_t>());
     for (Attachment& inner : value.arrays) inner.extent = reader.read_array();
     if (reader.read<bool>()) value.copier = static_cast<const Copier*>(locate(CodeId::load(reader)));
     value.cache = &cache;
-    value.slot = &cache.slot_for(array, id);
+    value.slot = &cache.slot_for(*value.array, id);
   }
 }
 
 ListedValue::~ListedValue() = default;
 
+Bytes ListedValue::bytes() const { return {array->map(false), size}; }
+
 const void* ListedValue::get(ValueCache::Load load) const {
   if (!slot->loaded) {
-    Reader reader(bytes, arrays);
+    Reader reader(bytes(), arrays);
     cache->fill(*slot, load, reader);
   }
   return slot->loaded.get();

@@ -64,6 +64,7 @@ void Writer::write_array(const std::shared_ptr<Extent>& extent, bool writable) {
     }
     attachments_.push_back({extent, writable});
   }
+  attachments_[index].mentions.push_back(size_);
   write(static_cast<std::uint32_t>(index));
 }
 
@@ -77,6 +78,9 @@ void Writer::roll_back(std::size_t size, std::size_t attachment_count) noexcept 
   end_value();
   size_ = size;
   attachments_.resize(attachment_count);
+  for (Attachment& attached : attachments_) {
+    while (!attached.mentions.empty() && attached.mentions.back() >= size) attached.mentions.pop_back();
+  }
 }
 
 void Writer::reset() noexcept {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include <array>
+#include <type_traits>
 #include "isopool/timeout.hpp"
 
 namespace isopool::detail {
@@ -28,7 +30,9 @@ struct TaskTerms {
   /// Its items add to one sum, which only the last of them returns. So one worker runs them all, they settle
   /// together, and a retry begins with the first.
   bool is_group = false;
+  std::array<std::uint8_t, 5> unused{};  // padding would carry stray bytes of the program to a worker
 };
+static_assert(std::has_unique_object_representations_v<TaskTerms>);
 
 inline constexpr TaskTerms default_terms;
 

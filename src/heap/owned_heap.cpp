@@ -21,6 +21,11 @@ class OwnedHeap::OwnedExtent final : public Extent {
   std::byte* map(bool /*writable*/) override {
     using InChildren = os::Mapping::InChildren;
     const std::lock_guard lock(os::global_mutex());
+    if (heap_->capacity_ != 0) {
+      if (!heap_->whole_)
+        heap_->whole_.emplace(*file, 0, heap_->capacity_, os::Access::read_write, InChildren::absent);
+      return heap_->whole_->data() + region.offset;
+    }
     if (!mapping_) {
       is_mapped_afresh = true;
       mapping_.emplace(*file, region.offset, region.size, os::Access::read_write,
@@ -42,9 +47,14 @@ class OwnedHeap::OwnedExtent final : public Extent {
 
 OwnedHeap::OwnedHeap() : Heap(std::make_shared<os::Descriptor>(os::create_sparse_file("heap"))) {}
 
+OwnedHeap::OwnedHeap(std::uint64_t capacity)
+    : Heap(std::make_shared<os::Descriptor>(os::create_fixed_file("window", capacity))),
+      capacity_(capacity),
+      file_size_(capacity) {}
+
 std::shared_ptr<Extent> OwnedHeap::allocate(std::uint64_t size, Use use) {
   constexpr std::uint64_t largest = std::uint64_t{1} << 62;  // a worker may ask for anything
-  if (size == 0 || size > largest)
+  if (size == 0 || size > (capacity_ != 0 ? capacity_ : largest))
     throw os::system_error("make " + std::to_string(size) + " bytes of shared memory", ENOMEM);
   const std::uint64_t granule = use == Use::array ? os::page_size() : os::page_granule;
   size = (size + granule - 1) / granule * granule;
@@ -89,7 +99,7 @@ OwnedHeap::Pages OwnedHeap::remove_spare(std::list<Pages>::iterator place) noexc
 }
 
 Region OwnedHeap::reserve(std::uint64_t size) {
-  const std::uint64_t limit = os::memory_file_size_limit();
+  const std::uint64_t limit = capacity_ != 0 ? capacity_ : os::memory_file_size_limit();
   std::uint64_t offset = first_gap(cursor_, size);
   if (offset + size > limit) {
     for (const Pages& pages : std::exchange(spare_, {})) {
@@ -100,6 +110,7 @@ Region OwnedHeap::reserve(std::uint64_t size) {
     offset = first_gap(0, size);
   }
   if (offset + size > file_size_) {
+    if (capacity_ != 0) throw os::system_error("find room in a worker's window", ENOMEM);
     os::grow_memory_file(*file, offset + size);
     file_size_ = offset + size;
   }
@@ -195,6 +206,20 @@ Deadline OwnedHeap::trim(Clock::time_point now) {
   }
   for (const Pages& pages : expired) discard(pages.region);
   return next;
+}
+
+void OwnedHeap::free_gaps() noexcept {
+  trim(never);
+  for (std::uint64_t begin = 0; begin < capacity_;) {
+    Region next{capacity_, 0};
+    {
+      const os::LockGuard lock(mutex_);
+      if (const auto found = allocations_.lower_bound(begin); found != allocations_.end())
+        next = {found->first, found->second.size};
+    }
+    if (next.offset != begin) os::free_pages(*file, begin, next.offset - begin);
+    begin = next.offset + next.size;
+  }
 }
 
 }  // namespace isopool::detail

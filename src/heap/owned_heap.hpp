@@ -25,11 +25,20 @@ class OwnedHeap final : public Heap, public std::enable_shared_from_this<OwnedHe
   static constexpr std::size_t most_mapped = 4096;
 
   OwnedHeap();
+  /// Makes a window: a heap of a fixed size, which one sandboxed worker shares. This process maps it once, so
+  /// that the worker cannot use up its mappings.
+  explicit OwnedHeap(std::uint64_t capacity);
 
   std::shared_ptr<Extent> allocate(std::uint64_t size, Use use) override;
   std::shared_ptr<Extent> find_array(Region region) override;
   std::vector<std::shared_ptr<Extent>> live_arrays() override;
   Deadline trim(Clock::time_point now) override;
+  /// Frees the pages between the extents, which a sandboxed worker may have filled. Nobody may allocate any
+  /// more.
+  void free_gaps() noexcept;
+
+  /// Zero unless this is a window.
+  [[nodiscard]] std::uint64_t capacity() const noexcept { return capacity_; }
 
  private:
   class OwnedExtent;
@@ -53,6 +62,9 @@ class OwnedHeap final : public Heap, public std::enable_shared_from_this<OwnedHe
   /// Gives back the oldest spare pages until the limit holds, or only that many extents are left.
   void shed_spare(std::size_t kept_anyway) noexcept;
   void discard(Region region) noexcept;
+
+  const std::uint64_t capacity_ = 0;
+  std::optional<os::Mapping> whole_;  // of a window, from its first use on; the global mutex guards it
 
   /// No fork waits for it, so a pool's lock may be held for it. A forked child never takes it.
   os::Mutex mutex_;

@@ -37,7 +37,7 @@ void CommandWriter::add_run(SliceId id, const Slice& slice, const ClockOffset& c
                    .sets_up_lane = job.extras && job.extras->sets_up_lane,
                    .counter = counter,
                    .stream = flow});
-  for (const auto& [extent, writable] : arrays)
+  for (const auto& [extent, writable, mentions] : arrays)
     extent->use == Use::host_function ? message_.put_function(extent)
                                       : message_.put(arrays_.find(extent)->second);
 

@@ -13,6 +13,7 @@
 
 #include "os/error.hpp"
 #include "os/fork.hpp"
+#include "os/proc.hpp"
 
 namespace isopool::os {
 namespace {
@@ -44,8 +45,8 @@ Descriptor create_unsealed_file(std::string_view purpose) {
                            "create shared memory");
 }
 
-void seal(const Descriptor& file) {
-  if (::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK) != 0) throw system_error("seal shared memory");
+void seal(const Descriptor& file, int seals = F_SEAL_SHRINK) {
+  if (::fcntl(file.get(), F_ADD_SEALS, seals) != 0) throw system_error("seal shared memory");
 }
 
 }  // namespace
@@ -54,6 +55,13 @@ Descriptor create_memory_file(std::string_view purpose, std::uint64_t size) {
   Descriptor file = create_unsealed_file(purpose);
   seal(file);
   grow_memory_file(file, size);
+  return file;
+}
+
+Descriptor create_fixed_file(std::string_view purpose, std::uint64_t size) {
+  Descriptor file = create_unsealed_file(purpose);
+  grow_memory_file(file, size);
+  seal(file, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
   return file;
 }
 
@@ -121,6 +129,15 @@ void Mapping::protect(const void* begin, std::size_t size, Access access) const 
                                                   : PROT_READ | PROT_WRITE;
   if (::mprotect(const_cast<void*>(begin), size, protection) != 0)
     throw system_error("protect shared memory");
+}
+
+// The kernel never lets a shared mapping write to a file that was opened only for reading.
+void Mapping::forbid_writes(const Descriptor& file, std::size_t size) const {
+  constexpr const char* action = "make shared memory read-only";
+  const auto readable =
+      Descriptor::adopt(::open(descriptor_path(file.get()).c_str(), O_RDONLY | O_CLOEXEC), action);
+  if (::mmap(data_, size, PROT_READ, MAP_SHARED | MAP_FIXED, readable.get(), 0) == MAP_FAILED)
+    throw system_error(action);
 }
 
 }  // namespace isopool::os

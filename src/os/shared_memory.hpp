@@ -22,6 +22,8 @@ inline constexpr std::size_t page_granule = std::size_t{64} << 10;
 
 /// Zero-filled, and sealed against shrinking, which would turn reads of it into SIGBUS.
 [[nodiscard]] Descriptor create_memory_file(std::string_view purpose, std::uint64_t size);
+/// The same, but no holder can change its size or its seals.
+[[nodiscard]] Descriptor create_fixed_file(std::string_view purpose, std::uint64_t size);
 /// An empty one. It is sealed only if it can have holes, since otherwise shrinking is the one way to free
 /// pages.
 [[nodiscard]] Descriptor create_sparse_file(std::string_view purpose);
@@ -50,6 +52,8 @@ class Mapping {
 
   [[nodiscard]] std::byte* data() const noexcept { return data_; }
   void protect(const void* begin, std::size_t size, Access access) const;
+  /// Makes the first bytes of a mapping from the file's start read-only, so that `mprotect` cannot undo it.
+  void forbid_writes(const Descriptor& file, std::size_t size) const;
 
  private:
   std::unique_ptr<boost::interprocess::mapped_region> region_;

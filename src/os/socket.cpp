@@ -5,6 +5,8 @@
 #include <array>
 #include <cstring>
 
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 #include "os/error.hpp"
 
 namespace isopool::os {
@@ -77,5 +79,10 @@ Transfer receive_bytes(const Descriptor& socket, std::span<std::byte> message, B
 }
 
 void stop_sending(const Descriptor& socket) noexcept { ::shutdown(socket.get(), SHUT_WR); }
+
+bool has_unread_messages(const Descriptor& socket) noexcept {
+  int bytes = 0;
+  return ::ioctl(socket.get(), SIOCOUTQ, &bytes) == 0 && bytes != 0;
+}
 
 }  // namespace isopool::os

@@ -51,4 +51,7 @@ Transfer receive(const Descriptor& socket, Message& message, Blocking blocking,
 /// Makes the peer see the end, even if a child of the host still holds a copy of this descriptor.
 void stop_sending(const Descriptor& socket) noexcept;
 
+/// Whether the peer is yet to read something that was sent on this socket.
+[[nodiscard]] bool has_unread_messages(const Descriptor& socket) noexcept;
+
 }  // namespace isopool::os

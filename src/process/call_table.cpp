@@ -8,7 +8,7 @@
 
 namespace isopool::detail {
 
-CallTable::CallTable(std::size_t window) : mask_(window - 1) {
+CallTable::CallTable(std::size_t window, bool is_sandboxed) : mask_(window - 1), is_sandboxed_(is_sandboxed) {
   window_.reserve(window);  // filled as tickets come, so that an actor with few calls touches few pages
   window_.emplace_back();
   record_.reserve(words_for(largest_record));
@@ -33,7 +33,7 @@ bool CallTable::try_post(const Slice& slice, std::uint16_t header_flags) noexcep
                {begin, end - begin},
                terms_of(job),
                counter},
-              job.payload, record_);
+              job.payload, record_, /*names_all=*/!is_sandboxed_);
   is_blocked_ = !make_room_for(record_.size());
   return !is_blocked_ && try_push(slice, record_);
 }
@@ -94,7 +94,7 @@ void CallTable::set_owner(PostedCall& call, Claim owner) noexcept {
 void CallTable::inspect(PostedCall& call) noexcept {
   if (call.owner != Claim::pending) return;
   const Claim claim = queue_.inspect(call.ticket);
-  set_owner(call, claim == Claim::cancelled ? Claim::damaged : claim);  // only the parent cancels
+  set_owner(call, claim == Claim::cancelled ? Claim::damaged : checked(claim));  // only the parent cancels
 }
 
 [[gnu::noinline]] void CallTable::catch_up() noexcept {
@@ -112,7 +112,7 @@ void CallTable::inspect_all() noexcept {
 
 bool CallTable::try_cancel(PostedCall& call) noexcept {
   if (call.owner != Claim::pending) return false;
-  set_owner(call, queue_.cancel(call.ticket));
+  set_owner(call, checked(queue_.cancel(call.ticket)));
   return call.owner == Claim::cancelled;
 }
 

@@ -29,11 +29,13 @@ class CallTable {
   static constexpr std::size_t window_of_pool = 2 * CallQueueLayout::slot_count;
   static constexpr std::size_t window_of_one_worker = 2048;
 
-  /// The window is a power of two.
-  explicit CallTable(std::size_t window);
+  /// The window is a power of two. A queue that `is_sandboxed` has one worker, which is to see nothing of
+  /// other calls.
+  explicit CallTable(std::size_t window, bool is_sandboxed = false);
 
   [[nodiscard]] CallQueueWriter& queue() noexcept { return queue_; }
   [[nodiscard]] std::size_t open() const noexcept { return open_; }
+  [[nodiscard]] std::size_t closed() const noexcept { return queue_.tail() - open_; }
   [[nodiscard]] std::size_t unclaimed() const noexcept { return unclaimed_; }
   /// Whether a call of several items is open.
   [[nodiscard]] bool has_chunks() const noexcept { return chunks_ != 0; }
@@ -50,6 +52,13 @@ class CallTable {
     if (ticket >= queue_.tail()) return nullptr;
     PostedCall& call = window_[index_of(ticket)];
     return call.ticket == ticket && call.slice.job != nullptr ? &call : find_straggler(ticket);
+  }
+  /// Returns the oldest open call, or null.
+  [[nodiscard]] PostedCall* first_open() noexcept {
+    for (; first_open_ != queue_.tail(); ++first_open_) {
+      if (PostedCall* const call = find(first_open_)) return call;
+    }
+    return nullptr;
   }
   /// Visits the open calls, oldest first. `visit` may close the one that it is given.
   template <class Visit>
@@ -96,6 +105,10 @@ class CallTable {
   [[nodiscard]] Ticket window_begin() const noexcept {
     return queue_.tail() - std::min<Ticket>(queue_.tail(), mask_ + 1);
   }
+  /// A sandboxed worker's claim in the name of another is damage.
+  [[nodiscard]] Claim checked(Claim claim) const noexcept {
+    return is_sandboxed_ && claim > Claim{0} ? Claim::damaged : claim;
+  }
   [[nodiscard]] PostedCall* find_straggler(Ticket ticket) noexcept;
   [[nodiscard]] bool make_room_for(std::size_t record_words) noexcept;
   [[nodiscard]] bool try_push(const Slice& slice, std::span<const Word> record) noexcept;
@@ -105,6 +118,8 @@ class CallTable {
 
   CallQueueWriter queue_;
   const std::size_t mask_;
+  const bool is_sandboxed_;
+  Ticket first_open_ = 0;                    // no call before it is open
   std::vector<PostedCall> window_;           // by ticket
   std::map<Ticket, PostedCall> stragglers_;  // still open when their place in the window was reused
   std::vector<Word> record_;                 // has room for any

@@ -18,7 +18,10 @@ class WorkerHostCall final : public EncodedHostCall {
         worker_(worker) {}
 
   void answer() noexcept ISOPOOL_LOCKED override {
-    if (WorkerProcess* const worker = supervisor_.find(worker_)) worker->link.reply(*this);
+    WorkerProcess* const worker = supervisor_.find(worker_);
+    if (worker == nullptr) return;
+    if (worker->is_sandboxed()) worker->monitor->note_reply();
+    worker->link.reply(*this);
   }
 
  private:
@@ -38,7 +41,8 @@ Collector::Collector(Scheduler& scheduler, Supervisor& supervisor, ActiveWorkers
       loader_(loader) {}
 
 bool Collector::collect(Waiter* waiter) noexcept {
-  if (pool_lane_.calls.queue().take_self_wakeup()) active_.check_sleepers();
+  // Sandboxed workers have no word in common to say that one has woken.
+  if (pool_lane_.calls.queue().take_self_wakeup() || scheduler_.is_sandboxed()) active_.check_sleepers();
   bool has_news = false;
   bool has_sleepers = false;
   for (WorkerProcess& worker : active_.list()) {
@@ -46,6 +50,8 @@ bool Collector::collect(Waiter* waiter) noexcept {
     // Read before the ring, so that the frames published before a request are dealt with before it.
     const bool has_request = worker.link.has_request();
     if (has_request || worker.link.has_news()) {
+      // Only the fork server's word on a sandboxed worker's pid is believed, and that is on its way.
+      if (worker.stage == WorkerProcess::Stage::forking && worker.is_sandboxed()) continue;
       has_news = true;
       read(worker, waiter);
       if (has_request && !worker.link.is_damaged()) answer(worker);
@@ -74,6 +80,7 @@ inline PostedCall* Collector::call_of(WorkerProcess& worker, Ticket ticket) noex
   CallTable& calls = worker.dispatcher->calls;
   PostedCall* const call = calls.find(ticket);
   if (call == nullptr || (call->owner > Claim::pending && call->owner != worker.claim())) return nullptr;
+  if (worker.is_sandboxed() && !worker.monitor->expects(*call)) return nullptr;
   calls.set_owner(*call, worker.claim());
   worker.has_begun_a_task = true;
   return call;
@@ -81,7 +88,7 @@ inline PostedCall* Collector::call_of(WorkerProcess& worker, Ticket ticket) noex
 
 inline void Collector::end_item(const PostedCall& call, WorkerProcess& worker) noexcept {
   if (!worker.item.start) return;
-  supervisor_.set_task_deadline(worker, worker.timed_state, never);
+  if (!worker.is_sandboxed()) supervisor_.set_task_deadline(worker, worker.timed_state, never);
   close_attempt(call.slice, worker);
 }
 
@@ -107,7 +114,7 @@ inline bool Collector::accept(Ticket ticket, const ValueRow& values, WorkerProce
 [[gnu::noinline]] bool Collector::accept(Ticket ticket, CallEvent&& event, WorkerProcess& worker,
                                          Waiter* waiter) noexcept {
   PostedCall* const call = call_of(worker, ticket);
-  if (call == nullptr) return false;
+  if (call == nullptr || (worker.is_sandboxed() && !worker.monitor->admit(event, *call))) return false;
   CallTable& calls = worker.dispatcher->calls;
   const Job& job = *call->slice.job;
   StreamSink* const stream = stream_of(job);
@@ -127,8 +134,10 @@ inline bool Collector::accept(Ticket ticket, const ValueRow& values, WorkerProce
     return pass_on(*called, call->slice, worker);
   } else if (const auto* const started = std::get_if<event::Started>(&event)) {
     worker.item.start = started->mark;
-    supervisor_.set_task_deadline(worker, RunState(RunState::Phase::running, ticket, call->done),
-                                  terms_of(job).time_limit(started->mark.time));
+    if (!worker.is_sandboxed()) {
+      supervisor_.set_task_deadline(worker, RunState(RunState::Phase::running, ticket, call->done),
+                                    terms_of(job).time_limit(started->mark.time));
+    }
     if (stream != nullptr) worker.link.set_flow(ticket, scheduler_.flow_of(job));
     scheduler_.note_start();
   } else if (const auto* const so_far = std::get_if<EmittedSoFar>(&event)) {
@@ -136,14 +145,16 @@ inline bool Collector::accept(Ticket ticket, const ValueRow& values, WorkerProce
     scheduler_.relief.note_full(job, {so_far->values, so_far->bytes});
   } else if (const auto* const load = std::get_if<LoadTime>(&event)) {
     if (!worker.item.start) return false;
-    note_load(*load, terms_of(job), worker);
+    if (!worker.is_sandboxed())
+      note_load(*load, terms_of(job), worker);  // there, loading counts towards the timeout
   } else if (const auto* const ended = std::get_if<event::Ended>(&event)) {
     worker.item.end = ended->mark;
   } else if (const auto* const cost = std::get_if<SliceCost>(&event)) {
     if (!is_batch(job) || cost->items != call->done + 1) return false;
     chunk_sizer_of(job)->observe(call->done + 1, std::chrono::nanoseconds(cost->nanoseconds));
   } else {
-    scheduler_.give_back(calls.close(*call).as_taken());
+    if (worker.item.start) return false;  // the item has begun
+    worker.dispatcher->give_back_refused(calls.close(*call).as_taken());
   }
   return true;
 }
@@ -151,10 +162,15 @@ inline bool Collector::accept(Ticket ticket, const ValueRow& values, WorkerProce
 [[gnu::noinline]] bool Collector::accept(Ticket ticket, const WorkerEvent& event, WorkerProcess& worker,
                                          Waiter* /*waiter*/) noexcept {
   if (const auto* const ready = std::get_if<event::Ready>(&event)) {
-    supervisor_.note_ready(worker, ready->pid, Clock::now());
+    supervisor_.note_ready(worker, worker.is_sandboxed() ? worker.pid : ready->pid, Clock::now());
   } else if (std::holds_alternative<event::Exiting>(event)) {
-    supervisor_.note_exiting(worker, Clock::now());
+    return note_exit(worker);
+  } else if (std::holds_alternative<event::Retiring>(event)) {
+    if (!worker.is_sandboxed() || worker.id.is_dedicated()) return false;
+    worker.share.tasks_left = 0;
+    worker.dispatcher->take_back_beyond(1);
   } else if (const auto* const failed = std::get_if<event::InitializerFailed>(&event)) {
+    if (worker.stage >= WorkerProcess::Stage::ready) return false;
     try {
       worker.initializer_failure.emplace(failed->message);
     } catch (const std::bad_alloc&) {  // NOLINT(*-empty-catch): its exit code still tells of the failure
@@ -163,6 +179,14 @@ inline bool Collector::accept(Ticket ticket, const ValueRow& values, WorkerProce
     worker.dispatcher->calls.inspect(*call);
   }
   return true;
+}
+
+/// A sandboxed worker that kept a call would have the time of its clean-up for that.
+bool Collector::note_exit(WorkerProcess& worker) noexcept {
+  supervisor_.note_exiting(worker, Clock::now());
+  if (!worker.is_sandboxed()) return true;
+  if (!worker.id.is_dedicated()) worker.dispatcher->take_back_refused();
+  return worker.dispatcher->calls.open() == 0;
 }
 
 [[gnu::noinline]] void Collector::load_later(PostedCall& call, const ValueRow& values, CallTable& calls,
@@ -226,10 +250,10 @@ void Collector::flush_stream() noexcept {
 
 void Collector::answer(WorkerProcess& worker) noexcept {
   try {
-    if (const std::optional request = worker.link.serve_request(links))
-      allocations.push_back({worker.id, *request});
+    if (std::optional request = worker.link.serve_request(links))
+      allocations.push_back({worker.id, std::move(*request)});
   } catch (const std::bad_alloc&) {
-    worker.link.grant(nullptr, ENOMEM);
+    worker.link.grant({}, nullptr, ENOMEM, links);
   }
 }
 

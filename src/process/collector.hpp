@@ -26,12 +26,12 @@ class Collector {
   /// The worker has finished with the slice's first item. Returns its report, if it has one.
   static const TaskReport* close_attempt(const Slice& slice, WorkerProcess& worker) noexcept ISOPOOL_LOCKED;
 
-  struct Allocation {
+  struct Order {
     WorkerId worker;
-    WorkerLink::Allocation request;
+    Allocation request;
   };
   /// The requests that the owner is to meet outside the lock.
-  std::vector<Allocation> allocations ISOPOOL_GUARDED_BY(pool_lock);
+  std::vector<Order> allocations ISOPOOL_GUARDED_BY(pool_lock);
   LinkContext links;
 
  private:
@@ -50,6 +50,7 @@ class Collector {
   void load_later(const Slice& item, event::Outcome outcome, Waiter* waiter) noexcept ISOPOOL_LOCKED;
   [[nodiscard]] bool pass_on(event::CalledHost& called, const Slice& caller,
                              const WorkerProcess& worker) noexcept ISOPOOL_LOCKED;
+  [[nodiscard]] bool note_exit(WorkerProcess& worker) noexcept ISOPOOL_LOCKED;
   void note_load(LoadTime load, const TaskTerms& terms, WorkerProcess& worker) noexcept ISOPOOL_LOCKED;
   void flush_stream() noexcept ISOPOOL_LOCKED;
   void answer(WorkerProcess& worker) noexcept ISOPOOL_LOCKED;

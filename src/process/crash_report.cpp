@@ -73,6 +73,14 @@ std::shared_ptr<const CrashReport> report_of(const Slice& lost, const WorkerProc
   return report;
 }
 
+template <class Error>
+std::exception_ptr error_without_worker(const Slice& lost, const char* fate) noexcept {
+  return make_error([&] {
+    const auto report = std::make_shared<const CrashReport>(CrashReport{.task_name = task_of(lost).name()});
+    return Error(task_of(lost).description() + ' ' + fate + particulars(lost, {}), report);
+  });
+}
+
 }  // namespace
 
 std::string describe_death(int status, KillReason reason) {
@@ -94,17 +102,26 @@ std::string describe_death(int status, KillReason reason) {
   return text;
 }
 
+bool is_violation(const WorkerProcess& worker, int status) noexcept {
+  return worker.is_sandboxed() &&
+         (worker.kill_reason == KillReason::damaged || worker.link.is_damaged() || !worker.run_state() ||
+          (WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS));
+}
+
 std::exception_ptr crash_error(const Slice& lost, const WorkerProcess& worker, int status,
                                std::string_view error_output) noexcept {
-  return make_error([&] {
+  const auto message = [&] {
     const bool is_intact = worker.run_state().has_value() && !worker.link.is_damaged();
-    std::string message = task_of(lost).description() + " crashed: worker process " +
-                          std::to_string(worker.pid) + ' ' +
-                          describe_death(status, is_intact ? worker.kill_reason : KillReason::cancelled);
-    if (!is_intact) message += ", after a task had overwritten the pool's shared memory";
-    if (is_intact) message += memory_limit_hint(worker, status);
-    return WorkerCrashed(message + particulars(lost, error_output), report_of(lost, worker, status));
-  });
+    std::string text = task_of(lost).description() + " crashed: worker process " +
+                       std::to_string(worker.pid) + ' ' +
+                       describe_death(status, is_intact ? worker.kill_reason : KillReason::cancelled);
+    if (!is_intact) text += ", after a task had overwritten the pool's shared memory";
+    if (is_intact) text += memory_limit_hint(worker, status);
+    return text + particulars(lost, error_output);
+  };
+  if (is_violation(worker, status))
+    return make_error([&] { return SandboxViolation(message(), report_of(lost, worker, status)); });
+  return make_error([&] { return WorkerCrashed(message(), report_of(lost, worker, status)); });
 }
 
 std::exception_ptr timeout_error(const Slice& lost, const WorkerProcess& worker, Clock::time_point start,
@@ -137,14 +154,15 @@ std::exception_ptr stuck_task_error(const Slice& lost, const WorkerProcess& work
   });
 }
 
-std::exception_ptr damage_error(const Slice& lost) noexcept {
-  return make_error([&] {
-    const auto report = std::make_shared<const CrashReport>(CrashReport{.task_name = task_of(lost).name()});
-    return WorkerCrashed(task_of(lost).description() +
-                             " was lost when a task overwrote the pool's shared memory; it may have run" +
-                             particulars(lost, {}),
-                         report);
-  });
+std::exception_ptr damage_error(const Slice& lost, bool is_sandboxed) noexcept {
+  constexpr const char* fate = "was lost when a task overwrote the pool's shared memory; it may have run";
+  return is_sandboxed ? error_without_worker<SandboxViolation>(lost, fate)
+                      : error_without_worker<WorkerCrashed>(lost, fate);
+}
+
+std::exception_ptr refusal_error(const Slice& lost) noexcept {
+  return error_without_worker<SandboxViolation>(
+      lost, "was given back by one worker after another; it may have run");
 }
 
 std::exception_ptr loss_error(const WorkerProcess& worker, int status, bool is_constructed) noexcept {
@@ -171,8 +189,9 @@ std::optional<std::string> describe_cut_clean_up(const WorkerProcess& worker, in
     return std::nullopt;
   return std::string(is_in_destructor ? "an actor's destructor" : "a worker's clean-up") +
          " was cut short: process " + std::to_string(worker.pid) + ' ' +
-         (!is_overdue        ? describe_death(status, worker.kill_reason) + memory_limit_hint(worker, status)
-          : is_in_destructor ? "was killed by shutdown({.kill_running = true})"
+         (!is_overdue ? describe_death(status, worker.kill_reason) + memory_limit_hint(worker, status)
+          : is_in_destructor && worker.is_sandboxed() ? "was killed at a sandbox's time limit for that"
+          : is_in_destructor                          ? "was killed by shutdown({.kill_running = true})"
                              : "was killed at the time limit for its static destructors and exit handlers");
 }
 

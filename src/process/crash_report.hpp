@@ -15,6 +15,9 @@ namespace isopool::detail {
 /// Such as "exited with code 3".
 [[nodiscard]] std::string describe_death(int status, KillReason reason);
 
+/// Whether the worker is sandboxed, and has died for breaking a rule.
+[[nodiscard]] bool is_violation(const WorkerProcess& worker, int status) noexcept;
+
 /// The messages of these three are one line, and then the last lines of `error_output`.
 [[nodiscard]] std::exception_ptr crash_error(const Slice& lost, const WorkerProcess& worker, int status,
                                              std::string_view error_output) noexcept;
@@ -25,7 +28,9 @@ namespace isopool::detail {
                                                   std::string_view error_output) noexcept;
 /// Returns the error of a task that was in shared memory when that was overwritten, and that no worker
 /// accounts for.
-[[nodiscard]] std::exception_ptr damage_error(const Slice& lost) noexcept;
+[[nodiscard]] std::exception_ptr damage_error(const Slice& lost, bool is_sandboxed) noexcept;
+/// Returns the error of a task that one sandboxed worker after another has not begun.
+[[nodiscard]] std::exception_ptr refusal_error(const Slice& lost) noexcept;
 
 /// Returns the error of the calls that a dedicated worker did not get to.
 [[nodiscard]] std::exception_ptr loss_error(const WorkerProcess& worker, int status,

@@ -10,14 +10,16 @@ namespace isopool::detail {
 
 Dispatcher::Dispatcher(Scheduler& scheduler, Supervisor& supervisor, ActiveWorkers& active, Lane& own_lane)
     : lane(own_lane),
-      calls(lane.is_dedicated() ? CallTable::window_of_one_worker : CallTable::window_of_pool),
+      calls(lane.is_dedicated() || scheduler.is_sandboxed() ? CallTable::window_of_one_worker
+                                                            : CallTable::window_of_pool,
+            scheduler.is_sandboxed()),
       scheduler_(scheduler),
       supervisor_(supervisor),
       active_(active) {}
 
 void Dispatcher::add_worker(WorkerProcess& worker) noexcept {
   active_.add(worker, workers);
-  lane.workers = this;
+  if (lane.is_dedicated()) lane.workers = this;
   scheduler_.note_change(lane);
 }
 
@@ -26,7 +28,7 @@ void Dispatcher::note_death(const WorkerProcess& worker, int status) noexcept {
 }
 
 void Dispatcher::note_damage() noexcept {
-  if (lane.is_dedicated())
+  if (has_one_worker())
     workers.for_each([&](WorkerProcess& worker) { supervisor_.kill(worker, KillReason::damaged); });
 }
 
@@ -41,12 +43,15 @@ void Dispatcher::note_damage() noexcept {
     lane.backlog.pop(slice);
   }
   commit_and_wake();
-  if (!lane.is_dedicated() || !lane.is_closing()) return;
+  if (!lane.is_dedicated()) return;
+  if (scheduler_.is_sandboxed())
+    workers.for_each([](WorkerProcess& worker) ISOPOOL_LOCKS_UNCHECKED { worker.monitor->follow(); });
+  if (!lane.is_closing()) return;
   while (!workers.sleeping.empty()) active_.wake(workers.sleeping.front());
   for (WorkerProcess& worker : workers.active) supervisor_.dismiss(worker, Clock::now());
 }
 
-bool Dispatcher::try_start(Job& job) noexcept {
+[[gnu::flatten]] bool Dispatcher::try_start(Job& job) noexcept {
   if (last_posted_.negated_priority > 0) return false;  // it overtakes some
   if (lane.backlog.items() != 0) {
     // The queue is full and every worker has work, so there is nothing to do before the next result.
@@ -62,7 +67,7 @@ bool Dispatcher::try_start(Job& job) noexcept {
   return true;
 }
 
-inline void Dispatcher::commit_and_wake() noexcept {
+void Dispatcher::commit_and_wake() noexcept {
   const std::size_t waiting = lane.startable();
   calls.commit(waiting != 0);
   if (calls.unclaimed() == 0) return;
@@ -75,7 +80,7 @@ inline void Dispatcher::commit_and_wake() noexcept {
   }
 }
 
-inline bool Dispatcher::try_post(const Slice& slice) noexcept {
+bool Dispatcher::try_post(const Slice& slice) noexcept {
   // Enough to keep workers fed for milliseconds. More would be cut before their cost is known.
   constexpr std::size_t slices_a_worker = 16;
   const Job& job = *slice.job;
@@ -187,10 +192,14 @@ void Dispatcher::withdraw(PostedCall& call) noexcept {
   const Interruption how = scheduler_.interruption_of(job);
   const bool is_interrupted = how > (call.slice.has_begun ? Interruption::cancel : Interruption::none);
   // A retry that is asked to stop is posted anew, with that request in its record.
-  if ((is_interrupted || has_passed(terms_of(job).deadline)) && try_take_back(call)) return;
+  const bool is_late = has_passed(terms_of(job).deadline);
+  if (!(is_interrupted || is_late) || try_take_back(call)) return;
 
-  WorkerProcess* const worker = is_interrupted ? owner_of(call) : nullptr;
+  WorkerProcess* const worker = owner_of(call);
   if (worker == nullptr) return;
+  // A sandboxed worker may have claimed a call that it is not going to start.
+  if (is_late && worker->is_sandboxed()) worker->monitor->demand_end(call.ticket, KillReason::task_timeout);
+  if (!is_interrupted) return;
   if (how != Interruption::kill) {
     worker->link.request_stop(call.ticket,
                               how == Interruption::cancel ? StopRequest::return_rest : StopRequest::stop);
@@ -205,16 +214,43 @@ bool Dispatcher::try_take_back(PostedCall& call) noexcept {
   return true;
 }
 
+void Dispatcher::take_back_beyond(std::size_t kept) noexcept {
+  CallQueueWriter& queue = calls.queue();
+  for (Ticket ticket = queue.tail();
+       calls.open() > kept && calls.unclaimed() != 0 && ticket-- != queue.oldest();) {
+    PostedCall* const call = calls.find(ticket);
+    if (call != nullptr && (kept == 0 || call != calls.first_open())) try_take_back(*call);
+  }
+}
+
+void Dispatcher::take_back_refused() noexcept {
+  take_back_beyond(1);
+  if (PostedCall* const first = calls.first_open(); first != nullptr && calls.try_cancel(*first))
+    give_back_refused(calls.close(*first));
+}
+
+void Dispatcher::give_back_refused(Slice items) noexcept {
+  // Each worker may honestly refuse it once, as when all reach their idle_timeout together.
+  constexpr int spare_refusals = 4;
+  if (!scheduler_.is_sandboxed() || ++items.refusals <= spare_refusals + scheduler_.max_workers())
+    return scheduler_.give_back(items);
+  if (!is_group(*items.job)) scheduler_.give_back(items.after(1));
+  items.count = 1;
+  ++scheduler_.worker_counts.crashes;
+  scheduler_.settle(items, Status::failed, refusal_error(items));
+}
+
 bool Dispatcher::kill_task(const PostedCall& call, WorkerProcess& worker) noexcept {
-  for (;;) {
+  // A worker that is not sandboxed soon stays in one state, or leaves the call.
+  constexpr int tries_in_sandbox = 4;
+  for (int tries = 0; !worker.is_sandboxed() || tries != tries_in_sandbox; ++tries) {
     const std::optional<RunState> state = worker.run_state();
-    if (!state) {
-      supervisor_.kill(worker, KillReason::damaged);
-      return false;
-    }
-    if (state->phase() == RunState::Phase::completed || !state->names(call.ticket)) return false;
+    if (!state) supervisor_.kill(worker, KillReason::damaged);
+    if (!state || state->phase() == RunState::Phase::completed || !state->names(call.ticket)) break;
     if (supervisor_.kill_in(*state, worker, KillReason::cancelled)) return true;
   }
+  if (worker.is_sandboxed()) worker.monitor->demand_end(call.ticket, KillReason::cancelled);
+  return false;
 }
 
 }  // namespace isopool::detail

@@ -13,7 +13,8 @@ namespace isopool::detail {
 
 /// One lane of a process pool: its call queue and its workers. This puts the lane's slices into the queue,
 /// wakes workers for them, and takes them out again when they are overtaken, too late, cancelled, stopped or
-/// killed.
+/// killed. In a sandboxed pool each worker has one to itself, and the Assigner fills those of the pool's
+/// lane.
 class Dispatcher : public LaneWorkers {
  public:
   /// How long a call waits for a worker that was woken, and may have been stopped, before another is.
@@ -25,13 +26,20 @@ class Dispatcher : public LaneWorkers {
   void add_worker(WorkerProcess& worker) noexcept ISOPOOL_LOCKED;
   /// A dedicated lane ends with its worker, and its later calls fail. `status` is as from waitpid.
   void note_death(const WorkerProcess& worker, int status) noexcept ISOPOOL_LOCKED;
-  /// A claim word was overwritten. A dedicated worker must not pass over that call, so it is killed.
+  /// A claim word was overwritten. A worker that has the queue to itself must not pass over that call, so it
+  /// is killed.
   void note_damage() noexcept ISOPOOL_LOCKED;
 
   /// Posts as much of the backlog as fits. Dismisses a dedicated worker that has no work left.
   void dispatch() noexcept ISOPOOL_LOCKED;
   /// Posts a new plain task, or adds it to a backlog that cannot move. False if it needs more than that.
   [[nodiscard]] bool try_start(Job& job) noexcept ISOPOOL_LOCKED;
+
+  /// These three are the steps of `dispatch()`. The first takes back the unclaimed calls that come later in
+  /// that order.
+  void make_way_for(StartOrder order) noexcept ISOPOOL_LOCKED;
+  [[nodiscard]] bool try_post(const Slice& slice) noexcept ISOPOOL_LOCKED;
+  void commit_and_wake() noexcept ISOPOOL_LOCKED;
 
   /// These are the Runner's hooks of the same names, for the calls of this lane.
   void withdraw(Job& job) noexcept ISOPOOL_LOCKED;
@@ -42,6 +50,15 @@ class Dispatcher : public LaneWorkers {
   void withdraw(PostedCall& call) noexcept ISOPOOL_LOCKED;
   /// Gives the call back to the scheduler if no worker has taken it, and says whether it did.
   bool try_take_back(PostedCall& call) noexcept ISOPOOL_LOCKED;
+  /// The same for the newest calls, until only that many are open.
+  void take_back_beyond(std::size_t kept) noexcept ISOPOOL_LOCKED;
+  /// The same for all calls of a sandboxed worker that has ended. It has refused the first.
+  void take_back_refused() noexcept ISOPOOL_LOCKED;
+  /// Gives back items that a worker was to run next, and says that it has not begun. A sandboxed worker may
+  /// be lying, so the first of them fails once that has happened too often.
+  void give_back_refused(Slice items) noexcept ISOPOOL_LOCKED;
+  /// Null unless that single job has an open call here.
+  [[nodiscard]] PostedCall* call_of(const Job& single) noexcept ISOPOOL_LOCKED;
   /// Counts the calls that workers have taken and not finished.
   [[nodiscard]] std::size_t count_taken() noexcept ISOPOOL_LOCKED;
 
@@ -55,14 +72,13 @@ class Dispatcher : public LaneWorkers {
   WorkerGroup workers;
 
  private:
-  [[nodiscard]] bool try_post(const Slice& slice) noexcept ISOPOOL_LOCKED;
-  void commit_and_wake() noexcept ISOPOOL_LOCKED;
-  /// Takes back the unclaimed calls that come later in that order.
-  void make_way_for(StartOrder order) noexcept ISOPOOL_LOCKED;
+  [[nodiscard]] bool has_one_worker() const noexcept {
+    return lane.is_dedicated() || scheduler_.is_sandboxed();
+  }
   [[nodiscard]] std::uint16_t flags_for(const Job& job) const noexcept;
   /// Null unless a worker is known to have taken it.
   [[nodiscard]] WorkerProcess* owner_of(const PostedCall& call) noexcept ISOPOOL_LOCKED;
-  [[nodiscard]] PostedCall* call_of(const Job& single) noexcept ISOPOOL_LOCKED;
+
   void send_flow(const PostedCall& call) noexcept ISOPOOL_LOCKED;
   [[nodiscard]] bool kill_task(const PostedCall& call, WorkerProcess& worker) noexcept ISOPOOL_LOCKED;
 

@@ -50,6 +50,7 @@ void Manager::run() noexcept {
       scheduler_.handle_deadlines(now);
       supervisor_.enforce_deadlines(now);
       parts_.pool_lane->check_claims(now);
+      parts_.assigner.rebalance(now);
       deadlocks_.look(now, [this](WorkerId id) ISOPOOL_LOCKS_UNCHECKED {
         send({ServerCommand::Kind::ask_if_deadlocked, id});
       });
@@ -95,6 +96,8 @@ Manager::WokenBy Manager::sleep_until(Deadline alarm) noexcept {
     events_.for_each_ready([&](int descriptor, bool has_data) {
       if (std::uint64_t expiries = 0; descriptor == timer_.get()) {
         [[maybe_unused]] const ssize_t size = ::read(descriptor, &expiries, sizeof expiries);
+      } else if (descriptors_.try_serve_sandboxed(descriptor)) {
+        return;
       } else if (descriptor != session_.descriptor_socket().get()) {
         output_.handle(descriptor, has_data);
       } else if (!descriptors_.serve(session_.descriptor_socket())) {
@@ -168,6 +171,25 @@ void Manager::send(const ServerCommand& command) noexcept {
   }
 }
 
+std::unique_ptr<WorkerProcess> Manager::make_worker(WorkerId id, Lane* lane, const os::Descriptor& mailbox,
+                                                    const std::shared_ptr<OwnedHeap>& window) {
+  std::shared_ptr<Dispatcher> dispatcher = parts_.pool_lane;
+  if (lane != nullptr || window)
+    dispatcher = std::make_shared<Dispatcher>(scheduler_, supervisor_, parts_.active,
+                                              lane != nullptr ? *lane : dispatcher->lane);
+  std::unique_ptr<WorkerLink::Sandboxed> sandboxed;
+  if (window) {
+    const LentList* const initializer = lane != nullptr ? nullptr : &session_.initializer_loans();
+    sandboxed = std::make_unique<WorkerLink::Sandboxed>(
+        WorkerLink::Sandboxed{window, {dispatcher->calls, initializer, scheduler_.user_threads}});
+  }
+  auto worker = std::make_unique<WorkerProcess>(id, mailbox, std::move(sandboxed));
+  if (window)
+    worker->monitor = std::make_unique<CallMonitor>(scheduler_, supervisor_, *worker, dispatcher->calls);
+  worker->dispatcher = std::move(dispatcher);
+  return worker;
+}
+
 void Manager::start_worker(WorkerId id) noexcept {
   const std::shared_ptr<Lane> lane = id.is_dedicated() ? std::move(parts_.lanes_to_start.front()) : nullptr;
   if (lane) parts_.lanes_to_start.pop_front();
@@ -176,18 +198,24 @@ void Manager::start_worker(WorkerId id) noexcept {
   try {
     const Scheduler::Unlock unlock(scheduler_);
     const os::Descriptor mailbox = ParentMailbox::create_file();
-    worker = std::make_unique<WorkerProcess>(id, mailbox);
-    worker->dispatcher =
-        lane ? std::make_shared<Dispatcher>(scheduler_, supervisor_, parts_.active, *lane) : parts_.pool_lane;
-    // A dedicated lane keeps no descriptor, so that the limit on those does not limit the lanes.
-    const os::Descriptor own_queue = lane ? worker->dispatcher->calls.queue().take_file() : os::Descriptor();
+    const WorkerSpec& spec = session_.spec();
+    const std::shared_ptr<OwnedHeap> window =
+        spec.is_sandboxed ? session_.windows()->make_window(spec.memory_limit) : nullptr;
+    worker = make_worker(id, lane.get(), mailbox, window);
+    // A queue for one worker keeps no descriptor, so that the limit on those does not limit the actors.
+    const os::Descriptor own_queue =
+        lane || window ? worker->dispatcher->calls.queue().take_file() : os::Descriptor();
+    std::vector<int> descriptors{mailbox.get(), queue.get(), (own_queue ? own_queue : queue).get()};
+    const os::Descriptor own_socket = window ? descriptors_.open_socket_for(id) : os::Descriptor();
+    if (window) descriptors.insert(descriptors.end(), {window->file->get(), own_socket.get()});
     // The worker must be known before it can take a call, which a thread that collects may then hear of.
     {
       const Scheduler::Lock lock(scheduler_);
       WorkerProcess& added = supervisor_.add(std::move(worker), Clock::now());
       added.dispatcher->add_worker(added);
+      if (window && !lane) parts_.assigner.add(added, spec.max_tasks);
     }
-    session_.start_worker(id, mailbox, queue, lane ? own_queue : queue);
+    session_.start_worker(id, std::move(descriptors));
   } catch (const std::exception&) {
     worker = note_fork_failure(id, lane.get(), current_error());
   }

@@ -38,7 +38,8 @@ class Manager {
   [[nodiscard]] Deadline next_deadline() const noexcept ISOPOOL_LOCKED {
     if (supervisor_.has_command() || is_done()) return at_once;
     return std::min({supervisor_.next_deadline(), supervisor_.next_start(), parts_.pool_lane->next_check(),
-                     scheduler_.next_deadline(), wakeup_.second_look(), parts_.active.next_look()});
+                     parts_.assigner.next_tick(), scheduler_.next_deadline(), wakeup_.second_look(),
+                     parts_.active.next_look()});
   }
   void advance_alarm(Deadline alarm) noexcept ISOPOOL_LOCKED;
   enum class WokenBy : std::uint8_t { time, pipe, server };
@@ -49,6 +50,10 @@ class Manager {
   void handle(const ServerEvent& event) noexcept ISOPOOL_UNLOCKED;
   void send(const ServerCommand& command) noexcept ISOPOOL_LOCKED;
   void start_worker(WorkerId id) noexcept ISOPOOL_LOCKED;
+  /// The lane is null for the pool's own. Throws std::system_error.
+  [[nodiscard]] std::unique_ptr<WorkerProcess> make_worker(
+      WorkerId id, Lane* lane, const os::Descriptor& mailbox,
+      const std::shared_ptr<OwnedHeap>& window) ISOPOOL_UNLOCKED;
   /// Removes the worker, if it was added, and returns it. Only a dedicated one needs its lane.
   [[nodiscard]] std::unique_ptr<WorkerProcess> note_fork_failure(
       WorkerId id, Lane* lane, const std::exception_ptr& error) noexcept ISOPOOL_LOCKED;
@@ -66,7 +71,7 @@ class Manager {
   os::IdleHistory idle_history_;
   os::EventSet events_;  // the timer, the socket for descriptors, and capture pipes
   OutputWatcher output_{scheduler_, supervisor_, parts_.collector, events_};
-  DescriptorService descriptors_{scheduler_, supervisor_, output_};
+  DescriptorService descriptors_{scheduler_, supervisor_, parts_.collector, output_, events_};
   DeadlockWatch deadlocks_;
 
   Deadline alarm_ ISOPOOL_GUARDED_BY(pool_lock) =

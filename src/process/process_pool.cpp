@@ -71,12 +71,14 @@ void ProcessPool::start_threads(std::unique_ptr<Parts> made) {
     parts_ = std::move(made);
     parts.collector.links.release_listener =
         std::shared_ptr<ReleaseListener>(self, static_cast<ReleaseListener*>(this));
-    wakeup_.open({parts.collector, parts.active, *parts.pool_lane});
+    wakeup_.open({parts.collector, parts.active, *parts.pool_lane, parts.assigner});
   }
   manager_wakeup_.open(parts.session->wakeup().writer);
   try {
     const std::shared_ptr<Heap> heap = parts.session->server()->heap();
-    scheduler_.user_threads.start([heap](Clock::time_point now) { return heap->trim(now); });
+    scheduler_.user_threads.start([heap, windows = parts.session->windows()](Clock::time_point now) {
+      return std::min(heap->trim(now), windows ? windows->trim(now) : never);
+    });
     const os::SignalsBlocked blocked;
     manager_thread_ = os::Thread("isopool-manager", [self, &parts] {
       parts.manager.run();
@@ -134,20 +136,23 @@ void ProcessPool::admit(Job& job) {
 // The parts exist for as long as the pool has unfinished jobs or takes new ones.
 [[gnu::flatten]] bool ProcessPool::try_start(Job& job) noexcept {
   wakeup_.note_submission();
-  return parts_->pool_lane->try_start(job);
+  return scheduler_.is_sandboxed() ? parts_->assigner.try_start(job) : parts_->pool_lane->try_start(job);
 }
 
-Dispatcher& ProcessPool::dispatcher_of(const Job& job) noexcept {
-  LaneWorkers* const workers = scheduler_.lane_of(job).workers;
-  return workers != nullptr ? static_cast<Dispatcher&>(*workers) : *parts_->pool_lane;
+Dispatcher& ProcessPool::dispatcher_of(const Job& single) noexcept {
+  Dispatcher* found = parts_->pool_lane.get();
+  parts_->for_each_dispatcher(scheduler_.lane_of(single), [&](Dispatcher& dispatcher) ISOPOOL_LOCKED {
+    if (dispatcher.call_of(single) != nullptr) found = &dispatcher;
+  });
+  return *found;
 }
 
 void ProcessPool::serve(Lane& lane) noexcept {
   if (!parts_) return;
   if (!lane.is_dedicated() && lane.spare != spare_) replace_spare(lane.spare);
   if (auto* const dispatcher = static_cast<Dispatcher*>(lane.workers)) {
-    dispatcher->dispatch();
-    return parts_->recovery.check(*dispatcher);
+    scheduler_.is_sandboxed() && !lane.is_dedicated() ? parts_->assigner.dispatch() : dispatcher->dispatch();
+    return check_claims(lane);
   }
   if (std::exchange(lane.is_started, true)) return;
   if (lane.is_closing()) return scheduler_.end_lane(lane, actor_lost("it was never constructed"));
@@ -159,11 +164,16 @@ void ProcessPool::serve(Lane& lane) noexcept {
   }
 }
 
+void ProcessPool::check_claims(Lane& lane) noexcept {
+  parts_->for_each_dispatcher(
+      lane, [&](Dispatcher& dispatcher) ISOPOOL_LOCKED { parts_->recovery.check(dispatcher); });
+}
+
 void ProcessPool::do_upkeep() noexcept {
   while (parts_ && !parts_->collector.allocations.empty()) {
-    const Collector::Allocation allocation = parts_->collector.allocations.back();
+    Collector::Order order = std::move(parts_->collector.allocations.back());
     parts_->collector.allocations.pop_back();
-    allocate(allocation);
+    allocate(std::move(order));
   }
   if (parts_) {
     Supervisor& supervisor = parts_->supervisor;
@@ -173,41 +183,57 @@ void ProcessPool::do_upkeep() noexcept {
     if (scheduler_.is_drained())
       supervisor.close(scheduler_.is_killing_all() || scheduler_.breakdown(), Clock::now());
     scheduler_.worker_counts.started = supervisor.started();
-    supervisor.note_demand(pool_lane.calls.open() + pool_lane.lane.startable());
+    if (supervisor.has_dormant_slots())
+      supervisor.note_demand(pool_lane.calls.open() + parts_->assigner.open() + pool_lane.lane.startable());
     parts_->manager.update_alarm();
   }
   scheduler_.user_threads.take_over(scheduler_.deferred);
 }
 
-void ProcessPool::allocate(Collector::Allocation allocation) noexcept {
+void ProcessPool::allocate(Collector::Order order) noexcept {
+  // The thread at hand may be the manager, whose deadlines must not wait for a long copy.
+  constexpr std::uint64_t longest_copy_here = std::uint64_t{8} << 20;
+  const bool is_long = order.request.original && order.request.size > longest_copy_here;
+  if (is_long && scheduler_.user_threads.try_post([this, order] {
+        const Scheduler::Lock lock(scheduler_);
+        if (parts_) allocate_here(order);
+      })) {
+    return scheduler_.user_threads.free_later(std::move(order));
+  }
+  allocate_here(std::move(order));
+}
+
+void ProcessPool::allocate_here(Collector::Order order) noexcept {
   const std::shared_ptr<Heap> heap = parts_->session->server()->heap();
   std::shared_ptr<Extent> extent;
   int error = 0;
   try {
     const Scheduler::Unlock unlock(scheduler_);
-    extent = heap->allocate(allocation.request.size, allocation.request.use);
+    extent = order.request.make(*heap);
   } catch (const std::exception&) {
     error = os::current_error_code();
   }
-  WorkerProcess* const worker = parts_ ? parts_->supervisor.find(allocation.worker) : nullptr;
-  worker != nullptr ? worker->link.grant(extent, error)
-                    : scheduler_.user_threads.free_later(std::move(extent));
+  WorkerProcess* const worker = parts_ ? parts_->supervisor.find(order.worker) : nullptr;
+  if (worker != nullptr) worker->link.grant(order.request, extent, error, parts_->collector.links);
+  // These may be the last holds on some of that memory.
+  if (worker == nullptr || order.request.window)
+    scheduler_.user_threads.free_later(std::pair(std::move(extent), std::move(order)));
 }
 
 void ProcessPool::withdraw(Job& job) noexcept {
-  Dispatcher& dispatcher = dispatcher_of(job);
-  dispatcher.withdraw(job);
+  Lane& lane = scheduler_.lane_of(job);
+  parts_->for_each_dispatcher(lane, [&](Dispatcher& dispatcher) ISOPOOL_LOCKED { dispatcher.withdraw(job); });
   // Now, so that the caller learns whether its kill succeeds. A worker that has gone on to another call may
   // have given this one back.
   if (scheduler_.interruption_of(job) == Interruption::kill) parts_->collector.collect();
-  parts_->recovery.check(dispatcher);
+  check_claims(lane);
 }
 
 void ProcessPool::update_all() noexcept {
   if (!parts_) return;
   parts_->pool_lane->update_all();
   for (const WorkerProcess& worker : parts_->supervisor.workers()) {
-    if (worker.id.is_dedicated()) worker.dispatcher->update_all();
+    if (worker.dispatcher != parts_->pool_lane) worker.dispatcher->update_all();
   }
 }
 
@@ -218,8 +244,11 @@ void ProcessPool::catch_up() noexcept {
 }
 
 std::size_t ProcessPool::count_running(Lane& lane) noexcept {
-  return lane.loading +
-         (parts_ && lane.workers != nullptr ? static_cast<Dispatcher*>(lane.workers)->count_taken() : 0);
+  std::size_t running = lane.loading;
+  if (parts_)
+    parts_->for_each_dispatcher(
+        lane, [&](Dispatcher& dispatcher) ISOPOOL_LOCKED { running += dispatcher.count_taken(); });
+  return running;
 }
 
 Runner::Occupancy ProcessPool::occupancy() noexcept {

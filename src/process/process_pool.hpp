@@ -78,10 +78,13 @@ class ProcessPool final : Runner, ReleaseListener {
 
   void start_threads(std::unique_ptr<Parts> made) ISOPOOL_UNLOCKED;
   void await_workers() ISOPOOL_UNLOCKED;
-  /// Returns that of an unfinished job's lane. While that has no worker this gives the pool's own, which has
-  /// no call of the job.
-  [[nodiscard]] Dispatcher& dispatcher_of(const Job& job) noexcept ISOPOOL_LOCKED;
-  void allocate(Collector::Allocation allocation) noexcept ISOPOOL_LOCKED;
+  /// Returns the one that has the call of an unfinished single job. If none has, this may give the pool's
+  /// own.
+  [[nodiscard]] Dispatcher& dispatcher_of(const Job& single) noexcept ISOPOOL_LOCKED;
+  /// Lets go of the lock meanwhile, or leaves the work to the loader.
+  void allocate(Collector::Order order) noexcept ISOPOOL_LOCKED;
+  void allocate_here(Collector::Order order) noexcept ISOPOOL_LOCKED;
+  void check_claims(Lane& lane) noexcept ISOPOOL_LOCKED;
   void replace_spare(std::uint64_t serial) noexcept ISOPOOL_LOCKED;
   void wake_retiring_workers() noexcept ISOPOOL_LOCKED;
   void announce_release(std::uint64_t offset) ISOPOOL_UNLOCKED;

@@ -14,6 +14,7 @@ std::unique_ptr<WorkerProcess> Recovery::handle_death(WorkerProcess& worker, std
   Dispatcher& dispatcher = *worker.dispatcher;
   collector_.read(worker);  // what it published stands
   dispatcher.calls.catch_up();
+  if (worker.is_sandboxed()) take_back_unclaimed(worker);
   check(dispatcher);  // while its run word can still be asked
   dispatcher.note_death(worker, status.value_or(0));
   dispatcher.calls.for_each([&](PostedCall& call) ISOPOOL_LOCKED {
@@ -24,11 +25,22 @@ std::unique_ptr<WorkerProcess> Recovery::handle_death(WorkerProcess& worker, std
     scheduler_.relief.note_spare_failure(supervisor_.start_error_of(worker, *status));
   worker.link.free_holds(collector_.links);
   ActiveWorkers::remove(worker);
+  worker.assigned.unlink();
   std::unique_ptr<WorkerProcess> dead = supervisor_.remove(worker, status, now);
 
   if (dispatcher.calls.damaged() != 0) audit(dispatcher);
   if (dispatcher.lane.loss) empty_queue(dispatcher);
   return dead;
+}
+
+/// Nobody else takes from a sandboxed worker's queue.
+void Recovery::take_back_unclaimed(WorkerProcess& worker) noexcept {
+  Dispatcher& dispatcher = *worker.dispatcher;
+  PostedCall* const first = dispatcher.calls.first_open();
+  // The call that it was killed for is its own, whatever the claim says.
+  if (first != nullptr && worker.killed_in && worker.killed_in->names(first->ticket))
+    dispatcher.calls.set_owner(*first, worker.claim());
+  if (!worker.id.is_dedicated()) dispatcher.take_back_refused();
 }
 
 /// No future is left to tell. The callback thread prints it, since a write may block.
@@ -45,6 +57,7 @@ void Recovery::report_cut_clean_up(const WorkerProcess& worker, int status) noex
 void Recovery::settle_lost(PostedCall& call, WorkerProcess& worker, int status,
                            Clock::time_point now) noexcept {
   const Job& job = *call.slice.job;
+  const bool is_to_be_killed = scheduler_.interruption_of(job) == Interruption::kill;
   const auto [verdict, items] = blame({
       .state = worker.run_state(),
       .kill_reason = worker.kill_reason,
@@ -55,8 +68,9 @@ void Recovery::settle_lost(PostedCall& call, WorkerProcess& worker, int status,
       .left = call.slice.count,
       .is_group = is_group(job),
       .may_retry = call.slice.attempt < terms_of(job).retries && !supervisor_.breakdown() &&
-                   scheduler_.interruption_of(job) != Interruption::kill,
-      .is_killed = job.scheduling.ends_cancelled || scheduler_.is_killing_all(),
+                   !is_to_be_killed && !is_violation(worker, status),
+      .is_killed = job.scheduling.ends_cancelled || scheduler_.is_killing_all() ||
+                   (is_to_be_killed && worker.is_sandboxed()),
       .has_lost_server = supervisor_.has_lost_server(),
   });
   Slice lost = worker.dispatcher->calls.close(call);
@@ -75,7 +89,7 @@ void Recovery::settle_lost(PostedCall& call, WorkerProcess& worker, int status,
   WorkerCounts& counts = scheduler_.worker_counts;
   switch (verdict) {
     case Verdict::not_begun:
-      return scheduler_.give_back(lost.as_taken());
+      return worker.dispatcher->give_back_refused(lost.as_taken());
     case Verdict::retried:
       ++counts.crashes;
       ++counts.retries;
@@ -105,8 +119,11 @@ void Recovery::audit(Dispatcher& dispatcher) noexcept {
   CallTable& calls = dispatcher.calls;
   calls.inspect_all();
   dispatcher.note_damage();
-  dispatcher.workers.for_each([&](WorkerProcess& worker)
-                                  ISOPOOL_LOCKS_UNCHECKED { match_damaged_claim(worker); });
+  // A sandboxed worker could keep changing its run word, and has just been killed anyway.
+  if (!scheduler_.is_sandboxed()) {
+    dispatcher.workers.for_each([&](WorkerProcess& worker)
+                                    ISOPOOL_LOCKS_UNCHECKED { match_damaged_claim(worker); });
+  }
   bool has_suspect = false;
   dispatcher.workers.for_each([&](WorkerProcess& worker) ISOPOOL_LOCKS_UNCHECKED {
     collector_.read(worker);
@@ -119,7 +136,7 @@ void Recovery::audit(Dispatcher& dispatcher) noexcept {
     if (call.owner != Claim::damaged) return;
     const Slice lost = calls.close(call);
     const std::exception_ptr& loss = dispatcher.lane.loss;
-    scheduler_.settle(lost, Status::failed, loss ? loss : damage_error(lost));
+    scheduler_.settle(lost, Status::failed, loss ? loss : damage_error(lost, scheduler_.is_sandboxed()));
   });
 }
 

@@ -27,6 +27,7 @@ class Recovery {
   void check_for_breakdown(Dispatcher& pool_lane) noexcept ISOPOOL_LOCKED;
 
  private:
+  static void take_back_unclaimed(WorkerProcess& worker) noexcept ISOPOOL_LOCKED;
   void report_cut_clean_up(const WorkerProcess& worker, int status) noexcept ISOPOOL_LOCKED;
   void settle_lost(PostedCall& call, WorkerProcess& worker, int status,
                    Clock::time_point now) noexcept ISOPOOL_LOCKED;

@@ -43,6 +43,7 @@ ServerSession::ServerSession(const PoolOptions& options, int workers, const Proc
   spec_.stack_size = options.stack_size.value_or(os::default_stack_size());
   spec_.rank = rank;
   spec_.is_sandboxed = options.sandbox.has_value();
+  if (spec_.is_sandboxed) windows_ = std::make_shared<WindowSet>();
   spec_.idle_timeout = options.idle_timeout;
   spec_.has_chosen_library_threads = options.threads_per_worker.has_value();
   spec_.library_threads =
@@ -69,9 +70,7 @@ ServerSession::ServerSession(const PoolOptions& options, int workers, const Proc
   socket_ = server_->open_session(spec_, settings, wakeup_.writer, workers_end);
 }
 
-void ServerSession::start_worker(WorkerId id, const os::Descriptor& mailbox, const os::Descriptor& queue,
-                                 const os::Descriptor& own_queue) const {
-  std::vector<int> descriptors{mailbox.get(), queue.get(), own_queue.get()};
+void ServerSession::start_worker(WorkerId id, std::vector<int> descriptors) const {
   for (const os::Descriptor& kept : kept_) descriptors.push_back(kept.get());
   const os::Transfer transfer =
       os::send(socket_, ServerCommand{ServerCommand::Kind::start, id}, os::Blocking::no, descriptors);
@@ -115,6 +114,10 @@ void ServerSession::encode_initializer() {
   initializer_call_ = server_->heap()->allocate(bytes.size(), Use::scratch);
   std::ranges::copy(bytes, initializer_call_->map(true));
   spec_.initializer_call = initializer_call_->region;
+  if (!spec_.is_sandboxed) return;
+  initializer_loans_.task = task;
+  initializer_loans_.add(initializer_payload_, {0, initializer_payload_.size()});
+  initializer_loans_.loans[initializer_call_->region.offset] = {initializer_call_, {Range{0, bytes.size()}}};
 }
 
 }  // namespace isopool::detail

@@ -3,9 +3,12 @@
 #include <memory>
 #include <vector>
 
+#include <span>
+#include "heap/window_set.hpp"
 #include "isopool/options.hpp"
 #include "os/pipe.hpp"
 #include "os/socket.hpp"
+#include "process/lent_extent.hpp"
 #include "process/server_process.hpp"
 #include "worker/messages.hpp"
 
@@ -30,9 +33,14 @@ class ServerSession {
   /// Carries ServerCommands and ServerEvents.
   [[nodiscard]] const os::Descriptor& socket() const noexcept { return socket_; }
 
-  /// Throws std::system_error. A dead server shows on the next read instead.
-  void start_worker(WorkerId id, const os::Descriptor& mailbox, const os::Descriptor& queue,
-                    const os::Descriptor& own_queue) const;
+  [[nodiscard]] const WorkerSpec& spec() const noexcept { return spec_; }
+  /// These two are for a sandboxed pool. The first is null in any other.
+  [[nodiscard]] const std::shared_ptr<WindowSet>& windows() const noexcept { return windows_; }
+  [[nodiscard]] const LentList& initializer_loans() const noexcept { return initializer_loans_; }
+
+  /// The descriptors are by StartDescriptor, without the kept ones. Throws std::system_error. A dead server
+  /// shows on the next read instead.
+  void start_worker(WorkerId id, std::vector<int> descriptors) const;
 
  private:
   void list_kept(std::vector<int> numbers);
@@ -44,6 +52,8 @@ class ServerSession {
   std::vector<os::Descriptor> kept_;  // copies, so that the host may close its own
   Payload initializer_payload_;
   std::shared_ptr<Extent> initializer_call_;
+  LentList initializer_loans_;
+  std::shared_ptr<WindowSet> windows_;
   os::Pipe wakeup_;
   os::Descriptor descriptor_socket_;
   os::Descriptor socket_;

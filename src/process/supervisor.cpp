@@ -118,7 +118,8 @@ int Supervisor::available() const noexcept {
 }
 
 void Supervisor::dismiss(WorkerProcess& worker, Clock::time_point now) noexcept {
-  if (std::exchange(worker.is_retiring, true)) return;
+  if (std::exchange(worker.is_dismissed, true)) return;
+  worker.is_retiring = true;
   worker.link.ask_to_exit();
   if (worker.stage >= WorkerStage::ready) limit_exit(worker, now);
 }
@@ -221,16 +222,20 @@ void Supervisor::note_exiting(WorkerProcess& worker, Clock::time_point now) noex
 
 void Supervisor::limit_exit(WorkerProcess& worker, Clock::time_point now) noexcept {
   // A dedicated worker says that it is exiting only after its object's destructor, which may take as long as
-  // it would on a thread.
-  if (worker.id.is_dedicated() && worker.stage == WorkerStage::ready && closing_ != Closing::hurriedly)
+  // it would on a thread. A sandboxed one could say that for ever.
+  if (worker.id.is_dedicated() && !worker.is_sandboxed() && worker.stage == WorkerStage::ready &&
+      closing_ != Closing::hurriedly)
     return;
   const Deadline end = now + (closing_ == Closing::hurriedly ? hurried_exit_limit : exit_limit);
   set_deadline(worker, std::min(worker.deadline, end));
 }
 
-void Supervisor::set_task_deadline(WorkerProcess& worker, RunState state, Deadline deadline) noexcept {
+void Supervisor::set_task_deadline(WorkerProcess& worker, RunState state, Deadline deadline,
+                                   KillReason reason) noexcept {
   if (worker.stage != WorkerStage::ready || is_to_exit(worker)) return;
   worker.timed_state = state;
+  worker.timed_reason = reason;
+  worker.forced_kill = never;
   set_deadline(worker, deadline);
 }
 
@@ -255,6 +260,8 @@ void Supervisor::enforce_deadlines(Clock::time_point now) noexcept {
       kill(worker, KillReason::start_timeout);
     } else if (worker.stage == WorkerStage::exiting || is_to_exit(worker)) {
       kill(worker, KillReason::exit_timeout);
+    } else if (worker.is_sandboxed()) {
+      enforce_in_sandbox(worker, now);
     } else {
       set_deadline(worker, never);
       // This fails if the item has just finished. A run tells of the next one's start without waking anybody.
@@ -263,6 +270,15 @@ void Supervisor::enforce_deadlines(Clock::time_point now) noexcept {
       if (!worker.run_state()) kill(worker, KillReason::damaged);
     }
   }
+}
+
+void Supervisor::enforce_in_sandbox(WorkerProcess& worker, Clock::time_point now) noexcept {
+  worker.forced_kill = std::min(worker.forced_kill, worker.deadline + kill_grace);
+  if (kill_in(worker.timed_state, worker, worker.timed_reason)) return;
+  if (now < worker.forced_kill) return set_deadline(worker, worker.forced_kill);
+  worker.link.mark_killed();
+  worker.killed_in = worker.timed_state;
+  kill(worker, worker.timed_reason);
 }
 
 void Supervisor::kill(WorkerProcess& worker, KillReason reason) noexcept {

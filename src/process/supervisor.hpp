@@ -35,6 +35,9 @@ class Supervisor {
   static constexpr std::chrono::seconds hurried_exit_limit{1};
   static constexpr std::chrono::seconds default_load_limit{60};
 
+  /// The time that a sandboxed worker has to publish an item which it has finished just within its limit.
+  static constexpr std::chrono::milliseconds kill_grace{100};
+
   struct Policy {
     int workers = 1;
     bool has_initializer = false;
@@ -82,7 +85,7 @@ class Supervisor {
 
   /// Orders one dedicated worker. It takes no slot, and is never replaced.
   void order_dedicated_worker() noexcept { ++dedicated_orders_; }
-  /// Asks a dedicated worker that has no call left to exit.
+  /// Asks a worker that has a queue to itself, and no call left there, to exit.
   void dismiss(WorkerProcess& worker, Clock::time_point now) noexcept;
 
   // Starting. One worker is forked at a time, since descriptors in flight count against a limit.
@@ -107,8 +110,10 @@ class Supervisor {
   void note_started(WorkerProcess& worker, pid_t pid, Clock::time_point now) noexcept;
   void note_ready(WorkerProcess& worker, pid_t pid, Clock::time_point now) noexcept;
   void note_exiting(WorkerProcess& worker, Clock::time_point now) noexcept;
-  /// The worker is killed at the deadline if it is still in that state.
-  void set_task_deadline(WorkerProcess& worker, RunState state, Deadline deadline) noexcept;
+  /// The worker is killed at the deadline if it is still in that state. A sandboxed one is taken to be in it
+  /// after `kill_grace` more, whatever it says.
+  void set_task_deadline(WorkerProcess& worker, RunState state, Deadline deadline,
+                         KillReason reason = KillReason::task_timeout) noexcept;
 
   /// The longest that a task with a timeout may take to load what its worker keeps.
   [[nodiscard]] Timeout load_limit() const noexcept {
@@ -169,7 +174,7 @@ class Supervisor {
   }
   [[nodiscard]] Deadline next_worker_start() const noexcept;
   [[nodiscard]] bool is_to_exit(const WorkerProcess& worker) const noexcept {
-    return closing_ != Closing::no || (worker.id.is_dedicated() && worker.is_retiring);
+    return closing_ != Closing::no || worker.is_dismissed;
   }
   [[nodiscard]] std::vector<int>::const_iterator first_to_fill() const noexcept;
   [[nodiscard]] int free_slot_for_spare() const noexcept;
@@ -178,6 +183,7 @@ class Supervisor {
   void offer_slot(int index, bool may_wait) noexcept;
   void retire_if_surplus(WorkerProcess& worker) const noexcept;
   void set_deadline(WorkerProcess& worker, Deadline deadline) noexcept;
+  void enforce_in_sandbox(WorkerProcess& worker, Clock::time_point now) noexcept;
   void limit_exit(WorkerProcess& worker, Clock::time_point now) noexcept;
   void count_death(const WorkerProcess& worker, int status, Clock::time_point now) noexcept;
 

@@ -16,15 +16,16 @@ void Wakeup::open(const Channel& channel) noexcept {
 bool Wakeup::collect(Waiter* waiter) noexcept {
   const bool has_news = channel_->collector.collect(waiter);
   // At once, since all that is decided here goes by how full the queue is.
-  if (channel_->pool_lane.lane.startable() != 0) channel_->pool_lane.dispatch();
-  if (std::cmp_less(channel_->pool_lane.calls.open(), scheduler_.max_workers())) busy_since_ = never;
+  if (channel_->pool_lane.lane.startable() != 0)
+    scheduler_.is_sandboxed() ? channel_->assigner.dispatch() : channel_->pool_lane.dispatch();
+  if (std::cmp_less(open_calls(), scheduler_.max_workers())) busy_since_ = never;
   return has_news;
 }
 
 [[gnu::noinline]] void Wakeup::collect_for_submitter() noexcept {
   constexpr std::chrono::microseconds quick{100};
   constexpr std::chrono::microseconds rest{500};
-  if (channel_->pool_lane.calls.open() < submissions_per_look / 2) return;  // somebody else keeps up
+  if (open_calls() < submissions_per_look / 2) return;  // somebody else keeps up
   collect();
   const Clock::time_point now = Clock::now();
   if (now - std::exchange(last_submitters_look_, now) < quick) rest_end_ = now + rest;
@@ -57,7 +58,7 @@ bool Wakeup::look_again(Clock::time_point now) noexcept {
 /// keep a CPU to itself, which to the kernel looks balanced, while two workers share another.
 bool Wakeup::is_saturated() noexcept {
   constexpr std::chrono::milliseconds proof{1};
-  if (std::cmp_less(channel_->pool_lane.calls.open(), scheduler_.max_workers())) return false;
+  if (std::cmp_less(open_calls(), scheduler_.max_workers())) return false;
   const Clock::time_point now = Clock::now();
   busy_since_ = std::min(busy_since_, now);
   return now - busy_since_ >= proof;
@@ -67,7 +68,7 @@ bool Wakeup::is_saturated() noexcept {
 /// CPU from them.
 bool Wakeup::has_come_straight_back() noexcept {
   constexpr std::chrono::microseconds straight_back{50};
-  if (std::cmp_less_equal(channel_->pool_lane.calls.open(), scheduler_.max_workers())) return false;
+  if (std::cmp_less_equal(open_calls(), scheduler_.max_workers())) return false;
   const Clock::time_point now = Clock::now();
   return now - std::exchange(last_wait_, now) <= straight_back;
 }
@@ -81,9 +82,7 @@ void Wakeup::defer_wakeups() noexcept {
 /// Whether all workers are busy, and none would run dry while this thread wakes.
 bool Wakeup::has_plenty_of_work() noexcept {
   constexpr int calls_per_worker = 8;
-  return std::cmp_greater_equal(channel_->pool_lane.calls.open(),
-                                calls_per_worker * scheduler_.max_workers()) &&
-         is_saturated();
+  return std::cmp_greater_equal(open_calls(), calls_per_worker * scheduler_.max_workers()) && is_saturated();
 }
 
 /// A worker wakes this poller directly. Whatever else ends its wait is seen when the sleep ends.
@@ -127,7 +126,7 @@ bool Wakeup::poll(const Wait& wait, Waiter& waiter) noexcept {
     }
     if (std::exchange(is_polling, true)) continue;
     begin_polling();
-    if (!channel_->active.take_rare_wakeup() || pollers_ != 1) continue;
+    if (!channel_->active.take_rare_wakeup() || pollers_ != 1 || !can_wake_waiters()) continue;
     // Work is rare, so this thread would spin for all the time that a worker takes to wake.
     const std::uint32_t wakes = queue().request_waiter_wakeup();
     collect(&waiter) || has_result() ? queue().cancel_wakeup()
@@ -139,8 +138,8 @@ bool Wakeup::poll(const Wait& wait, Waiter& waiter) noexcept {
 /// Returns whether any came.
 bool Wakeup::gather(const Wait& wait, Waiter& waiter) noexcept {
   const Scheduler::Lock lock(scheduler_);
-  if (!channel_ || pollers_ > (is_manager_polling_ ? 1 : 0) || loader_.loading() != 0 ||
-      !has_plenty_of_work())
+  if (!channel_ || !can_wake_waiters() || pollers_ > (is_manager_polling_ ? 1 : 0) ||
+      loader_.loading() != 0 || !has_plenty_of_work())
     return false;
   begin_polling();
   defer_wakeups();

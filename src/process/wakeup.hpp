@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "os/idle_history.hpp"
+#include "process/assigner.hpp"
 #include "process/collector.hpp"
 
 namespace isopool::detail {
@@ -32,6 +33,7 @@ class Wakeup {
     Collector& collector;
     ActiveWorkers& active;
     Dispatcher& pool_lane;
+    Assigner& assigner;
   };
 
   Wakeup(Scheduler& scheduler, ResultLoader& loader) noexcept : scheduler_(scheduler), loader_(loader) {}
@@ -69,6 +71,11 @@ class Wakeup {
   static constexpr std::uint64_t submissions_per_look = 256;
 
   [[nodiscard]] CallQueueWriter& queue() noexcept ISOPOOL_LOCKED { return channel_->pool_lane.calls.queue(); }
+  [[nodiscard]] std::size_t open_calls() noexcept ISOPOOL_LOCKED {
+    return scheduler_.is_sandboxed() ? channel_->assigner.open() : channel_->pool_lane.calls.open();
+  }
+  /// Sandboxed workers cannot write the word on which a waiting thread would sleep.
+  [[nodiscard]] bool can_wake_waiters() const noexcept { return !scheduler_.is_sandboxed(); }
   void collect_for_submitter() noexcept ISOPOOL_LOCKED;
   void begin_polling() noexcept ISOPOOL_LOCKED;
   void end_polling(Waiter* waiter = nullptr) noexcept ISOPOOL_LOCKED;

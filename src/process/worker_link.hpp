@@ -14,6 +14,10 @@
 
 #include "channel/mailbox.hpp"
 #include "channel/record.hpp"
+#include "heap/owned_heap.hpp"
+#include "process/allocation.hpp"
+#include "process/holds.hpp"
+#include "process/lender.hpp"
 #include "schedule/host_call.hpp"
 #include "schedule/user_threads.hpp"
 
@@ -56,13 +60,16 @@ struct Ready {
 struct InitializerFailed {
   std::string_view message;
 };
+/// The call that the worker is running is its last.
+struct Retiring {};
 struct Exiting {};
 
 }  // namespace event
 
 using CallEvent = std::variant<event::Outcome, event::Emitted, event::CalledHost, event::Started,
                                event::Ended, SliceCost, EmittedSoFar, LoadTime, event::Returned>;
-using WorkerEvent = std::variant<event::DamagedClaim, event::Ready, event::InitializerFailed, event::Exiting>;
+using WorkerEvent = std::variant<event::DamagedClaim, event::Ready, event::InitializerFailed, event::Retiring,
+                                 event::Exiting>;
 
 /// What the links of one pool have in common. They use it one at a time.
 struct LinkContext {
@@ -76,13 +83,14 @@ struct LinkContext {
 
 class WorkerLink : ParentMailbox {
  public:
-  /// A request for shared memory, which takes system calls and so is met outside the pool's lock.
-  struct Allocation {
-    std::uint64_t size;
-    Use use;
+  /// What the link of a sandboxed worker has in place of the program's heap.
+  struct Sandboxed {
+    std::shared_ptr<OwnedHeap> window;
+    Lender lender;
   };
 
-  using ParentMailbox::ParentMailbox;
+  explicit WorkerLink(const os::Descriptor& mailbox_file, std::unique_ptr<Sandboxed> sandboxed = nullptr)
+      : ParentMailbox(mailbox_file), sandboxed_(std::move(sandboxed)) {}
 
   // These only write, or check what they read.
   using ParentMailbox::ask_to_exit, ParentMailbox::ask_to_retire, ParentMailbox::request_stop,
@@ -91,6 +99,7 @@ class WorkerLink : ParentMailbox {
       ParentMailbox::crash_frames, ParentMailbox::peak_memory_at_crash,
       ParentMailbox::was_signalled_from_outside, ParentMailbox::says_deadlocked;
 
+  [[nodiscard]] bool is_sandboxed() const noexcept { return sandboxed_ != nullptr; }
   [[nodiscard]] bool has_news() noexcept { return ring().has_news() || runs().has_news(); }
   [[nodiscard]] bool is_in_run() noexcept { return runs().is_open(); }
   /// Whether something that the worker published has made no sense. Nothing after that is read.
@@ -116,9 +125,12 @@ class WorkerLink : ParentMailbox {
   /// Answers the worker's request, unless it is one that this returns. `grant` answers that.
   [[nodiscard]] std::optional<Allocation> serve_request(LinkContext& context) noexcept;
   /// The worker now holds the extent. If that is null, it gets the error.
-  void grant(const std::shared_ptr<Extent>& extent, int error) noexcept;
+  void grant(const Allocation& request, const std::shared_ptr<Extent>& extent, int error,
+             LinkContext& context) noexcept;
   /// The same for a descriptor, whose answer goes by socket.
-  void hold(const std::shared_ptr<Extent>& extent) { holds_.emplace(extent->region.offset, extent); }
+  void hold(const std::shared_ptr<Extent>& extent) { holds_.add(extent); }
+  /// Null unless a sandboxed worker holds or is lent the descriptor or host function with that name.
+  [[nodiscard]] std::shared_ptr<Extent> find_granted(std::uint64_t name, Use use);
   /// Answers the worker's call to a host function. It now holds all that the reply names.
   void reply(const EncodedHostCall& call) noexcept;
   /// The array at that offset has been freed. Tells the worker if it watches that, and returns whether it
@@ -134,7 +146,7 @@ class WorkerLink : ParentMailbox {
       return accept(frame.ticket, ValueRow{frame.bytes});
     if (frame.kind == FrameKind::run_begins) {
       const std::optional start = content_of<RunStart>(frame);
-      return start && runs().begin(frame.ticket, *start);
+      return start && !sandboxed_ && runs().begin(frame.ticket, *start);  // a memory_limit rules out runs
     }
     if (frame.kind == FrameKind::run_ends) {
       const std::optional mark = content_of<Word>(frame);
@@ -167,18 +179,26 @@ class WorkerLink : ParentMailbox {
     return Reader(frame.bytes).read<T>();
   }
   /// Each returns nothing for a frame of another kind, or one that makes no sense.
-  [[nodiscard]] std::optional<CallEvent> call_event(const Frame& frame, Heap& heap) const noexcept;
-  [[nodiscard]] std::optional<CallEvent> host_call_event(Bytes content, Heap& heap) const noexcept;
+  [[nodiscard]] std::optional<CallEvent> call_event(const Frame& frame, Heap& heap) noexcept;
+  [[nodiscard]] std::optional<CallEvent> host_call_event(Bytes content, Heap& heap) noexcept;
   [[nodiscard]] static std::optional<WorkerEvent> worker_event(const Frame& frame) noexcept;
   /// Throws SerializationError if it names memory that the worker may not use.
   [[nodiscard]] Payload unpack(Bytes encoded, Heap& heap) const;
+  /// Null unless the worker may put that into a payload.
+  [[nodiscard]] std::shared_ptr<Extent> find_attachment(Region region, Heap& heap) const;
+
+  /// Returns nothing if it has answered.
+  [[nodiscard]] std::optional<Allocation> copy_in(Region region);
+  void answer_with(const std::shared_ptr<Extent>& extent, int error) noexcept;
+  [[nodiscard]] Answer identify_task(std::uint64_t serial);
+  [[nodiscard]] Answer watch_array(Region region, LinkContext& context);
 
   [[nodiscard]] bool is_released(std::uint64_t offset) const noexcept;
   [[nodiscard]] Answer take_release() noexcept;
 
-  // Both are by offset. The parent frees what a worker holds when that dies.
-  std::unordered_multimap<std::uint64_t, std::shared_ptr<Extent>> holds_;
-  std::unordered_map<std::uint64_t, std::weak_ptr<Extent>> watched_;
+  const std::unique_ptr<Sandboxed> sandboxed_;
+  Holds holds_{sandboxed_ != nullptr};
+  std::unordered_map<std::uint64_t, std::weak_ptr<Extent>> watched_;  // by offset
   std::vector<std::uint64_t> released_;  // those of `watched_` that the worker is yet to hear of
   bool is_damaged_ = false;
 };

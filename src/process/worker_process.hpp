@@ -12,6 +12,7 @@
 
 #include "channel/call_queue.hpp"
 #include "os/stuck_threads.hpp"
+#include "process/call_monitor.hpp"
 #include "process/item_record.hpp"
 #include "process/kill_reason.hpp"
 #include "process/worker_link.hpp"
@@ -28,10 +29,14 @@ struct WorkerProcess {
   using ListHook =
       boost::intrusive::list_member_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
 
-  WorkerProcess(WorkerId own_id, const os::Descriptor& mailbox_file) : link(mailbox_file), id(own_id) {}
+  WorkerProcess(WorkerId own_id, const os::Descriptor& mailbox_file,
+                std::unique_ptr<WorkerLink::Sandboxed> sandboxed = nullptr)
+      : link(mailbox_file, std::move(sandboxed)), id(own_id) {}
+
+  [[nodiscard]] bool is_sandboxed() const noexcept { return link.is_sandboxed(); }
 
   /// What it writes in the claim word of a call that it takes.
-  [[nodiscard]] Claim claim() const noexcept { return static_cast<Claim>(std::max(id.index, 0)); }
+  [[nodiscard]] Claim claim() const noexcept { return static_cast<Claim>(index_in_queue); }
   /// Returns nothing if that is unknown, because a task overwrote it.
   [[nodiscard]] std::optional<RunState> run_state() const noexcept {
     return killed_in ? killed_in : link.run_state();
@@ -42,7 +47,9 @@ struct WorkerProcess {
 
   WorkerLink link;
   const WorkerId id;
-  std::shared_ptr<Dispatcher> dispatcher;  // that of its lane
+  const int index_in_queue = link.is_sandboxed() ? 0 : std::max(id.index, 0);
+  std::shared_ptr<Dispatcher> dispatcher;  // that of its lane, or in a sandbox its own
+  std::unique_ptr<CallMonitor> monitor;    // in a sandbox
 
   // Written by the Supervisor.
   boost::intrusive::set_member_hook<> by_serial;
@@ -52,11 +59,22 @@ struct WorkerProcess {
   Stage stage = Stage::forking;
   Deadline deadline = never;  // of its start, its task or its exit, by the stage
   RunState timed_state{RunState::Phase::idle};
+  KillReason timed_reason = KillReason::task_timeout;
+  Deadline forced_kill = never;  // of a sandboxed worker that is overdue, and does not admit it
   KillReason kill_reason = KillReason::none;
   std::optional<RunState> killed_in;
-  bool is_retiring = false;  // the pool has shrunk below its index, or its lane is closing
+  bool is_retiring = false;   // the pool has shrunk below its index, or its lane is closing
+  bool is_dismissed = false;  // it has no call left, and has been asked to exit
 
   ServerEvent death;  // written by the Manager, if the fork server reports one
+
+  // Written by the Assigner.
+  ListHook assigned;
+  struct Share {
+    std::size_t tasks_left = 0;
+    std::size_t closed_before = 0;  // calls, before the current tick
+    std::size_t closed_in_last_tick = 0;
+  } share;
 
   // Written by ActiveWorkers.
   WorkerGroup* group = nullptr;

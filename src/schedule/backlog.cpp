@@ -27,8 +27,8 @@ bool Backlog::give_back(const Slice& slice) noexcept {
   Job& job = *slice.job;
   try {
     // An urgent task has thousands come back like this, newest first.
-    if (!is_batch(job) && terms_of(job).priority == 0 && !slice.has_begun && !list_.empty() &&
-        job.scheduling.order < list_.front().scheduling.order) {
+    if (!is_batch(job) && terms_of(job).priority == 0 && !slice.has_begun && slice.refusals == 0 &&
+        !list_.empty() && job.scheduling.order < list_.front().scheduling.order) {
       job.scheduling.handed_out = 0;
       list_.push_front(job);
     } else {

@@ -21,7 +21,7 @@ struct Slice {
   /// Marks a slice that a worker took and did not run. A single job's `running()` or `cancel()` may have seen
   /// it taken, so it counts as begun.
   [[nodiscard]] Slice as_taken() const noexcept {
-    return {job, first, count, attempt, has_begun || !is_batch(*job)};
+    return {job, first, count, attempt, has_begun || !is_batch(*job), refusals};
   }
 
   Job* job = nullptr;
@@ -30,6 +30,7 @@ struct Slice {
   int attempt = 0;  // retries used so far
   /// A worker has taken this one item before, so it is too late to cancel it.
   bool has_begun = false;
+  std::uint16_t refusals = 0;  // times that a sandboxed worker was to run its first item next, and did not
 };
 
 /// Slices start in this order: by priority, then by submission, then by item. Making one needs the pool's
@@ -66,7 +67,7 @@ class Backlog {
 
   /// Slices are cut this late so that their size follows what is known of the items' cost by then.
   [[nodiscard]] Slice peek(int workers) const noexcept;
-  /// Removes what `peek` gave.
+  /// Removes what `peek` gave, or its first items.
   void pop(const Slice& slice) noexcept;
 
   /// Whether some items of that job are here. It must be enqueued in this backlog's lane.

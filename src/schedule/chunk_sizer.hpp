@@ -8,6 +8,7 @@
 #include <optional>
 #include <utility>
 
+#include <cstdint>
 #include "future/job_extras.hpp"
 #include "os/clock.hpp"
 
@@ -31,6 +32,8 @@ class ChunkSizer {
   ChunkSizer(ItemIndex size, bool adapts) noexcept : size_(size), adapts_(adapts), tapers_(false) {}
 
   [[nodiscard]] bool adapts() const noexcept { return adapts_; }
+  /// Tells its map from all others. It is never zero.
+  [[nodiscard]] std::uint64_t serial() const noexcept { return serial_; }
   [[nodiscard]] ItemIndex size() const noexcept { return size_.load(std::memory_order_relaxed); }
 
   /// What the same task's items cost before.
@@ -59,6 +62,9 @@ class ChunkSizer {
   }
 
  private:
+  static constinit inline std::atomic<std::uint64_t> made = 0;
+
+  std::uint64_t serial_ = ++made;
   std::atomic<ItemIndex> size_;
   std::atomic<std::size_t> coming_ = 0;
   bool adapts_;

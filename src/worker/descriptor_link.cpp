@@ -4,6 +4,7 @@
 
 #include <cerrno>
 
+#include <unistd.h>
 #include "isopool/errors.hpp"
 #include "os/error.hpp"
 #include "os/proc.hpp"
@@ -21,9 +22,8 @@ class DescriptorLink::ParentsDescriptor final : public DescriptorExtent {
 
   std::shared_ptr<Extent> open_here() override {
     constexpr const char* action = "pass a FileDescriptor to a worker";
-    os::Descriptor fetched = owner_.ask(DescriptorRequest::Kind::fetch, region.offset, {}, action).descriptor;
-    if (!fetched) throw os::system_error(action, EMFILE);
-    return adopt(os::Descriptor::adopt(fetched.release(), action));
+    Answered fetched = owner_.ask(DescriptorRequest::Kind::fetch, region.offset, {}, 1, action);
+    return adopt(os::Descriptor::adopt(fetched.descriptors[0].release(), action));
   }
 
  private:
@@ -40,7 +40,10 @@ std::shared_ptr<Extent> DescriptorLink::take_hold(std::uint64_t name) {
 }
 
 std::shared_ptr<Extent> DescriptorLink::send(const Extent& descriptor) {
-  if (!may_send_) throw SerializationError(descriptors_stay_local);
+  if (spec_.rank) throw SerializationError(descriptors_stay_local);
+  if (spec_.is_sandboxed)
+    throw SerializationError(
+        "a FileDescriptor cannot leave a sandbox; return what the task has read from it");
   const int number = descriptor.file->get();
   if ((::fcntl(number, F_GETFL) & O_PATH) != 0 &&
       os::descriptor_target(number) == "/") {  // the server's stand-in
@@ -48,33 +51,50 @@ std::shared_ptr<Extent> DescriptorLink::send(const Extent& descriptor) {
         "this FileDescriptor is the program's, and workers inherit no pipe or socket; pass it as an "
         "argument");
   }
-  const Answered kept =
-      ask(DescriptorRequest::Kind::keep, 0, {number}, "pass a FileDescriptor from a worker");
-  return take_hold(kept.name);
+  return take_hold(
+      ask(DescriptorRequest::Kind::keep, 0, {number}, 0, "pass a FileDescriptor from a worker").reply.name);
 }
 
-void DescriptorLink::send_capture_pipes(int output, int error_output) {
-  ask(DescriptorRequest::Kind::capture, 0, {output, error_output}, "capture a task's output");
+PerStream<os::Descriptor> DescriptorLink::open_capture_pipes() {
+  Answered pipes = ask(DescriptorRequest::Kind::capture, 0, {}, 2, "capture a task's output");
+  return {std::move(pipes.descriptors[0]), std::move(pipes.descriptors[1])};
 }
 
 DescriptorLink::Answered DescriptorLink::ask(DescriptorRequest::Kind kind, std::uint64_t name,
-                                             std::vector<int> descriptors, const char* action) {
+                                             std::vector<int> descriptors, std::size_t expected,
+                                             const char* action) {
   if (!is_intact())
     throw os::system_error(std::string(action) + ", since a task has closed the pool's socket", EBADF);
+  const DescriptorRequest request{kind, id_.serial, name};
+  Answered answered = spec_.is_sandboxed ? ask_on_own_socket(request, action)
+                                         : ask_on_shared_socket(request, std::move(descriptors), action);
+  if (answered.reply.error != 0) throw os::system_error(action, static_cast<int>(answered.reply.error));
+  if (answered.descriptors.size() != expected) throw os::system_error(action, EMFILE);
+  return answered;
+}
+
+DescriptorLink::Answered DescriptorLink::ask_on_shared_socket(const DescriptorRequest& request,
+                                                              std::vector<int> descriptors,
+                                                              const char* action) {
   auto [own_end, managers_end] = os::socket_pair(action);
   descriptors.insert(descriptors.begin(), managers_end.get());
-  if (os::send(socket_.descriptor(), DescriptorRequest{kind, id_, name}, os::Blocking::yes, descriptors) !=
-      os::Transfer::done) {
+  if (os::send(socket_.descriptor(), request, os::Blocking::yes, descriptors) != os::Transfer::done)
     throw os::system_error(action);
-  }
   managers_end = {};
+  Answered answered;
+  os::receive(own_end, answered.reply, os::Blocking::yes, &answered.descriptors);
+  return answered;
+}
 
-  // A manager that had no descriptor for its end says so by the end of the socket.
-  DescriptorReply reply{.error = EMFILE};
-  std::vector<os::Descriptor> received;
-  os::receive(own_end, reply, os::Blocking::yes, &received);
-  if (reply.error != 0) throw os::system_error(action, reply.error);
-  return {reply.name, received.empty() ? os::Descriptor() : std::move(received.front())};
+// A sandbox forbids sendmsg(), which could pass a descriptor.
+DescriptorLink::Answered DescriptorLink::ask_on_own_socket(const DescriptorRequest& request,
+                                                           const char* action) {
+  const std::lock_guard lock(asking_);
+  if (os::uninterrupted([&] { return ::write(socket_.descriptor().get(), &request, sizeof request); }) < 0)
+    throw os::system_error(action);
+  Answered answered;
+  os::receive(socket_.descriptor(), answered.reply, os::Blocking::yes, &answered.descriptors);
+  return answered;
 }
 
 }  // namespace isopool::detail

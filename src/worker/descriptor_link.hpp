@@ -4,6 +4,8 @@
 #include <memory>
 #include <vector>
 
+#include <cerrno>
+#include <mutex>
 #include "heap/descriptor_extent.hpp"
 #include "os/guarded_descriptor.hpp"
 #include "worker/messages.hpp"
@@ -15,8 +17,8 @@ namespace isopool::detail {
 /// reply, so none is left in flight by a task that is cancelled or dies. Any thread may use it.
 class DescriptorLink final : public DescriptorSender {
  public:
-  DescriptorLink(os::Descriptor socket, WorkerId id, bool may_send, ParentLink& link) noexcept
-      : socket_(std::move(socket)), id_(id), may_send_(may_send), link_(link) {}
+  DescriptorLink(os::Descriptor socket, WorkerId id, const WorkerSpec& spec, ParentLink& link) noexcept
+      : socket_(std::move(socket)), id_(id), spec_(spec), link_(link) {}
 
   /// False once a task has closed or reused its number. Then all else throws.
   [[nodiscard]] bool is_intact() const noexcept { return socket_.is_intact(); }
@@ -26,22 +28,28 @@ class DescriptorLink final : public DescriptorSender {
   /// One that the parent has begun to hold for this worker unasked.
   [[nodiscard]] std::shared_ptr<Extent> take_hold(std::uint64_t name);
   std::shared_ptr<Extent> send(const Extent& descriptor) override;
-  /// Has the manager read these. Throws std::system_error.
-  void send_capture_pipes(int output, int error_output);
+  /// Returns the write ends of pipes that the manager reads. Throws std::system_error.
+  [[nodiscard]] PerStream<os::Descriptor> open_capture_pipes();
 
  private:
   class ParentsDescriptor;
   struct Answered {
-    std::uint64_t name;
-    os::Descriptor descriptor;
+    DescriptorReply reply{.error =
+                              EMFILE};  // a manager that had no descriptor for the socket only closes that
+    std::vector<os::Descriptor> descriptors{};
   };
 
+  /// Throws std::system_error unless the reply brings the descriptors that are `expected`.
   Answered ask(DescriptorRequest::Kind kind, std::uint64_t name, std::vector<int> descriptors,
-               const char* action);
+               std::size_t expected, const char* action);
+  [[nodiscard]] Answered ask_on_shared_socket(const DescriptorRequest& request, std::vector<int> descriptors,
+                                              const char* action);
+  [[nodiscard]] Answered ask_on_own_socket(const DescriptorRequest& request, const char* action);
 
   const os::GuardedDescriptor socket_;
+  std::mutex asking_;  // on a socket of its own, one request at a time
   const WorkerId id_;
-  const bool may_send_;
+  const WorkerSpec& spec_;
   ParentLink& link_;
 };
 

@@ -23,34 +23,23 @@ HostLink::HostLink(ParentLink& link, RemoteHeap& heap, DescriptorLink& descripto
 }
 
 [[gnu::noinline]] void HostLink::close_after_calls() noexcept {
-  constexpr std::size_t most_remembered = 1024;  // a program may make a function for each task
   const std::lock_guard lock(link_.task_mutex);
   ticket_.reset();
-  if (unpaced_.size() > most_remembered) unpaced_.clear();
-}
-
-/// Now and then a post waits until the parent has seen it, and the function's queue has room. That bounds
-/// what is on its way too, across MPI as well.
-bool HostLink::must_pace(std::uint64_t function, std::size_t bytes) {
-  constexpr Unpaced most{.posts = 2048, .bytes = std::size_t{1} << 20};
-  Unpaced& unpaced = unpaced_[function];
-  unpaced = {unpaced.posts + 1, unpaced.bytes + bytes};
-  if (unpaced.posts < most.posts && unpaced.bytes < most.bytes) return false;
-  unpaced = {};
-  return true;
+  pacer_.end_item();
 }
 
 HostLink::Outcome HostLink::send(std::uint64_t function, Writer& arguments, bool is_post) {
   using Kind = HostCall::Kind;
   const bool is_record =
       arguments.holds_shared_memory() || arguments.size() + sizeof(HostCallTrailer) > inline_limit;
+  heap_.detach_arrays(arguments.attachments());
   // Holds its extents until after the frame is published; the parent reads that before any release.
   const Payload payload = is_record ? arguments.finish() : Payload();
 
   const std::lock_guard lock(link_.task_mutex);
   if (!ticket_) throw_host_call_outside_task();
   const Kind kind = !is_post ? Kind::call
-                    : must_pace(function, is_record ? flow_bytes(payload) : arguments.size())
+                    : pacer_.must_wait(function, is_record ? flow_bytes(payload) : arguments.size())
                         ? Kind::paced_post
                         : Kind::post;
   const HostCallTrailer trailer{function, static_cast<std::uint32_t>(kind), is_record ? 1U : 0U};

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
-#include <unordered_map>
 
+#include "schedule/post_pacer.hpp"
 #include "worker/descriptor_link.hpp"
 #include "worker/parent_link.hpp"
 #include "worker/remote_heap.hpp"
@@ -31,11 +31,6 @@ class HostLink {
  private:
   friend class HostHandle;
 
-  /// What has been posted to one function since the parent last said that it has room.
-  struct Unpaced {
-    std::size_t posts = 0;
-    std::size_t bytes = 0;
-  };
   struct Outcome {
     bool is_error = false;
     Payload payload{};
@@ -44,7 +39,7 @@ class HostLink {
   void close_after_calls() noexcept;
   /// Publishes what the writer holds, and waits as long as the kind of call needs.
   [[nodiscard]] Outcome send(std::uint64_t function, Writer& arguments, bool is_post);
-  [[nodiscard]] bool must_pace(std::uint64_t function, std::size_t bytes);
+
   [[nodiscard]] Outcome unpack(const HostReply& reply);
 
   static constinit inline HostLink* of_this_worker = nullptr;
@@ -54,7 +49,7 @@ class HostLink {
   DescriptorLink& descriptors_;
   // The link's `task_mutex` guards these two. Only the main thread changes the first.
   std::optional<Ticket> ticket_;
-  std::unordered_map<std::uint64_t, Unpaced> unpaced_;
+  PostPacer pacer_;
 };
 
 }  // namespace isopool::detail

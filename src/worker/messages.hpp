@@ -31,9 +31,18 @@ enum SessionDescriptor : std::uint8_t {
   session_descriptor_count
 };
 
-/// The descriptors that come with a command to start a worker, in this order. An actor takes its
-/// calls from a queue of its own, and for any other worker the two queues are one.
-enum StartDescriptor : std::uint8_t { mailbox_file, queue_file, own_queue_file, first_kept };
+/// The descriptors that come with a command to start a worker, in this order. An actor or a sandboxed worker
+/// takes its calls from a queue of its own, and for any other worker the two queues are one.
+enum StartDescriptor : std::uint8_t {
+  mailbox_file,
+  queue_file,
+  own_queue_file,
+  first_kept,
+  // A sandboxed worker keeps none of the program's, and has these in their place.
+  window_file = first_kept,
+  own_descriptor_socket,
+  sandboxed_descriptor_count
+};
 
 inline constexpr std::size_t most_kept_descriptors = 250;
 static_assert(first_kept + most_kept_descriptors <= os::descriptors_per_message);
@@ -91,21 +100,22 @@ struct WorkerId {
   friend bool operator==(const WorkerId&, const WorkerId&) = default;
 };
 
-/// From a worker to the manager. Its first descriptor is a socket for the reply.
+/// From a worker to the manager. Its first descriptor is a socket for the reply. A sandboxed worker sends
+/// none: it has a socket of its own, which tells who asks and carries the reply.
 struct DescriptorRequest {
   enum class Kind : std::uint8_t {
-    capture,  // the read ends of its two capture pipes follow
+    capture,  // the reply is to bring the write ends of two capture pipes
     keep,     // a descriptor follows, for the parent to name and the worker to hold
     fetch,    // the reply is to bring the one with that name
   };
 
   Kind kind{};
-  WorkerId worker{};
+  std::uint64_t worker = 0;  // its serial
   std::uint64_t name = 0;
 };
 
 struct DescriptorReply {
-  int error = 0;
+  std::int64_t error = 0;  // as wide as the name, since padding would carry stray bytes of the program
   std::uint64_t name = 0;
 };
 

@@ -13,6 +13,7 @@ namespace isopool::detail {
     if (call.scratch.size != 0) {
       scratch = heap.borrow(call.scratch, Use::scratch);
       call.bytes = {scratch->map(false), call.scratch.size};
+      if (heap.is_window()) call.items.offset = call.task.size;  // the copy leaves out other calls' items
     }
     for (std::size_t i = 0; i != call.arrays.size(); ++i) {
       const ArrayName name = call.arrays[i];
@@ -21,7 +22,8 @@ namespace isopool::detail {
       const Attachment& array = arrays.emplace_back(Attachment{
           use == Use::descriptor ? descriptors.borrow(name.region().offset) : heap.borrow(name.region(), use),
           name.writable()});
-      static_cast<void>(array.extent->map(array.writable));
+      // A copy is made only when it is loaded, which a shared value is once.
+      if (!heap.is_window()) static_cast<void>(array.extent->map(array.writable));
     }
   } catch (...) {
     failure = std::current_exception();

@@ -11,7 +11,7 @@
 #include <iostream>
 
 #include "os/error.hpp"
-#include "os/pipe.hpp"
+
 #include "os/proc.hpp"
 
 namespace isopool::detail {
@@ -55,12 +55,8 @@ bool OutputCapture::is_intact() const noexcept {
 }
 
 void OutputCapture::make_pipes() {
-  const PerStream<os::Pipe> pipes{os::Pipe::create(), os::Pipe::create()};
-  PerStream<Held> writers{Held(copy_high(pipes[0].writer.get())), Held(copy_high(pipes[1].writer.get()))};
-  for (const os::Pipe& pipe : pipes) ::fcntl(pipe.writer.get(), F_SETFL, 0);  // a task must not see EAGAIN
-
-  link_.send_capture_pipes(pipes[0].reader.get(), pipes[1].reader.get());
-  pipes_ = std::move(writers);
+  const PerStream<os::Descriptor> writers = link_.open_capture_pipes();
+  pipes_ = {Held(copy_high(writers[0].get())), Held(copy_high(writers[1].get()))};
 }
 
 void OutputCapture::begin() {

@@ -14,13 +14,14 @@ namespace isopool::detail {
 /// `task_mutex`.
 class ParentLink {
  public:
-  /// The fork server holds the pipe as `servers_number`. An actor also gets the pool's queue, through which
-  /// all workers wake the parent.
+  /// The fork server holds the pipe as `servers_number`. A worker that has a queue to itself also gets the
+  /// pool's, which says when to wake the parent.
   ParentLink(WorkerMailbox own_mailbox, CallQueueReader queue, std::optional<CallQueueReader> pools_queue,
-             os::Descriptor wakeup_pipe, pid_t server, int servers_number)
+             os::Descriptor wakeup_pipe, pid_t server, int servers_number, bool is_sandboxed)
       : mailbox(std::move(own_mailbox)),
         calls(std::move(queue)),
         pools_queue_(std::move(pools_queue)),
+        is_sandboxed_(is_sandboxed),
         pipe_(std::move(wakeup_pipe)),
         wakeup_(pipe_, server, servers_number) {}
 
@@ -59,8 +60,10 @@ class ParentLink {
   /// Wakes the parent if it sleeps: at most one system call for each of its sleeps.
   void wake_parent() noexcept;
 
-  /// Tells the parent that this worker has gone on without being woken.
-  void note_self_wakeup() noexcept { pool().note_self_wakeup(); }
+  /// Tells the parent that this worker has gone on without being woken. In a sandbox the parent always looks.
+  void note_self_wakeup() noexcept {
+    if (!is_sandboxed_) pool().note_self_wakeup();
+  }
 
   Answer ask(const Request& request);
 
@@ -84,6 +87,7 @@ class ParentLink {
   }
 
   std::optional<CallQueueReader> pools_queue_;
+  const bool is_sandboxed_;
   const SharedWord& wakeup_wanted_ = pool().wakeup_wanted();
   bool has_news_ = false;
   std::atomic<Word> woken_for_ = 0;

@@ -4,6 +4,10 @@
 #include <mutex>
 #include <string>
 
+#include <cerrno>
+#include <chrono>
+#include <new>
+#include <thread>
 #include "heap/host_extent.hpp"
 #include "os/error.hpp"
 #include "os/fork.hpp"
@@ -69,15 +73,60 @@ class RemoteHeap::RemoteExtent final : public Extent {
   bool is_filling_ = false;
 };
 
-std::shared_ptr<Extent> RemoteHeap::allocate(std::uint64_t size, Use use) {
-  const auto kind = use == Use::array ? Request::Kind::allocate_array : Request::Kind::allocate_scratch;
-  const Answer answer = link_.ask({kind, {0, size}});
-  if (answer.error != 0) {
-    throw os::system_error("make " + std::to_string(size) + " bytes of shared memory", answer.error);
+/// It has the name of a region of the program's heap, and the bytes of a copy in the window.
+class RemoteHeap::CopiedExtent final : public Extent {
+ public:
+  CopiedExtent(std::shared_ptr<RemoteHeap> heap, Region name, Use purpose) noexcept
+      : Extent(heap->file, name, purpose), heap_(std::move(heap)) {}
+
+  /// The first call must come while the parent lends the original.
+  std::byte* map(bool writable) override {
+    const std::lock_guard lock(mutex_);
+    if (!copy_) copy_ = heap_->obtain({Request::Kind::copy_in, region}, use);
+    return copy_->map(writable);
   }
-  const std::shared_ptr<RemoteExtent> extent = adopt(answer.region, use);
-  extent->is_held = true;
-  return extent;
+  void park() override {}
+
+ private:
+  std::shared_ptr<RemoteHeap> heap_;
+  std::mutex mutex_;
+  std::shared_ptr<RemoteExtent> copy_;
+};
+
+std::shared_ptr<Extent> RemoteHeap::allocate(std::uint64_t size, Use use) {
+  return obtain(
+      {use == Use::array ? Request::Kind::allocate_array : Request::Kind::allocate_scratch, {0, size}}, use);
+}
+
+std::shared_ptr<RemoteHeap::RemoteExtent> RemoteHeap::obtain(const Request& request, Use use) {
+  constexpr std::chrono::seconds patience{10};
+  Answer answer = link_.ask(request);
+  // A window is full of earlier results, which the parent is about to load.
+  for (const Deadline end = Clock::now() + patience;
+       answer.error == EAGAIN && is_window_ && !has_passed(end);) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    answer = link_.ask(request);
+  }
+  if (is_window_ && (answer.error == ENOMEM || answer.error == EAGAIN))
+    throw std::bad_alloc();  // it is at `memory_limit`
+  if (answer.error != 0) {
+    throw os::system_error("make " + std::to_string(request.region.size) + " bytes of shared memory",
+                           answer.error);
+  }
+  return hold_once(answer.region, use);
+}
+
+void RemoteHeap::detach_arrays(std::span<Attachment> attachments) {
+  if (!is_window_) return;
+  for (Attachment& attached : attachments) {
+    Extent& array = *attached.extent;
+    const bool is_unreachable =
+        attached.extent.use_count() == 1 && dynamic_cast<RemoteExtent*>(&array) != nullptr;
+    if (array.use != Use::array || is_unreachable) continue;
+    std::shared_ptr<Extent> copy = allocate(array.region.size, Use::array);
+    copy_bytes(copy->map(true), array.map(attached.writable), array.region.size);
+    attached.extent = std::move(copy);
+  }
 }
 
 std::shared_ptr<Extent> RemoteHeap::find_array(Region region) {
@@ -112,13 +161,20 @@ const os::Descriptor& RemoteHeap::open_file() {
 }
 
 std::shared_ptr<Extent> RemoteHeap::borrow(Region region, Use use) {
+  if (is_window_ && use != Use::host_function)
+    return std::make_shared<CopiedExtent>(shared_from_this(), region, use);
   const std::shared_ptr<RemoteExtent> extent = adopt(region, use);
   if (use != Use::scratch) borrowed_.push_back(extent);
   return extent;
 }
 
 std::shared_ptr<Extent> RemoteHeap::take_hold(Region region, Use use) {
-  const std::shared_ptr<RemoteExtent> extent = adopt(region, use);
+  if (!is_window_ || use == Use::host_function) return hold_once(region, use);
+  return obtain({Request::Kind::copy_in, region}, use);
+}
+
+std::shared_ptr<RemoteHeap::RemoteExtent> RemoteHeap::hold_once(Region region, Use use) {
+  std::shared_ptr<RemoteExtent> extent = adopt(region, use);
   if (extent->is_held.exchange(true)) link_.ask({Request::Kind::release, region});  // one hold is enough
   return extent;
 }

@@ -13,9 +13,9 @@
 
 namespace isopool::detail {
 
-RingEmitter::RingEmitter(ParentLink& link, DescriptorSender& descriptors, Ticket ticket,
+RingEmitter::RingEmitter(ParentLink& link, RemoteHeap& heap, DescriptorSender& descriptors, Ticket ticket,
                          SaveValue save) noexcept
-    : link_(link), ticket_(ticket), save_(save), epoch_(os::process_epoch()) {
+    : link_(link), heap_(heap), ticket_(ticket), save_(save), epoch_(os::process_epoch()) {
   writer_.descriptor_sender = &descriptors;
 }
 
@@ -62,6 +62,7 @@ bool RingEmitter::emit(void* value, bool /*may_move*/) {
   if (!await_room()) return false;
   try {
     save_(writer_, value);
+    heap_.detach_arrays(writer_.attachments());
   } catch (const std::bad_alloc&) {
     writer_.clear();
     throw;

@@ -9,13 +9,15 @@
 #include "isopool/detail/schedule/emit_target.hpp"
 #include "os/stuck_threads.hpp"
 #include "worker/parent_link.hpp"
+#include "worker/remote_heap.hpp"
 
 namespace isopool::detail {
 
 /// Publishes the values of one stream in the worker's ring, as far as the parent's StreamFlow allows.
 class RingEmitter final : public EmitTarget {
  public:
-  RingEmitter(ParentLink& link, DescriptorSender& descriptors, Ticket ticket, SaveValue save) noexcept;
+  RingEmitter(ParentLink& link, RemoteHeap& heap, DescriptorSender& descriptors, Ticket ticket,
+              SaveValue save) noexcept;
 
   bool emit(void* value, bool may_move) override;
   /// Call this before the worker's main thread publishes again.
@@ -26,6 +28,7 @@ class RingEmitter final : public EmitTarget {
   [[nodiscard]] bool is_whole_task_waiting() noexcept;
 
   ParentLink& link_;
+  RemoteHeap& heap_;
   const Ticket ticket_;
   const SaveValue save_;
   const std::uint32_t epoch_;

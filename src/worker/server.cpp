@@ -203,7 +203,9 @@ class Server {
     if (!session.thread) return session.unsent.push_back(refusal);
     refusal.step = StartStep::process;
     refusal.code = EMFILE;
-    if (descriptors.size() != first_kept + session.setup.spec.kept_count)
+    const WorkerSpec& spec = session.setup.spec;
+    if (descriptors.size() !=
+        (spec.is_sandboxed ? std::size_t{sandboxed_descriptor_count} : first_kept + spec.kept_count))
       return session.unsent.push_back(refusal);
 
     os::Pipe lifeline = make_lifeline();

@@ -280,6 +280,13 @@ class SliceRun final : ItemStream {
   }
 
   [[gnu::noinline]] void publish_record() {
+    try {
+      worker_.heap_->detach_arrays(result.attachments());
+    } catch (...) {
+      step = Step::saving;
+      save_failure();
+      check_if_last();
+    }
     // Holds its extents until after the frame is published; the parent reads that before any release.
     const Payload payload = result.finish();
     encode_payload(payload, worker_.outcome_record_);

@@ -54,13 +54,22 @@ Worker& make_worker(PoolSetup& pool, WorkerSetup& own) {
   const WorkerSpec& spec = pool.spec;
   const int servers_wakeup = pool.wakeup.get();
   std::vector<os::Descriptor>& given = own.descriptors;
+  HeapFile heap_file = own.heap_file;
+  if (spec.is_sandboxed) {
+    heap_file = std::make_shared<os::Descriptor>(std::move(given[window_file]));
+    pool.descriptor_socket = std::move(given[own_descriptor_socket]);
+    given.resize(first_kept);
+  }
   restore_descriptors(std::span(given).subspan(first_kept), std::span(spec.kept).first(spec.kept_count),
                       std::array{&pool.socket, &pool.wakeup, &pool.descriptor_socket, &own.lifeline,
                                  &given[mailbox_file], &given[queue_file], &given[own_queue_file]});
-  WorkerMailbox mailbox(given[mailbox_file]);
-  CallQueueReader calls(given[own_queue_file], std::max(own.id.index, 0));
+  const Protection protection =
+      spec.is_sandboxed ? Protection::sealed_parent_part : Protection::against_accidents;
+  WorkerMailbox mailbox(given[mailbox_file], protection);
+  CallQueueReader calls(given[own_queue_file], spec.is_sandboxed ? 0 : std::max(own.id.index, 0), protection);
   std::optional<CallQueueReader> pools_queue;
-  if (own.id.is_dedicated()) pools_queue.emplace(given[queue_file], 0);
+  if (own.id.is_dedicated() || spec.is_sandboxed)
+    pools_queue.emplace(given[queue_file], 0, spec.is_sandboxed ? Protection::sealed_whole : protection);
   given.clear();
   renumber(pool.socket, std::ranges::max(spec.held_numbers) + 1);
   renumber(own.lifeline, spec.held_numbers[0]);
@@ -68,8 +77,8 @@ Worker& make_worker(PoolSetup& pool, WorkerSetup& own) {
   renumber(pool.descriptor_socket, spec.held_numbers[2]);
 
   auto& link = *new ParentLink(std::move(mailbox), std::move(calls), std::move(pools_queue),
-                               std::move(pool.wakeup), own.server, servers_wakeup);
-  auto heap = std::make_shared<RemoteHeap>(own.heap_file, own.server, link);
+                               std::move(pool.wakeup), own.server, servers_wakeup, spec.is_sandboxed);
+  auto heap = std::make_shared<RemoteHeap>(std::move(heap_file), own.server, link, spec.is_sandboxed);
   pool.settings.apply();
   os::keep_openmp_from_binding_this_thread();
   own.library_threads.limit(spec, own.id);

@@ -44,7 +44,7 @@ Worker::Worker(const WorkerSpec& spec, WorkerId id, ParentLink& link, std::share
       record_(room_for_any_record()),
       tasks_(link),
       is_actor_(id.is_dedicated()),
-      descriptors_(std::move(descriptor_socket), id, /*may_send=*/!spec.rank, link),
+      descriptors_(std::move(descriptor_socket), id, spec, link),
       capture_(descriptors_, link.mailbox),
       memory_limit_(spec.memory_limit),
       epoch_(os::process_epoch()),
@@ -71,8 +71,15 @@ void Worker::take_calls() {
   link_.wake_parent_for_results();  // an actor's destructor may take long
 }
 
+[[gnu::noinline]] bool Worker::retire() noexcept {
+  if (is_actor_) return false;
+  // Otherwise the parent would take the next call in its own queue for one that it has refused.
+  if (std::exchange(tasks_left_, 0) != 0 && spec_.is_sandboxed) link_.publish({FrameKind::retiring});
+  return true;
+}
+
 std::shared_ptr<EmitTarget> Worker::open_emitter(SaveValue save) {
-  return emitter_ = std::make_shared<RingEmitter>(link_, descriptors_, ticket_, save);
+  return emitter_ = std::make_shared<RingEmitter>(link_, *heap_, descriptors_, ticket_, save);
 }
 
 bool Worker::stop_requested() const noexcept {
@@ -151,7 +158,7 @@ bool Worker::take_call() {
     if (offer) {
       link_.wake_parent_unless_deferred();
       if (offer->is_damaged) {
-        if (is_actor_) ParentLink::give_up();  // its later calls count on this one
+        if (is_actor_ || spec_.is_sandboxed) ParentLink::give_up();  // it is to run its calls in order
         link_.publish({FrameKind::damaged_claim, offer->ticket});
         calls.skip();
         continue;

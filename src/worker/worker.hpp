@@ -36,10 +36,7 @@ class Worker final : TaskContext {
   [[nodiscard]] std::shared_ptr<EmitTarget> open_emitter(SaveValue save) override;
 
   /// An actor's worker stays, since its object could not come along. Returns whether this one goes.
-  bool retire() noexcept {
-    if (!is_actor_) tasks_left_ = 0;
-    return !is_actor_;
-  }
+  bool retire() noexcept;
   void initialize();
   void call_initializer();
   /// Returns when the worker is to take no more. An actor's first call runs this again, for all later ones.

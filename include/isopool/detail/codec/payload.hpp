@@ -62,6 +62,8 @@ inline constexpr std::size_t attachment_limit = 16384;
 struct Attachment {
   std::shared_ptr<Extent> extent;
   bool writable = false;
+  /// The offsets at which the payload names it, in order. A sandboxed worker gets only what its items name.
+  std::vector<std::uint64_t> mentions{};
 };
 
 class Payload {
@@ -168,6 +170,7 @@ class Writer {
   [[nodiscard]] Bytes bytes() const noexcept { return {buffer_, size_}; }
   [[nodiscard]] bool holds_shared_memory() const noexcept { return extent_ || !attachments_.empty(); }
   [[nodiscard]] std::size_t attachment_count() const noexcept { return attachments_.size(); }
+  [[nodiscard]] std::span<Attachment> attachments() noexcept { return attachments_; }
   /// Whether a FileDescriptor is among the attachments from that one on.
   [[nodiscard]] bool holds_descriptor(std::size_t first) const noexcept;
 

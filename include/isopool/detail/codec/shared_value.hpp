@@ -75,8 +75,12 @@ struct ListedValue {
   /// Calls `load` unless this worker has the value.
   [[nodiscard]] const void* get(ValueCache::Load load) const;
 
+  /// Maps the array, which in a sandbox copies it.
+  [[nodiscard]] Bytes bytes() const;
+
   Position position = 0;
-  Bytes bytes;
+  Extent* array = nullptr;
+  std::size_t size = 0;
   std::vector<Attachment> arrays;
   const Copier* copier = nullptr;  // also null if the worker lacks its library
   ValueCache* cache = nullptr;

@@ -17,6 +17,8 @@ class TaskRef {
   [[nodiscard]] std::uintptr_t address() const noexcept { return word_; }
   [[nodiscard]] std::uint64_t serial() const noexcept { return word_ / 2; }
 
+  friend bool operator==(TaskRef, TaskRef) = default;
+
  private:
   explicit TaskRef(std::uint64_t word) noexcept : word_(word) {}
 
