@@ -17,7 +17,7 @@ endfunction()
 
 add_benchmark(isopool
   SOURCES main.cpp task_workloads.cpp computing_workloads.cpp data_workloads.cpp crash_workloads.cpp
-          service_workloads.cpp actor_workloads.cpp host_workloads.cpp growth_workloads.cpp
+          service_workloads.cpp actor_workloads.cpp host_workloads.cpp growth_workloads.cpp sandbox_workloads.cpp
   LIBRARIES isopool::isopool)
 add_benchmark(memcpy SOURCES peers/memcpy.cpp)
 add_benchmark(bare-process SOURCES peers/bare_process.cpp)

@@ -18,6 +18,7 @@ template <class Executor>
 struct Isopool : Executor {
   explicit Isopool(int workers = worker_count, isopool::StartMethod start_method = isopool::StartMethod::fork)
       : Executor(isopool::PoolOptions{.max_workers = workers, .start_method = start_method}) {}
+  explicit Isopool(const isopool::PoolOptions& options) : Executor(options) {}
 
   isopool::Future<std::int64_t> add(std::int64_t a, std::int64_t b) { return this->submit(sum, a, b); }
   static std::int64_t get(const isopool::Future<std::int64_t>& future) { return future.result(); }
@@ -46,5 +47,6 @@ Workloads service_workloads();
 Workloads actor_workloads();
 Workloads host_workloads();
 Workloads growth_workloads();
+Workloads sandbox_workloads();
 
 }  // namespace bench

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "contenders.hpp"
+#include "echo_seconds.hpp"
 #include "echoes.hpp"
 
 namespace bench {
@@ -16,21 +17,6 @@ namespace {
 
 constexpr std::size_t kib = 1024;
 constexpr std::size_t mib = 1024 * kib;
-
-using Payload = std::vector<std::uint64_t>;
-
-Payload identity(Payload payload) { return payload; }
-ISOPOOL_TASK(identity);
-
-double echo_seconds(ProcessPool& pool, std::size_t bytes, int samples) {
-  Payload sent(bytes / sizeof(std::uint64_t));
-  std::iota(sent.begin(), sent.end(), 1);
-  Payload received;
-  const Action verify = [&] { check(std::exchange(received, Payload()) == sent, "the payload is intact"); };
-  return measure({.samples = samples, .untimed = verify},
-                 [&] { received = pool.submit(identity, sent).take(); })
-      .wall;
-}
 
 void echoes() {
   ProcessPool pool;

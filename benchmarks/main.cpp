@@ -10,5 +10,6 @@ int main(int argc, char** argv) {
   workloads.merge(bench::actor_workloads());
   workloads.merge(bench::host_workloads());
   workloads.merge(bench::growth_workloads());
+  workloads.merge(bench::sandbox_workloads());
   return bench::run(workloads, argc, argv);
 }

@@ -9,7 +9,7 @@ from . import chart, tables
 from .model import ROOT, Best, Figures, Row
 
 # The rows that the manual shows. The driver prints the others.
-PEER_ROWS = ("loops", "sums", "tasks", "thread_loops", "round_trip", "structs", "echo", "cold", "host")
+PEER_ROWS = ("loops", "sums", "tasks", "thread_loops", "round_trip", "structs", "echo", "cold", "host", "sandbox")
 CHARTED_ROWS = ("loops", "sums", "tasks", "round_trip")
 
 

@@ -15,6 +15,8 @@ NAMES = {
     "cpython": "CPython",
     "memcpy": "two `memcpy`s",
     "bare-process": "a bare process",
+    "isopool-sandbox": "sandboxed",
+    "isopool-spawn": "spawned",
 }
 
 

@@ -44,6 +44,10 @@ def spawned(figure):
     return Best(figure, ["isopool-spawn"])
 
 
+def sandboxed(label, figure, **bound):
+    return Target(f"Sandbox, {label}", Best(figure, ["isopool-sandbox"]), spawned(figure), **bound)
+
+
 TRIP, BURST, COLD_CPU = "round_trip_us", "burst_per_s", "cold_round_trip_cpu_us"
 THREADS = "isopool-threads"
 SHAPES = {"even": "even", "rising": "rising", "heavy_tailed": "heavy-tailed"}
@@ -198,6 +202,18 @@ ROWS = [
                 at_most=1.5,
             ),
             Target("Spawn, memory of the pool at 2 GiB", spawned("held_of_2gib_mib"), at_most=16),
+        ],
+    ),
+    Row(
+        "sandbox",
+        ours("spawn_round_trip", "sandbox_round_trip", starts=20)
+        + ours("spawn_burst", "sandbox_burst")
+        + ours("spawn_fresh_workers", "sandbox_fresh_workers", "spawn_echo", "sandbox_echo"),
+        [
+            sandboxed("round trip", TRIP, at_most=1.5),
+            sandboxed("burst", BURST, speedup=0.5),
+            sandboxed("a fresh worker for each task", "fresh_worker_ms", at_most=1.6),
+            sandboxed("4 MiB there and back", "echo_4mib_us", at_most=2),
         ],
     ),
     Row(
