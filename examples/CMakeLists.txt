@@ -31,6 +31,11 @@ if(ZLIB_FOUND AND PNG_FOUND AND LibXml2_FOUND)
   isopool_add_example(index_files index_files.cpp ZLIB::ZLIB PNG::PNG LibXml2::LibXml2)
 endif()
 
+find_package(JPEG)
+if(PNG_FOUND AND JPEG_FOUND)
+  isopool_add_example(thumbnails thumbnails.cpp PNG::PNG JPEG::JPEG)
+endif()
+
 find_package(Python QUIET COMPONENTS Interpreter Development.Module)
 if(Python_FOUND)
   find_package(pybind11 QUIET CONFIG)

@@ -11,13 +11,17 @@ if(NOT ISOPOOL_BUILD_EXAMPLES)
   return()
 endif()
 
-find_package(CURL REQUIRED) # Optional for the examples, but their tests leave none out.
+# These are optional for the examples, but their tests leave none out.
+find_package(CURL REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(PNG REQUIRED)
 isopool_add_test(example_tests SOURCES calculator_server_test.cpp fetch_urls_test.cpp loopback.cpp
                                        parameter_sweep_test.cpp printing_examples_test.cpp
-                                       sql_sessions_test.cpp subprocess.cpp)
+                                       sql_sessions_test.cpp subprocess.cpp thumbnails_test.cpp
+                 LIBRARIES JPEG::JPEG PNG::PNG)
 target_compile_definitions(example_tests PRIVATE EXAMPLES_DIR="$<TARGET_FILE_DIR:primes>")
 add_dependencies(example_tests calculator_server fetch_urls monte_carlo own_types parameter_sweep primes
-                 sql_sessions)
+                 sql_sessions thumbnails)
 
 foreach(case agrees_with_grep agrees_with_grep_on_threads crash_costs_one_file timeout_costs_one_file
              unreadable_paths_are_reported bad_usage_names_the_cause)
