@@ -7,6 +7,7 @@ from conan.tools.build import check_min_cppstd
 from conan.tools.cmake import CMake, CMakeDeps, CMakeToolchain, cmake_layout
 from conan.tools.files import copy, load, rmdir
 from conan.tools.scm import Version
+from conan.tools.system import package_manager
 
 required_conan_version = ">=2.8"
 
@@ -19,8 +20,10 @@ class IsopoolConan(ConanFile):
 
     package_type = "library"
     settings = "os", "arch", "compiler", "build_type"
-    options = {"shared": [True, False]}  # No fPIC: the library is always position-independent.
-    default_options = {"shared": False}
+    # No fPIC: the library is always position-independent.
+    options = {"shared": [True, False], "require_seccomp": [True, False]}
+    default_options = {"shared": False, "require_seccomp": True}
+    options_description = {"require_seccomp": "Insist on the system's libseccomp, which PoolOptions::sandbox needs"}
 
     exports_sources = "CMakeLists.txt", "LICENSE", "cmake/*", "include/*", "src/*"
     test_package_folder = "packaging/conan/test_package"
@@ -36,6 +39,15 @@ class IsopoolConan(ConanFile):
         # The library holds compiled Boost templates, so each Boost version gets a binary of its own.
         self.requires("boost/[>=1.74.0 <2]", transitive_headers=True, transitive_libs=True,
                       package_id_mode="full_mode")
+
+    def system_requirements(self):
+        # A sandboxed pool opens libseccomp.so.2 with dlopen, which would not find a copy in Conan's cache.
+        if not self.options.require_seccomp:
+            return
+        package_manager.Apt(self).install(["libseccomp-dev"], update=True)
+        for manager in (package_manager.Dnf, package_manager.Yum, package_manager.Zypper):
+            manager(self).install(["libseccomp-devel"])
+        package_manager.PacMan(self).install(["libseccomp"])
 
     def validate(self):
         if self.settings.os != "Linux":

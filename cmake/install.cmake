@@ -38,6 +38,8 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   # The library holds compiled Boost templates, so it needs the very Boost that it was built with.
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "libboost-serialization${Boost_VERSION_MAJOR}.${Boost_VERSION_MINOR}-dev")
+  # A sandboxed pool opens this with dlopen, so no link line names it.
+  string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libseccomp2")
   if(ISOPOOL_BUILD_MPI)
     set(CPACK_DEBIAN_PACKAGE_SUGGESTS libopenmpi-dev)
   endif()

@@ -32,7 +32,7 @@ require_packages() {
 # require_build_tools [PACKAGE[:COMMAND]...]
 # What the library needs, and any more packages. Unless CXX names a compiler, it sees to g++ 12 or later.
 require_build_tools() {
-  require_packages "g++:${CXX:-g++}" cmake:cmake make:make libboost-serialization-dev "$@"
+  require_packages "g++:${CXX:-g++}" cmake:cmake make:make libboost-serialization-dev libseccomp-dev "$@"
   if [[ -z ${CXX:-} ]] && (($(g++ -dumpversion | cut -d. -f1) < 12)); then
     require_packages g++-12:g++-12
     export CXX=g++-12

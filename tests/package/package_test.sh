@@ -145,6 +145,7 @@ static_program() {
 debian_package() {
   cpack --config "$build_dir/CPackConfig.cmake" -B packages
   dpkg-deb --field packages/libisopool-dev_*.deb Depends | grep libboost-serialization || fail "Boost is no dependency"
+  dpkg-deb --field packages/libisopool-dev_*.deb Depends | grep libseccomp2 || fail "libseccomp is no dependency"
   dpkg-deb --extract packages/libisopool-dev_*.deb root
   build_and_run found minimal -DCMAKE_PREFIX_PATH="$scratch/root/usr"
 }

@@ -7,6 +7,9 @@ if(NOT EXISTS "${SOURCE_PATH}/include/isopool/isopool.hpp")
   message(FATAL_ERROR "This port must stay in packaging/vcpkg/isopool of an isopool checkout.")
 endif()
 
+# A sandboxed pool opens libseccomp.so.2 with dlopen, which would not find a copy in vcpkg's tree.
+message(STATUS "PoolOptions::sandbox needs the system's libseccomp. Install libseccomp-dev or libseccomp-devel first.")
+
 vcpkg_cmake_configure(
   SOURCE_PATH "${SOURCE_PATH}"
   OPTIONS
