@@ -62,8 +62,15 @@ bool CallMonitor::expects(const PostedCall& call) noexcept {
   return worker_.stage == WorkerProcess::Stage::ready && item_->ticket == call.ticket && !awaits_reply_;
 }
 
+bool CallMonitor::expects_outcome(const PostedCall& call) const noexcept {
+  // A caller may have been told that the task ends cancelled. An honest worker cannot leave the state that it
+  // was killed in, but in a chunk that may be the one just before an outcome.
+  return !worker_.killed_in || !worker_.killed_in->names(call.ticket) || is_batch(*call.slice.job);
+}
+
 bool CallMonitor::admit(CallEvent& event, const PostedCall& call) noexcept {
   const Job& job = *call.slice.job;
+  if (std::holds_alternative<event::Outcome>(event)) return expects_outcome(call);
   if (auto* const started = std::get_if<event::Started>(&event)) return admit_start(started->mark, job);
   if (const auto* const emitted = std::get_if<event::Emitted>(&event))
     return emitted->failure || admit_value(emitted->payload, job);

@@ -32,6 +32,8 @@ class CallMonitor {
   void follow() noexcept ISOPOOL_LOCKED;
   /// Whether the worker may say anything of that call now.
   [[nodiscard]] bool expects(const PostedCall& call) noexcept ISOPOOL_LOCKED;
+  /// Whether it may also end an item of that call.
+  [[nodiscard]] bool expects_outcome(const PostedCall& call) const noexcept;
   /// Whether the worker may say that of the call which it is expected to. Brings its times within reason.
   [[nodiscard]] bool admit(CallEvent& event, const PostedCall& call) noexcept ISOPOOL_LOCKED;
   void note_reply() noexcept { awaits_reply_ = false; }

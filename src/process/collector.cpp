@@ -97,6 +97,7 @@ inline bool Collector::accept(Ticket ticket, const ValueRow& values, WorkerProce
                               Waiter* waiter) noexcept {
   PostedCall* const call = call_of(worker, ticket);
   if (call == nullptr || values.count > call->slice.count) return false;
+  if (worker.is_sandboxed() && !worker.monitor->expects_outcome(*call)) return false;
   end_item(*call, worker);
   CallTable& calls = worker.dispatcher->calls;
   if (call->slice.count != 1 && is_group(*call->slice.job)) {

@@ -171,25 +171,6 @@ void Manager::send(const ServerCommand& command) noexcept {
   }
 }
 
-std::unique_ptr<WorkerProcess> Manager::make_worker(WorkerId id, Lane* lane, const os::Descriptor& mailbox,
-                                                    const std::shared_ptr<OwnedHeap>& window) {
-  std::shared_ptr<Dispatcher> dispatcher = parts_.pool_lane;
-  if (lane != nullptr || window)
-    dispatcher = std::make_shared<Dispatcher>(scheduler_, supervisor_, parts_.active,
-                                              lane != nullptr ? *lane : dispatcher->lane);
-  std::unique_ptr<WorkerLink::Sandboxed> sandboxed;
-  if (window) {
-    const LentList* const initializer = lane != nullptr ? nullptr : &session_.initializer_loans();
-    sandboxed = std::make_unique<WorkerLink::Sandboxed>(
-        WorkerLink::Sandboxed{window, {dispatcher->calls, initializer, scheduler_.user_threads}});
-  }
-  auto worker = std::make_unique<WorkerProcess>(id, mailbox, std::move(sandboxed));
-  if (window)
-    worker->monitor = std::make_unique<CallMonitor>(scheduler_, supervisor_, *worker, dispatcher->calls);
-  worker->dispatcher = std::move(dispatcher);
-  return worker;
-}
-
 void Manager::start_worker(WorkerId id) noexcept {
   const std::shared_ptr<Lane> lane = id.is_dedicated() ? std::move(parts_.lanes_to_start.front()) : nullptr;
   if (lane) parts_.lanes_to_start.pop_front();
@@ -201,7 +182,7 @@ void Manager::start_worker(WorkerId id) noexcept {
     const WorkerSpec& spec = session_.spec();
     const std::shared_ptr<OwnedHeap> window =
         spec.is_sandboxed ? session_.windows()->make_window(spec.memory_limit) : nullptr;
-    worker = make_worker(id, lane.get(), mailbox, window);
+    worker = parts_.make_worker(id, lane.get(), mailbox, window, session_.initializer_loans());
     // A queue for one worker keeps no descriptor, so that the limit on those does not limit the actors.
     const os::Descriptor own_queue =
         lane || window ? worker->dispatcher->calls.queue().take_file() : os::Descriptor();
@@ -211,9 +192,7 @@ void Manager::start_worker(WorkerId id) noexcept {
     // The worker must be known before it can take a call, which a thread that collects may then hear of.
     {
       const Scheduler::Lock lock(scheduler_);
-      WorkerProcess& added = supervisor_.add(std::move(worker), Clock::now());
-      added.dispatcher->add_worker(added);
-      if (window && !lane) parts_.assigner.add(added, spec.max_tasks);
+      parts_.add_worker(std::move(worker), spec.max_tasks, Clock::now());
     }
     session_.start_worker(id, std::move(descriptors));
   } catch (const std::exception&) {

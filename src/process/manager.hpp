@@ -50,10 +50,6 @@ class Manager {
   void handle(const ServerEvent& event) noexcept ISOPOOL_UNLOCKED;
   void send(const ServerCommand& command) noexcept ISOPOOL_LOCKED;
   void start_worker(WorkerId id) noexcept ISOPOOL_LOCKED;
-  /// The lane is null for the pool's own. Throws std::system_error.
-  [[nodiscard]] std::unique_ptr<WorkerProcess> make_worker(
-      WorkerId id, Lane* lane, const os::Descriptor& mailbox,
-      const std::shared_ptr<OwnedHeap>& window) ISOPOOL_UNLOCKED;
   /// Removes the worker, if it was added, and returns it. Only a dedicated one needs its lane.
   [[nodiscard]] std::unique_ptr<WorkerProcess> note_fork_failure(
       WorkerId id, Lane* lane, const std::exception_ptr& error) noexcept ISOPOOL_LOCKED;

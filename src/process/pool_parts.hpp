@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <deque>
 #include <memory>
 
@@ -10,15 +11,21 @@ namespace isopool::detail {
 
 /// The parts of a process pool that its lock guards. None of them has a thread, or talks to the fork server.
 struct PoolParts {
-  PoolParts(Scheduler& scheduler, ResultLoader& loader, Heap& heap,
-            const Supervisor::Policy& policy) ISOPOOL_LOCKS_UNCHECKED
-      : supervisor(policy),
-        pool_lane(std::make_shared<Dispatcher>(scheduler, supervisor, active, scheduler.pool_lane())),
-        assigner(scheduler, supervisor),
-        collector(scheduler, supervisor, active, *pool_lane, loader, heap),
-        recovery(scheduler, supervisor, collector) {
-    scheduler.pool_lane().workers = pool_lane.get();
-  }
+  PoolParts(Scheduler& own_scheduler, ResultLoader& loader, Heap& heap, const Supervisor::Policy& policy);
+
+  /// The lane is null for the pool's own. Only a sandboxed worker has a window, and is lent what the
+  /// initializer needs. Throws std::system_error.
+  [[nodiscard]] std::unique_ptr<WorkerProcess> make_worker(WorkerId id, Lane* lane,
+                                                           const os::Descriptor& mailbox,
+                                                           const std::shared_ptr<OwnedHeap>& window,
+                                                           const LentList& initializer) ISOPOOL_UNLOCKED;
+  WorkerProcess& add_worker(std::unique_ptr<WorkerProcess> made, std::size_t max_tasks,
+                            Clock::time_point now) noexcept ISOPOOL_LOCKED;
+
+  /// Posts what it can of the backlog of a lane that has workers.
+  void dispatch(Lane& lane) noexcept ISOPOOL_LOCKED;
+  /// As `Runner::withdraw`.
+  void withdraw(Job& job) noexcept ISOPOOL_LOCKED;
 
   /// Visits the dispatchers that may have calls of that lane.
   template <class Visit>
@@ -28,6 +35,7 @@ struct PoolParts {
     for (const WorkerProcess& worker : assigner.workers()) visit(*worker.dispatcher);
   }
 
+  Scheduler& scheduler;
   Supervisor supervisor;
   ActiveWorkers active;
   /// In a sandbox its queue has no calls, and only tells workers when to wake the parent.
@@ -36,6 +44,9 @@ struct PoolParts {
   Collector collector;
   Recovery recovery;
   std::deque<std::shared_ptr<Lane>> lanes_to_start;  // one for each dedicated worker that has been ordered
+
+ private:
+  void check_claims(Lane& lane) noexcept ISOPOOL_LOCKED;
 };
 
 }  // namespace isopool::detail

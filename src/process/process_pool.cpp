@@ -150,10 +150,7 @@ Dispatcher& ProcessPool::dispatcher_of(const Job& single) noexcept {
 void ProcessPool::serve(Lane& lane) noexcept {
   if (!parts_) return;
   if (!lane.is_dedicated() && lane.spare != spare_) replace_spare(lane.spare);
-  if (auto* const dispatcher = static_cast<Dispatcher*>(lane.workers)) {
-    scheduler_.is_sandboxed() && !lane.is_dedicated() ? parts_->assigner.dispatch() : dispatcher->dispatch();
-    return check_claims(lane);
-  }
+  if (lane.workers != nullptr) return parts_->dispatch(lane);
   if (std::exchange(lane.is_started, true)) return;
   if (lane.is_closing()) return scheduler_.end_lane(lane, actor_lost("it was never constructed"));
   try {
@@ -162,11 +159,6 @@ void ProcessPool::serve(Lane& lane) noexcept {
   } catch (const std::bad_alloc&) {
     scheduler_.end_lane(lane, out_of_memory());
   }
-}
-
-void ProcessPool::check_claims(Lane& lane) noexcept {
-  parts_->for_each_dispatcher(
-      lane, [&](Dispatcher& dispatcher) ISOPOOL_LOCKED { parts_->recovery.check(dispatcher); });
 }
 
 void ProcessPool::do_upkeep() noexcept {
@@ -218,15 +210,6 @@ void ProcessPool::allocate_here(Collector::Order order) noexcept {
   // These may be the last holds on some of that memory.
   if (worker == nullptr || order.request.window)
     scheduler_.user_threads.free_later(std::pair(std::move(extent), std::move(order)));
-}
-
-void ProcessPool::withdraw(Job& job) noexcept {
-  Lane& lane = scheduler_.lane_of(job);
-  parts_->for_each_dispatcher(lane, [&](Dispatcher& dispatcher) ISOPOOL_LOCKED { dispatcher.withdraw(job); });
-  // Now, so that the caller learns whether its kill succeeds. A worker that has gone on to another call may
-  // have given this one back.
-  if (scheduler_.interruption_of(job) == Interruption::kill) parts_->collector.collect();
-  check_claims(lane);
 }
 
 void ProcessPool::update_all() noexcept {

@@ -60,7 +60,7 @@ class ProcessPool final : Runner, ReleaseListener {
   bool try_start(Job& job) noexcept ISOPOOL_LOCKED override;
   void serve(Lane& lane) noexcept ISOPOOL_LOCKED override;
   void do_upkeep() noexcept ISOPOOL_LOCKED override;
-  void withdraw(Job& job) noexcept ISOPOOL_LOCKED override;
+  void withdraw(Job& job) noexcept ISOPOOL_LOCKED override { parts_->withdraw(job); }
   void send_flow(Job& job) noexcept ISOPOOL_LOCKED override { dispatcher_of(job).send_flow(job); }
   void update_all() noexcept ISOPOOL_LOCKED override;
   bool has_started(const Job& job) noexcept ISOPOOL_LOCKED override {
@@ -84,7 +84,7 @@ class ProcessPool final : Runner, ReleaseListener {
   /// Lets go of the lock meanwhile, or leaves the work to the loader.
   void allocate(Collector::Order order) noexcept ISOPOOL_LOCKED;
   void allocate_here(Collector::Order order) noexcept ISOPOOL_LOCKED;
-  void check_claims(Lane& lane) noexcept ISOPOOL_LOCKED;
+
   void replace_spare(std::uint64_t serial) noexcept ISOPOOL_LOCKED;
   void wake_retiring_workers() noexcept ISOPOOL_LOCKED;
   void announce_release(std::uint64_t offset) ISOPOOL_UNLOCKED;
