@@ -84,7 +84,8 @@ class HostFunction<R(Args...)> {
 template <class R, class... Args>
 struct detail::Codec<HostFunction<R(Args...)>> {
   using Parts = TypeList<Stored<R>, Kept<Args>...>;
-  static constexpr Traits traits{.may_run_user_code = true};
+  using Returned = TypeList<Kept<Args>...>;
+  static constexpr Traits traits{.may_run_user_code = true, .hazard = Hazard::handle, .has_way_back = true};
 
   static void save(Writer& writer, const HostFunction<R(Args...)>& function) { function.save(writer); }
   static void load(Reader& reader, HostFunction<R(Args...)>& function) { function.load(reader); }

@@ -97,10 +97,10 @@ class SharedArray {
     if (size_ != 0) writer.write_array(extent_, !std::is_const_v<T>);
   }
 
-  void load(detail::Reader& reader) {
+  void load(detail::Reader& reader, detail::CheckElements check = nullptr) {
     *this = {};
     const auto count = reader.read<std::size_t>();
-    if (count != 0) attach(reader.read_array(count, sizeof(T)));
+    if (count != 0) attach(reader.read_elements(count, sizeof(T), check));
     size_ = count;
   }
 

@@ -131,7 +131,8 @@ class [[nodiscard]] Stream {
 template <class T>
 struct detail::Codec<Emitter<T>> {
   using Parts = TypeList<T>;
-  static constexpr Traits traits{.may_run_user_code = true};
+  using Returned = TypeList<T>;
+  static constexpr Traits traits{.may_run_user_code = true, .hazard = Hazard::handle, .has_way_back = true};
 
   static void save_construction(Writer& /*writer*/, const Emitter<T>& emitter) {
     if (emitter.target_) throw_emitter_sent();

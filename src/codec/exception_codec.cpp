@@ -26,6 +26,10 @@ namespace {
 
 constinit Registry<std::monostate, ExceptionEntry> exception_registry;
 
+// For an exception from a sandbox. Printing or destroying it recurses once for each cause.
+constexpr std::size_t most_causes = 64;
+constexpr std::size_t most_exception_text = std::size_t{64} << 10;
+
 const std::nested_exception& without_cause() noexcept {
   // Never destroyed, since pools may be static objects themselves.
   static const auto& blank = *new std::nested_exception;  // NOLINT(*-unhandled-exception-at-new)
@@ -122,18 +126,22 @@ const ExceptionEntry* find_entry(const void* located, std::string_view mangled_n
   });
 }
 
-std::exception_ptr load_one_exception(Reader& reader, const std::exception_ptr& cause) {
-  const auto type_name = load<std::string>(reader);
-  const auto message = load<std::string>(reader);
+std::exception_ptr load_one_exception(Reader& reader, const std::exception_ptr& cause,
+                                      std::size_t most_text) {
+  // A long message leaves some room for the paths or the trace that follow it.
+  TextAllowance text(most_text);
+  const std::string type_name = text.load(reader, most_text / 4);
+  const std::string message = text.load(reader, most_text / 4 * 3);
   ExceptionParts parts{message, &type_name, cause};
-  std::exception_ptr standard = load_standard_part(reader, parts);
+  std::exception_ptr standard = load_standard_part(reader, parts, text);
   if (!reader.read<bool>()) return standard;
 
-  const void* const same_entry = locate(CodeId::load(reader));
+  const CodeId id = CodeId::load(reader);
   if (reader.read<bool>()) parts.remote_type = nullptr;
   const auto mangled_name = load<std::string>(reader);
   Reader members(reader.take(reader.read<std::size_t>()), reader.attachments());
-  const ExceptionEntry* const entry = find_entry(same_entry, mangled_name);
+  if (reader.is_sandboxed()) return standard;  // the user's code is not to parse those bytes
+  const ExceptionEntry* const entry = find_entry(locate(id), mangled_name);
   if (entry == nullptr) return standard;
 
   std::optional<std::system_error> system_error;
@@ -182,10 +190,14 @@ void save_exception(Writer& writer, const std::exception_ptr& error) {
 std::exception_ptr load_exception(Reader& reader) noexcept {
   try {
     std::exception_ptr error;
-    auto links = reader.read<std::size_t>();
-    do {
-      error = load_one_exception(reader, error);
-    } while (--links != 0);
+    const auto links = reader.read<std::size_t>();
+    if (links == 0) throw SerializationError("it is empty");
+    if (reader.is_sandboxed() && links > most_causes + 1) {
+      throw SerializationError("one from a sandbox may have at most " + std::to_string(most_causes) +
+                               " nested causes");
+    }
+    const std::size_t share = reader.is_sandboxed() ? most_exception_text / links : TextAllowance::unlimited;
+    for (std::size_t link = 0; link != links; ++link) error = load_one_exception(reader, error, share);
     return error;
   } catch (...) {
     return serialization_failure("load the task's exception");

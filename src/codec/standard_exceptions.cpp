@@ -51,7 +51,9 @@ std::error_code load_code(Reader& reader) {
   const int value = reader.read<int>();
   if (const auto index = reader.read<std::size_t>(); index < standard.size())
     return {value, *standard[index]};
-  const void* category = locate(CodeId::load(reader));
+  const CodeId id = CodeId::load(reader);
+  // The program calls through a category, so a sandboxed worker must not choose its address.
+  const void* category = reader.is_sandboxed() ? nullptr : locate(id);
   // A function's static that only the worker has constructed is still zero here, vtable pointer and all.
   if (category != nullptr && *static_cast<const void* const*>(category) != nullptr) {
     return {value, *static_cast<const std::error_category*>(category)};
@@ -83,7 +85,7 @@ void save_members(Writer& writer, const Exception& exception) {
     save(writer, exception.path2());
   } else if constexpr (std::same_as<Exception, std::regex_error>) {
     writer.write(exception.code());
-  } else if constexpr (std::same_as<Exception, WorkerCrashed>) {
+  } else if constexpr (std::derived_from<Exception, WorkerCrashed>) {
     writer.write(std::array{exception.signal(), exception.exit_code(), exception.pid()});
     save(writer, exception.task_name());
     save(writer, exception.stack_trace());
@@ -93,11 +95,12 @@ void save_members(Writer& writer, const Exception& exception) {
 }
 
 template <class Exception>
-Exception rebuild(Reader& reader, const std::string& message) {
+Exception rebuild(Reader& reader, const std::string& message, TextAllowance& allowance) {
   if constexpr (std::derived_from<Exception, std::system_error>) {
     const std::error_code code = load_code(reader);
     std::array<std::filesystem::path, 2> paths;
-    if constexpr (std::same_as<Exception, filesystem_error>) fill(reader, paths);
+    if constexpr (std::same_as<Exception, filesystem_error>)
+      paths = {allowance.load(reader), allowance.load(reader)};
     const auto make = [&](const std::string& text) {
       if constexpr (std::same_as<Exception, std::system_error>) {
         return message == code.message() ? Exception(code) : Exception(code, text);
@@ -115,15 +118,20 @@ Exception rebuild(Reader& reader, const std::string& message) {
   } else if constexpr (std::same_as<Exception, std::future_error>) {
     return Exception(static_cast<std::future_errc>(load_code(reader).value()));
   } else if constexpr (std::same_as<Exception, std::regex_error>) {
-    return Exception(reader.read<std::regex_constants::error_type>());
-  } else if constexpr (std::same_as<Exception, WorkerCrashed>) {
+    using namespace std::regex_constants;
+    // The enum has no fixed underlying type, so not every number is one of its values.
+    using Number = std::underlying_type_t<error_type>;
+    const auto code = reader.read<Number>();
+    return Exception(static_cast<error_type>(
+        reader.is_sandboxed() ? std::clamp<Number>(code, error_collate, error_stack) : code));
+  } else if constexpr (std::derived_from<Exception, WorkerCrashed>) {
     const auto [signal, exit_code, pid] = reader.read<std::array<int, 3>>();
     return Exception(message,
                      std::make_shared<const CrashReport>(CrashReport{
-                         signal, exit_code, pid, load<std::string>(reader), {}, load<std::string>(reader)}));
+                         signal, exit_code, pid, allowance.load(reader), {}, allowance.load(reader)}));
   } else if constexpr (OneOf<Exception, TaskTimeout, Deadlock>) {
-    return Exception(
-        message, std::make_shared<const CrashReport>(CrashReport{.named_trace = load<std::string>(reader)}));
+    return Exception(message,
+                     std::make_shared<const CrashReport>(CrashReport{.named_trace = allowance.load(reader)}));
   } else if constexpr (std::is_constructible_v<Exception, const std::string&>) {
     return Exception(message);
   } else {
@@ -136,7 +144,7 @@ struct KnownKind {
   const std::type_info* reworded_type;
   bool (*is_base_of)(const std::exception*);
   void (*save)(Writer&, const std::exception&);
-  std::exception_ptr (*load)(Reader&, const ExceptionParts&);
+  std::exception_ptr (*load)(Reader&, const ExceptionParts&, TextAllowance&);
 };
 
 template <class Exception>
@@ -146,8 +154,8 @@ constexpr KnownKind known_kind{
     [](Writer& writer, const std::exception& thrown) {
       save_members(writer, dynamic_cast<const Exception&>(thrown));
     },
-    [](Reader& reader, const ExceptionParts& parts) {
-      auto rebuilt = rebuild<Exception>(reader, parts.message);
+    [](Reader& reader, const ExceptionParts& parts, TextAllowance& text) {
+      auto rebuilt = rebuild<Exception>(reader, parts.message, text);
       return complete_exception(rebuilt, parts);
     }};
 
@@ -156,10 +164,10 @@ constexpr std::array kinds_of{known_kind<Exceptions>...};
 
 // Each comes before its bases.
 constexpr auto known_kinds =
-    kinds_of<WorkerCrashed, TaskTimeout, Deadlock, MemoryLimitExceeded, CancelledError, TimeoutError,
-             InvalidStateError, SerializationError, UnregisteredTask, ShutdownError, BrokenExecutor,
-             ActorLost, Error, filesystem_error, std::ios_base::failure, std::system_error, std::regex_error,
-             std::range_error, std::overflow_error, std::underflow_error,
+    kinds_of<SandboxViolation, WorkerCrashed, SandboxUnavailable, TaskTimeout, Deadlock, MemoryLimitExceeded,
+             CancelledError, TimeoutError, InvalidStateError, SerializationError, UnregisteredTask,
+             ShutdownError, BrokenExecutor, ActorLost, Error, filesystem_error, std::ios_base::failure,
+             std::system_error, std::regex_error, std::range_error, std::overflow_error, std::underflow_error,
 #ifdef __cpp_lib_format
              std::format_error,
 #endif
@@ -170,6 +178,13 @@ constexpr auto known_kinds =
              std::exception>;
 
 }  // namespace
+
+std::string TextAllowance::load(Reader& reader, std::size_t most) {
+  const Bytes text = reader.take(reader.read<std::size_t>());
+  const std::size_t kept = std::min({text.size(), most, left_});
+  left_ -= kept;
+  return {reinterpret_cast<const char*>(text.data()), kept};
+}
 
 bool is_known_exception(const std::type_info& type) noexcept {
   return std::ranges::any_of(known_kinds, [&](const KnownKind& kind) { return *kind.type == type; });
@@ -192,11 +207,11 @@ StandardPart save_standard_part(Writer& writer, const std::exception* exception)
   return StandardPart::none;
 }
 
-std::exception_ptr load_standard_part(Reader& reader, ExceptionParts parts) {
+std::exception_ptr load_standard_part(Reader& reader, ExceptionParts parts, TextAllowance& text) {
   const auto index = reader.read<std::size_t>();
   if (reader.read<bool>()) parts.remote_type = nullptr;
   const KnownKind& kind = index < known_kinds.size() ? known_kinds[index] : known_kind<Error>;
-  return kind.load(reader, parts);
+  return kind.load(reader, parts, text);
 }
 
 }  // namespace isopool::detail

@@ -43,6 +43,10 @@ void Writer::grow(std::size_t more) {
 }
 
 void Writer::write_array(const std::shared_ptr<Extent>& extent, bool writable) {
+  if (writable && audience == Audience::sandbox) {
+    throw SerializationError(
+        "a sandboxed worker cannot write to the program's memory; send a SharedArray<const T>");
+  }
   // Every item of a map often names the same array. Looking further back would make long lists quadratic.
   constexpr std::size_t searched = 16;
   std::size_t index = 0;
@@ -109,6 +113,8 @@ void Writer::finish_into(Payload& payload) {
     return;
   }
   if (size_ <= payload.small_.size()) {
+    // The last word is copied whole, and may reach a sandbox.
+    std::memset(buffer_ + size_, 0, sizeof(std::size_t));
     for (std::size_t done = 0; done < size_; done += sizeof(std::size_t))
       std::memcpy(&payload.small_[done], buffer_ + done, sizeof(std::size_t));
   } else {

@@ -36,7 +36,9 @@ Payload encode_failure(const std::exception_ptr& error, const std::string& locat
     std::string message = crash.what();
     message.insert(std::min(message.find('\n'), message.size()),
                    ", on " + location);  // its output may follow
-    return encode_exception(std::make_exception_ptr(WorkerCrashed(message, report)));
+    const bool is_violation = dynamic_cast<const SandboxViolation*>(&crash) != nullptr;
+    return encode_exception(is_violation ? std::make_exception_ptr(SandboxViolation(message, report))
+                                         : std::make_exception_ptr(WorkerCrashed(message, report)));
   } catch (...) {
     return encode_exception(error);
   }
@@ -110,6 +112,7 @@ RelayJob::RelayJob(const command::Run& run, OutcomeQueue& outcomes)
   task_size = run.task_size;
   set_terms(*this, run.terms);
   has_plain_result = true;
+  copies_result_at_once = true;
   if (!run.stream) return;
   extras_for(*this).stream = std::make_shared<RelaySink>(run.slice, outcomes);
   extras->flow = *run.stream;

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "codec/exception_codec.hpp"
+#include "codec/payload_reader.hpp"
 #include "future/describe.hpp"
 #include "isopool/detail/future/current_error.hpp"
 #include "schedule/host_callable.hpp"
@@ -36,10 +37,11 @@ void EncodedHostCall::invoke() {
   using Step = ItemStream::Step;
   Step step = Step::loading;
   try {
-    Reader reader(arguments.bytes(), arguments.attachments());
-    if (kind != Kind::call) return function->serve.load()(function->body(), reader, nullptr, step);
+    PayloadReader reader(arguments, result_limit);
+    if (kind != Kind::call) return function->serve.load()(function->body(), *reader, nullptr, step);
     Writer result;
-    function->serve.load()(function->body(), reader, &result, step);
+    result.audience = result_limit != 0 ? Audience::sandbox : Audience::trusted;
+    function->serve.load()(function->body(), *reader, &result, step);
     result.finish_into(reply);
     check_reply(reply);
   } catch (...) {

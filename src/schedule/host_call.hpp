@@ -70,6 +70,7 @@ class EncodedHostCall : public HostCall {
   enum class Outcome : std::uint8_t { value, error, out_of_memory };
 
   Payload arguments;
+  std::size_t result_limit = 0;  // that of the pool which runs it
   Outcome outcome = Outcome::value;
   Payload reply;  // the value or the exception
 

@@ -14,6 +14,7 @@ HostCallable::~HostCallable() {
 }
 
 void HostCallable::accept(std::unique_ptr<EncodedHostCall> call, Scheduler& pool) {
+  call->result_limit = pool.result_limit();
   pool.host_queues.add(*this, *call);
   [[maybe_unused]] const HostCall* accepted = call.release();
 }

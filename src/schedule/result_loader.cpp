@@ -1,8 +1,10 @@
 #include "schedule/result_loader.hpp"
 
 #include <algorithm>
+#include <array>
 #include <new>
 
+#include "codec/payload_reader.hpp"
 #include "future/out_of_memory.hpp"
 
 namespace isopool::detail {
@@ -11,7 +13,11 @@ bool ResultLoader::try_load_now(const Slice& slice, const ValueRow& values) noex
   auto& job = static_cast<WireJob&>(*slice.job);
   if (!job.has_plain_result || values.first.size() > largest_quick_value) return false;
   try {
-    job.load_row(slice.first, values);
+    if (scheduler_.is_sandboxed()) [[unlikely]] {
+      load_sandboxed_row(job, slice.first, values);
+    } else {
+      job.load_row(slice.first, values);
+    }
   } catch (...) {
     return false;  // `load` tries again, and says why
   }
@@ -25,6 +31,21 @@ bool ResultLoader::try_load_now(const Slice& slice, const ValueRow& values) noex
   }
   loaded_.count += values.count;
   return true;
+}
+
+[[gnu::noinline]] void ResultLoader::load_sandboxed_row(WireJob& job, ItemIndex first,
+                                                        const ValueRow& values) const {
+  for (ItemIndex i = 0; i != values.count; ++i) {
+    Budget budget(std::min(scheduler_.result_limit(), quick_budget));
+    const Bytes value = values[i];
+    if (value.size() > scheduler_.result_limit()) budget.throw_spent();
+    // The value may still lie in the worker's ring.
+    alignas(std::max_align_t) std::array<std::byte, largest_quick_value> copy;
+    copy_bytes(copy.data(), value.data(), value.size());
+    Reader reader({copy.data(), value.size()});
+    reader.budget = &budget;
+    job.load(first + i, reader);
+  }
 }
 
 void ResultLoader::load_later(Outcome outcome, Waiter* waiter) noexcept {
@@ -109,11 +130,13 @@ void ResultLoader::load(std::span<Outcome> outcomes) noexcept {
 void ResultLoader::decode(Outcome& outcome, WireJob& job) noexcept {
   if (scheduler_.is_killing_all()) return;
   try {
-    Reader reader(outcome.payload.bytes(), outcome.payload.attachments());
+    const std::size_t limit = scheduler_.result_limit();
     if (outcome.is_error) {
-      outcome.error = is_memory_short() ? out_of_memory() : job.load_error(reader);
+      PayloadReader reader(outcome.payload, limit != 0 ? std::max(limit, least_error_limit) : 0);
+      outcome.error = is_memory_short() ? out_of_memory() : job.load_error(*reader);
     } else {
-      job.load(outcome.items.first, reader);
+      PayloadReader reader(outcome.payload, limit, job.copies_result_at_once);
+      job.load(outcome.items.first, *reader);
     }
   } catch (...) {
     outcome.error = serialization_failure("load the result");

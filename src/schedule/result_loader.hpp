@@ -48,7 +48,12 @@ class ResultLoader {
 
  private:
   static constexpr std::size_t largest_quick_value = 4096;  // at worst some hundred allocations
+  /// What such a value from a sandbox may cost under the lock. A few bytes can stand for many empty elements.
+  static constexpr std::size_t quick_budget = 8 * largest_quick_value;
+  /// A low `result_limit` is not to hide why a task has failed.
+  static constexpr std::size_t least_error_limit = std::size_t{1} << 20;
 
+  void load_sandboxed_row(WireJob& job, ItemIndex first, const ValueRow& values) const ISOPOOL_LOCKED;
   [[nodiscard]] bool try_queue(Outcome&& outcome) noexcept ISOPOOL_LOCKED;
   void load_queued() noexcept ISOPOOL_UNLOCKED;
   void load(std::span<Outcome> outcomes) noexcept ISOPOOL_UNLOCKED;

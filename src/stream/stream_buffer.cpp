@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "codec/flow_bytes.hpp"
+#include "codec/payload_reader.hpp"
 #include "future/out_of_memory.hpp"
 #include "future/watched_wait.hpp"
 #include "isopool/detail/future/completions.hpp"
@@ -54,6 +55,7 @@ StreamBuffer::StreamBuffer(const StreamType& type, std::optional<std::size_t> bu
 
 StreamFlow StreamBuffer::bind(FutureCore& task) noexcept {
   task_ = &task;
+  result_limit_ = task.job()->backend->result_limit();
   return capacity_;
 }
 
@@ -197,8 +199,8 @@ StreamReader::Read StreamBuffer::take(void* slot) noexcept {
     if (value.object) {
       type_.take(slot, value.object.get());
     } else {
-      Reader reader(value.payload.bytes(), value.payload.attachments());
-      type_.load(slot, reader);
+      PayloadReader reader(value.payload, result_limit_, type_.copies_at_once);
+      type_.load(slot, *reader);
     }
     return {};
   } catch (...) {

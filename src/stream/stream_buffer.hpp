@@ -72,6 +72,7 @@ class StreamBuffer final : public StreamSink,
   const StreamType& type_;
   const StreamFlow capacity_;
   FutureCore* task_ = nullptr;
+  std::size_t result_limit_ = 0;  // kept here, since values may be read after their pool has gone
   std::atomic<std::thread::id> reader_ = std::this_thread::get_id();
 
   os::Mutex mutex_;

@@ -272,7 +272,8 @@ class BasicExecutor : public ExecutorBase {
     if constexpr (TypedCall::is_valid()) {
       const TaskName name = TaskName::of(task);
       input = std::make_unique<ZippedInput<TypedCall, KeptInput, Ranges...>>(
-          std::make_shared<const std::decay_t<F>>(std::forward<F>(task)), std::forward<Ranges>(ranges)...);
+          *backend(), std::make_shared<const std::decay_t<F>>(std::forward<F>(task)),
+          std::forward<Ranges>(ranges)...);
       input->task_name = name;
       input->delays_exit = TypedCall::loads_from_archive && is_static();
     }

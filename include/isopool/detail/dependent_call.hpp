@@ -169,6 +169,7 @@ class DependentCall<Calls, F, TypeList<Params...>, Args...> {
   static constexpr bool loads_from_archive = AsWritten::uses_archive;
 
   static consteval bool can_cross() { return AsWritten::can_cross(); }
+  static consteval auto sandbox_refusal() { return AsWritten::sandbox_refusal(); }
 
   static consteval bool is_valid() {
     if constexpr (!AsWritten::is_valid()) {

@@ -39,6 +39,12 @@ class Loops {
   void for_each(F&& task, Inputs&&... inputs) const {
     using Params = typename LoopParameters<std::decay_t<F>, true, TypeList<>, Inputs...>::type;
     if constexpr (is_valid<std::decay_t<F>, Inputs...>(TypeList<>(), Params())) {
+      if constexpr (Bound<Params, Inputs...>::differs_in_sandbox) {
+        if (backend_->is_sandboxed()) {
+          return Loops<InSandbox<Calls>>(backend_, options_)
+              .for_each(std::forward<F>(task), std::forward<Inputs>(inputs)...);
+        }
+      }
       Bound<Params, Inputs...> bound(std::forward<Inputs>(inputs)...);
       if constexpr (decltype(bound)::writes_to_array) refuse_retries_in_place(options_);
       using Body = ForEachBody<Carried<F>, typename decltype(bound)::Arguments>;
@@ -101,9 +107,9 @@ class Loops {
   class Bound<TypeList<Params...>, Inputs...> {
    public:
     using Arguments = LoopArguments<TypeList<Params...>, LoopInputFor<Calls, Params, Inputs>...>;
-    static constexpr bool writes_to_array =
-        Calls::shares_arrays &&
-        ((Writable<Params> && is_instance_of<std::remove_cvref_t<Inputs>, SharedArray>) || ...);
+    static constexpr bool writes_to_array = ((Writable<Params> && SharesArray<Calls, Params, Inputs>) || ...);
+    static constexpr bool differs_in_sandbox =
+        ((SharesArray<Calls, Params, Inputs> && SandboxCopiesBack<Calls, Params, Inputs>) || ...);
 
     explicit Bound(Inputs&&... inputs)
         : items_(count_and_check(inputs...)),
@@ -200,8 +206,8 @@ class Loops {
         [&]<class... Ranges>(Ranges&&... ranges) {
           using Call = typename Calls::template MapCall<Body, typename InputCursor<Ranges>::Argument...>;
           if constexpr (Call::is_valid()) {
-            auto input =
-                std::make_unique<ZippedInput<Call, void, Ranges...>>(body, std::forward<Ranges>(ranges)...);
+            auto input = std::make_unique<ZippedInput<Call, void, Ranges...>>(
+                *backend_, body, std::forward<Ranges>(ranges)...);
             input->use = use;
             input->task_name = name;
             input->named_task = &body->named_task();

@@ -14,6 +14,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "isopool/detail/codec/array_copy.hpp"
 #include "isopool/detail/codec/write_back.hpp"
 #include "isopool/detail/dependent_call.hpp"
 #include "isopool/detail/map/loop.hpp"
@@ -125,6 +126,35 @@ struct CopiedBackArgument : WritableArgument<Param> {
       Copy::write_back(std::span<typename Copy::Element>(Base::place_of(argument)), value);
     } else {
       Copy::write_back(std::span(std::addressof(Base::place_of(argument)), 1), value);
+    }
+  }
+};
+
+/// A SharedArray for a sandbox. The worker gets a copy, whose elements come back if the task returns.
+template <class Param>
+struct CopiedArrayArgument {
+  using Array = std::remove_cvref_t<Param>;
+  using Sent = ArrayCopy<typename Array::element_type>;
+  using Given = std::conditional_t<is_writable_reference<Param>, Array&, Passed<Param>>;
+  using Written = TypeList<Sent>;
+
+  static Sent send(const Array& array) noexcept { return {array}; }
+  /// A task that takes the handle over gets another.
+  static std::conditional_t<std::is_lvalue_reference_v<Param>, Array&, Array> get(Sent&& arrived) noexcept {
+    return arrived.array;
+  }
+  static std::tuple<Sent&&> written(Sent& arrived) noexcept { return std::tuple<Sent&&>(std::move(arrived)); }
+  static void list_written(const Array& array, WrittenMemory& memory) {
+    memory.add(std::as_bytes(std::span(array.data(), array.size())));
+  }
+  static void write_back(auto& array, const Sent& value) {
+    if (value.array.size() == array.size()) {
+      copy_bytes(reinterpret_cast<std::byte*>(array.data()), value.array.data(),
+                 array.size() * sizeof array[0]);
+    } else if constexpr (is_writable_reference<Param>) {
+      array = value.array;
+    } else {
+      throw SerializationError("a SharedArray has come back with another size");
     }
   }
 };

@@ -82,14 +82,33 @@ class ErrnoSetter {
   int value = errno;
 };
 
-/// A misuse fails one static_assert, and nothing behind that is instantiated.
-template <class Calls, class F, class Params, class... Args>
+/// A misuse fails one static_assert, and nothing behind that is instantiated. `CopiesArrays` is for a
+/// sandbox.
+template <class Calls, class F, class Params, bool CopiesArrays, class... Args>
 class RunCall;
 
-template <class Calls, class F, class... Params, class... Args>
-class RunCall<Calls, F, TypeList<Params...>, Args...> {
+template <class Calls, class Param>
+concept TakesWritableArray =
+    Calls::encodes && Calls::shares_arrays && CopiedBackArray<std::remove_cvref_t<Param>>;
+
+template <class Calls, class F, class... Params, bool CopiesArrays, class... Args>
+class RunCall<Calls, F, TypeList<Params...>, CopiesArrays, Args...> {
   template <class Param>
-  using Argument = RunArgument<Calls::encodes, Param>;
+  static consteval auto choose_argument() {
+    if constexpr (CopiesArrays && TakesWritableArray<Calls, Param>) {
+      return std::type_identity<CopiedArrayArgument<Param>>();
+    } else {
+      return std::type_identity<RunArgument<Calls::encodes, Param>>();
+    }
+  }
+  template <class Param>
+  using Argument = typename decltype(choose_argument<Param>())::type;
+  /// An array that is not the caller's own, such as a future's, has nowhere to come back to, and is refused.
+  static constexpr bool differs_in_sandbox =
+      !CopiesArrays && (TakesWritableArray<Calls, Params> || ...) &&
+      ((!TakesWritableArray<Calls, Params> ||
+        std::is_same_v<std::remove_cvref_t<Params>, std::remove_cvref_t<Args>>) &&
+       ...);
   using Body = RunBody<F, CarriedTask<Calls::encodes, F>, Argument<Params>...>;
 
  public:
@@ -102,8 +121,15 @@ class RunCall<Calls, F, TypeList<Params...>, Args...> {
     } else if constexpr (!can_cross()) {
       return std::conditional_t<is_instance_of<Calls, IfItCrosses>, CannotCross, Unusable>();
     } else {
+      if constexpr (differs_in_sandbox) {
+        if (submitter.is_sandboxed()) {
+          return RunCall<Calls, F, TypeList<Params...>, true, Args...>::run(
+              submitter, options, std::forward<Task>(task), std::forward<Args>(args)...,
+              std::move(others)...);
+        }
+      }
       ErrnoSetter error;
-      if constexpr ((Writable<Params> + ... + 0) > 1) {
+      if constexpr (((Writable<Params> || Argument<Params>::Written::size != 0) + ... + 0) > 1) {
         WrittenMemory memory;
         (Argument<Params>::list_written(args, memory), ...);
         memory.require_disjoint();
@@ -186,7 +212,8 @@ class RunCall<Calls, F, TypeList<Params...>, Args...> {
 template <class Calls, class F, class... Args>
 using RunCallFor =
     RunCall<Calls, std::decay_t<F>,
-            typename RunParameters<std::decay_t<F>, typename Awaited<Calls, Args>::type...>::type, Args...>;
+            typename RunParameters<std::decay_t<F>, typename Awaited<Calls, Args>::type...>::type, false,
+            Args...>;
 
 /// The opposite of `unless_void`.
 template <class Arg>

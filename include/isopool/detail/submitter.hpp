@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "isopool/detail/codec/sandbox_refusal.hpp"
 #include "isopool/detail/codec/task_name.hpp"
 #include "isopool/detail/dependent_call.hpp"
 #include "isopool/detail/future/backend.hpp"
@@ -56,6 +57,8 @@ class Submitter {
   Submitter(const std::shared_ptr<Backend>& backend, bool pool_is_static,
             const JobRole* role = nullptr) noexcept
       : backend_(backend), is_static_(pool_is_static), role_(role) {}
+
+  [[nodiscard]] bool is_sandboxed() const noexcept { return backend_->is_sandboxed(); }
 
   template <class F, class... Args>
   auto submit(const TaskOptions& options, F&& task, Args&&... args) const {
@@ -125,6 +128,7 @@ class Submitter {
  private:
   template <class TypedCall, class F>
   auto make_job(Future<typename TypedCall::Result>& future, const TaskOptions& options, F& task) const {
+    if constexpr (Calls::encodes) detail::check_sandbox<TypedCall>(*backend_);
     std::unique_ptr<typename TypedCall::Single, ReleaseJob> job(new typename TypedCall::Single(task));
     future = FutureAccess::adopt<typename TypedCall::Result>(job.get());
     job->backend = backend_.get();

@@ -10,7 +10,7 @@
 
 #include "isopool/detail/codec/codec.hpp"
 #include "isopool/detail/types/aggregate_members.hpp"
-#include "isopool/detail/types/data_size.hpp"
+#include "isopool/detail/types/bit_fields.hpp"
 #include "isopool/detail/types/off_stack.hpp"
 
 namespace isopool::detail {
@@ -72,13 +72,13 @@ class MemberPlace {
 
   void save(Writer& writer) const {
     if constexpr (Flat<Member> && may_be_copied) {
-      if (!is_aligned_) return writer.write(address_, sizeof(Member));
+      if (!is_aligned_) return detail::write_flat<Member>(writer, address_);
     }
     detail::save_contents(writer, to_save(writer));
   }
   void load(Reader& reader) const {
     if constexpr (Flat<Member> && may_be_copied) {
-      if (!is_aligned_) return reader.read(address_, sizeof(Member));
+      if (!is_aligned_) return detail::read_flat<Member>(reader, address_);
     } else if constexpr (may_be_copied) {
       if (!is_aligned_) return change_copy([&](Member* copy) { detail::fill(reader, *copy); });
     }
@@ -135,19 +135,35 @@ struct MemberwiseCodec<T, TypeList<Members...>> {
   // Only one that owns memory can hold itself.
   static constexpr bool may_recurse = !std::is_trivially_destructible_v<T>;
 
+  // A bit-field has no address, and a const one cannot be assigned. So bit-fields travel as runs of bytes.
   static void save(Writer& writer, const T& value) {
     if constexpr (may_recurse) writer.stack.check();
-    for_each_bit_field_run(value, [&](std::size_t offset, std::size_t size) {
-      writer.write(reinterpret_cast<const std::byte*>(std::addressof(value)) + offset, size);
-    });
+    if constexpr (has_bit_fields<T>) {
+      detail::for_each_bit_field_run<T>([&](std::size_t offset, std::size_t size) {
+        writer.reserve(size);
+        std::byte* const run = writer.extend(size);
+        std::memcpy(run, reinterpret_cast<const std::byte*>(std::addressof(value)) + offset, size);
+        if (writer.clears_padding()) detail::clear_unused_bits<T>(run, offset, size);
+      });
+    }
     for_each_member(value, [&](auto member) { member.save(writer); });
   }
   static void load(Reader& reader, T& value) {
-    if constexpr (may_recurse) reader.stack.check();
-    for_each_bit_field_run(value, [&](std::size_t offset, std::size_t size) {
-      reader.read(reinterpret_cast<std::byte*>(std::addressof(value)) + offset, size);
-    });
+    if constexpr (may_recurse) {
+      reader.stack.check();
+      if (reader.is_sandboxed()) reader.budget->descend();
+    }
+    if constexpr (has_bit_fields<T>) {
+      detail::for_each_bit_field_run<T>([&](std::size_t offset, std::size_t size) {
+        std::byte* const run = reinterpret_cast<std::byte*>(std::addressof(value)) + offset;
+        reader.read(run, size);
+        if (reader.is_sandboxed()) detail::clear_unused_bits<T>(run, offset, size);
+      });
+    }
     for_each_member(value, [&](auto member) { member.load(reader); });
+    if constexpr (may_recurse) {
+      if (reader.is_sandboxed()) reader.budget->ascend();
+    }
   }
   static void save_construction(Writer& writer, const T& value) {
     for_each_member(value, [&](auto member) { member.save_construction(writer); });
@@ -155,7 +171,7 @@ struct MemberwiseCodec<T, TypeList<Members...>> {
   /// An aggregate needs no constructor, so its members are made where they lie. An initializer list would
   /// have to name every element of every array.
   static void construct(Reader& reader, T* place) {
-    std::memset(static_cast<void*>(place), 0, end_of_data());
+    std::memset(static_cast<void*>(place), 0, end_of_data<T>);
     std::size_t made = 0;
     try {
       for_each_member(*place, [&](auto member) { member.construct(reader), ++made; });
@@ -168,11 +184,6 @@ struct MemberwiseCodec<T, TypeList<Members...>> {
   }
 
  private:
-  /// `data_size` may fall short of a final class's last bit-field.
-  static constexpr std::size_t end_of_data() noexcept {
-    return std::is_final_v<T> ? sizeof(T) : data_size<T>;
-  }
-
   static std::size_t offset_in(const T& value, const void* member) noexcept {
     return static_cast<std::size_t>(static_cast<const std::byte*>(member) -
                                     reinterpret_cast<const std::byte*>(std::addressof(value)));
@@ -190,26 +201,6 @@ struct MemberwiseCodec<T, TypeList<Members...>> {
     if (address == nullptr) return;
     const bool is_aligned = alignof(T) >= alignof(Member) && offset_in(value, address) % alignof(Member) == 0;
     action(MemberPlace<Member>(address, is_aligned));
-  }
-
-  /// A bit-field has no address, and a const one cannot be assigned. So bit-fields travel as the bytes that
-  /// lie between their neighbours.
-  template <class Action>
-  static void for_each_bit_field_run(const T& value, [[maybe_unused]] Action action) {
-    if constexpr ((std::is_scalar_v<Members> || ...)) {
-      const auto addresses = MembersOf<T>::addresses(value);
-      std::size_t index = 0;
-      std::size_t begin = 0;
-      bool is_in_run = false;
-      const auto step = [&](const void* address, std::size_t size) {
-        if (address == nullptr) is_in_run = true;
-        if (address == nullptr || size == 0) return;  // an empty member may lie anywhere
-        if (std::exchange(is_in_run, false)) action(begin, offset_in(value, address) - begin);
-        begin = offset_in(value, address) + size;
-      };
-      (step(addresses[index++], data_size<std::remove_const_t<Members>>), ...);
-      if (is_in_run) action(begin, end_of_data() - begin);
-    }
   }
 };
 

@@ -65,7 +65,8 @@ class RegisteredFunction {
 
 template <class Pointer>
 struct Codec<RegisteredFunction<Pointer>> {
-  static constexpr Traits traits{.may_run_user_code = true};  // it may load a library
+  static constexpr Traits traits{.may_run_user_code = true,  // it may load a library
+                                 .hazard = Hazard::handle};
 
   static void save(Writer& writer, const RegisteredFunction<Pointer>& function) {
     save_registered(writer, function.entry());

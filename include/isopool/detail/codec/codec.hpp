@@ -18,6 +18,7 @@
 #include <type_traits>
 
 #include "isopool/detail/codec/actor_self.hpp"
+#include "isopool/detail/codec/flat_bytes.hpp"
 #include "isopool/detail/codec/has_serialize.hpp"
 #include "isopool/detail/codec/inherited_serialize.hpp"
 #include "isopool/detail/codec/payload.hpp"
@@ -58,7 +59,8 @@ struct Codec {
       return Traits{.may_run_user_code = true,
                     .uses_archive = true,
                     .may_not_compile = (is_template_instance<T> && !HasMemberSerialize<T>) ||
-                                       !(std::is_default_constructible_v<T> || std::is_abstract_v<T>)};
+                                       !(std::is_default_constructible_v<T> || std::is_abstract_v<T>),
+                    .hazard = Hazard::archive};
     }
   }();
 
@@ -180,15 +182,19 @@ struct BytesCodec {
   // The one byte of an empty member may belong to its neighbour.
   static constexpr std::size_t size = std::is_empty_v<T> ? 0 : sizeof(T);
 
-  static void save(Writer& writer, const T& value) { writer.write(std::addressof(value), size); }
-  static void load(Reader& reader, T& value) { reader.read(std::addressof(value), size); }
+  static void save([[maybe_unused]] Writer& writer, [[maybe_unused]] const T& value) {
+    if constexpr (size != 0) detail::write_flat<T>(writer, std::addressof(value));
+  }
+  static void load([[maybe_unused]] Reader& reader, [[maybe_unused]] T& value) {
+    if constexpr (size != 0) detail::read_flat<T>(reader, std::addressof(value));
+  }
   static void save_construction(Writer& /*writer*/, const T& /*value*/) {}
   static void construct(Reader& /*reader*/, T* place) { std::memset(static_cast<void*>(place), 0, size); }
 };
 
 template <Bits T>
 struct Codec<T> : BytesCodec<T> {
-  static constexpr Traits traits{};
+  static constexpr Traits traits{.hazard = detail::hazard_of_bytes<T>()};
 };
 
 /// An array of either kind.
@@ -202,7 +208,7 @@ struct ArrayCodec {
 
   static void save(Writer& writer, const Array& array) {
     if constexpr (is_flat) {
-      writer.write(std::data(array), std::size(array) * sizeof(T));
+      detail::write_flat<Element>(writer, std::data(array), std::size(array));
     } else {
       for (const T& element : array) detail::save_contents<Element>(writer, element);
     }
@@ -210,7 +216,7 @@ struct ArrayCodec {
   static void load(Reader& reader, Array& array) {
     if constexpr (is_flat) {
       // NOLINTNEXTLINE(*-const-cast): not yet handed to anyone
-      reader.read(const_cast<Element*>(std::data(array)), std::size(array) * sizeof(T));
+      detail::read_flat<Element>(reader, const_cast<Element*>(std::data(array)), std::size(array));
     } else {
       for (const T& element : array) detail::fill<Element>(reader, element);
     }
@@ -238,15 +244,23 @@ struct Codec<std::array<T, N>> : ArrayCodec<std::array<T, N>, T> {};
 
 template <class T>
 struct Codec<SharedArray<T>> {
-  static constexpr Traits traits{.has_writable_array = !std::is_const_v<T>, .may_run_user_code = true};
+  using Element = std::remove_const_t<T>;
+  static constexpr Traits traits{.has_writable_array = !std::is_const_v<T>,
+                                 .may_run_user_code = true,
+                                 .hazard = detail::hazard_of_bytes<Element>()};
 
   static void save(Writer& writer, const SharedArray<T>& array) { array.save(writer); }
-  static void load(Reader& reader, SharedArray<T>& array) { array.load(reader); }
+  static void load(Reader& reader, SharedArray<T>& array) {
+    if constexpr (traits.hazard == Hazard::none) {
+      if constexpr (detail::needs_check<Element>()) return array.load(reader, &check_elements<Element>);
+    }
+    array.load(reader);
+  }
 };
 
 template <>
 struct Codec<FileDescriptor> {
-  static constexpr Traits traits{.may_run_user_code = true};
+  static constexpr Traits traits{.may_run_user_code = true, .hazard = Hazard::handle};
 
   static void save(Writer& writer, const FileDescriptor& file) { file.save(writer); }
   static void load(Reader& reader, FileDescriptor& file) { file.load(reader); }

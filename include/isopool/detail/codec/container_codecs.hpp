@@ -32,7 +32,7 @@ void save_elements(Writer& writer, const Range& range) {
   }
   writer.write(count);
   if constexpr (FlatRow<Range>) {
-    writer.write(range.data(), count * sizeof(Element));
+    detail::write_flat<Element>(writer, range.data(), count);
   } else {
     for (const auto& element : range) {
       if constexpr (Map<Range>) {
@@ -63,6 +63,13 @@ consteval Traits ordering_traits() {
   }
 }
 
+/// About what a deque allocates for its first block and its table.
+#ifdef _LIBCPP_VERSION
+inline constexpr std::size_t deque_cost = 4224;
+#else
+inline constexpr std::size_t deque_cost = 640;
+#endif
+
 template <Container T>
 struct Codec<T> {
   using Element = typename T::value_type;
@@ -79,7 +86,9 @@ struct Codec<T> {
   }
 
   static void load(Reader& reader, T& container) {
-    const auto count = reader.read<std::size_t>();
+    auto count = reader.read<std::size_t>();
+    asm("" : "+r"(count));  // the compiler must not read it again, from memory that a worker can write
+    if (reader.is_sandboxed()) charge(*reader.budget, container, count);
     if constexpr (KeepsOwnMembers<Element> && !requires { typename T::key_type; }) {
       if (reader.writes_back && std::cmp_equal(std::distance(container.begin(), container.end()), count)) {
         for (const Element& element : container) detail::fill(reader, element);
@@ -89,6 +98,7 @@ struct Codec<T> {
     container.clear();
     if constexpr (FlatRow<T>) {
       load_bits(reader.take(count, sizeof(Element)), container);
+      detail::check_if_sandboxed<Element>(reader, container.data(), count);
     } else if constexpr (requires { container.before_begin(); }) {
       auto last = container.before_begin();
       for (std::size_t i = 0; i < count; ++i) {
@@ -99,14 +109,16 @@ struct Codec<T> {
       auto maker = detail::make_node_maker(container);
       std::vector<typename T::node_type> nodes;
       nodes.reserve(count);
-      while (nodes.size() != count) nodes.push_back(load_node(reader, maker));
-      const auto limit = reader.read<float>();
+      HashCosts costs{reader.budget};
+      while (nodes.size() != count) nodes.push_back(load_node(reader, maker, costs.largest_key));
+      const float limit = costs.bound_load_factor(reader.read<float>());
       if (limit != container.max_load_factor()) container.max_load_factor(limit);
-      detail::link_in_order(container, nodes, reader.read<std::size_t>());
+      detail::link_in_order(container, nodes, reader.read<std::size_t>(), costs);
     } else if constexpr (requires { typename T::key_type; }) {
       auto maker = detail::make_node_maker(container);
+      std::size_t largest_key = 0;
       for (std::size_t i = 0; i < count; ++i) {
-        auto node = load_node(reader, maker);
+        auto node = load_node(reader, maker, largest_key);
         detail::link_node(container, container.end(), node);
       }
     } else {
@@ -122,20 +134,38 @@ struct Codec<T> {
   }
 
  private:
+  /// Charges what the container takes for so many elements, but not what those own.
+  static void charge(Budget& budget, [[maybe_unused]] const T& container, std::size_t count) {
+    if constexpr (requires { container.capacity(); }) {
+      if (count > container.capacity()) budget.charge(1, Budget::block_cost);
+      budget.charge(count, sizeof(Element));
+    } else if constexpr (std::random_access_iterator<typename T::iterator>) {
+      budget.charge(1, deque_cost);
+      budget.charge(count, sizeof(Element) + sizeof(Element) / 8);
+    } else {
+      constexpr std::size_t links = (requires { typename T::key_type; } ? 4 : 2) * sizeof(void*);
+      budget.charge(count, sizeof(Element) + links + Budget::block_cost);
+    }
+  }
+
   // A key must be complete before it is inserted, yet must not move once Boost has seen it. So it is filled
   // in inside a node, which is then linked in.
   template <class Maker>
-  static auto load_node(Reader& reader, Maker& maker) {
+  static auto load_node(Reader& reader, Maker& maker, std::size_t& largest_key) {
+    const std::size_t before = reader.rest().size();
+    const auto note_key = [&] { largest_key = std::max(largest_key, before - reader.rest().size()); };
     Blank<typename T::key_type> key(reader);
     if constexpr (Map<T>) {
       using Mapped = std::remove_const_t<typename T::mapped_type>;
       auto node = maker.extract(maker.emplace_hint(maker.end(), std::move(*key), *Blank<Mapped>(reader)));
       detail::fill(reader, node.key());
+      note_key();
       detail::fill(reader, node.mapped());
       return node;
     } else {
       auto node = maker.extract(maker.emplace_hint(maker.end(), std::move(*key)));
       detail::fill(reader, node.value());
+      note_key();
       return node;
     }
   }

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "isopool/detail/codec/budget.hpp"
 #include "isopool/detail/codec/has_serialize.hpp"
 #include "isopool/detail/types/type_kinds.hpp"
 #include "isopool/errors.hpp"
@@ -96,10 +97,33 @@ bool appends(const T& container, const Key& before, const Key& key) {
 inline constexpr bool appends_at_hint = true;
 #endif
 
+/// Charges for a hash table whose keys and shape a sandboxed worker has chosen. Without a budget it does
+/// nothing.
+struct HashCosts {
+  /// Chance hardly ever makes a longer chain, and so few steps for each key keep the time linear.
+  static constexpr std::size_t free_steps = 16;
+
+  /// With a tiny one, the program's next insertion would allocate without bound.
+  [[nodiscard]] float bound_load_factor(float factor) const noexcept {
+    constexpr float least = 0.125F;
+    constexpr float most = 16.0F;
+    if (budget == nullptr) return factor;
+    return factor >= least ? std::min(factor, most) : least;
+  }
+  /// A step along a chain may compare or hash any key.
+  void charge_steps(std::size_t steps) const { budget->charge(steps, sizeof(void*) + largest_key / 8); }
+
+  Budget* budget = nullptr;
+  std::size_t largest_key = 0;  // in encoded bytes
+};
+
 /// Fills an empty container so that it iterates in the order of `nodes`, which is that of a container with so
 /// many buckets.
 template <Unordered T>
-void link_in_order(T& container, std::vector<typename T::node_type>& nodes, std::size_t bucket_count) {
+void link_in_order(T& container, std::vector<typename T::node_type>& nodes, std::size_t bucket_count,
+                   const HashCosts& costs = {}) {
+  if (costs.budget != nullptr) costs.budget->charge(bucket_count, sizeof(void*));
+  if (bucket_count == 0 && !nodes.empty()) bucket_count = 1;
   // Growing would shuffle the nodes, and the sender may have lowered its limit after it was filled.
   const float limit = container.max_load_factor();
   constexpr std::size_t fewest_planned = 11;  // libstdc++ makes room for so many at the first insertion
@@ -114,6 +138,12 @@ void link_in_order(T& container, std::vector<typename T::node_type>& nodes, std:
       --begin;
     typename T::const_iterator hint = container.end();
     for (std::size_t i = begin; i != end; ++i) {
+      if (costs.budget != nullptr && appends_at_hint && i != begin) {
+        if (i - begin > HashCosts::free_steps) costs.charge_steps(1);
+      } else if (costs.budget != nullptr && !container.empty()) {
+        const std::size_t chain = container.bucket_size(container.bucket(key_in<T>(nodes[i])));
+        if (chain > HashCosts::free_steps) costs.charge_steps(chain);
+      }
       const auto linked = detail::link_node(container, hint, nodes[i]);
       if (appends_at_hint) hint = linked;
     }

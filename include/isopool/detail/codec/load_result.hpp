@@ -7,6 +7,10 @@
 
 namespace isopool::detail {
 
+/// Loading it reads a count and copies the rest, so it reads no byte twice.
+template <class R>
+concept CopiedAtOnce = Container<R> && FlatRow<R>;
+
 /// Loads what `save_result` wrote. The slot is an optional, or like one.
 template <class R>
 void load_result(auto& slot, Reader& reader) {
@@ -23,8 +27,11 @@ void load_result(auto& slot, Reader& reader) {
         throw;
       }
     };
+    const auto depth = reader.read<std::size_t>();
+    // A sandboxed worker does not choose the stack. Its value's depth has a limit instead.
     load_with_enough_stack(
-        reader.read<std::size_t>(), [](void* body) { (*static_cast<decltype(load)*>(body))(); }, &load);
+        reader.is_sandboxed() ? 0 : depth, [](void* body) { (*static_cast<decltype(load)*>(body))(); },
+        &load);
   } else {
     detail::fill(reader, slot.emplace(*Blank<R>(reader)));
   }

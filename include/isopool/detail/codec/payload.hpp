@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "isopool/detail/codec/budget.hpp"
 #include "isopool/detail/codec/stack_guard.hpp"
 #include "isopool/detail/compiler_checks.hpp"
 
@@ -118,6 +119,9 @@ class Payload {
   std::unique_ptr<Shared> shared_;
 };
 
+/// Who is to read what a Writer writes.
+enum class Audience : std::uint8_t { unknown, trusted, sandbox };
+
 /// Appends bytes to a buffer that starts in the writer, moves to the heap, and past `inline_limit` to
 /// shared memory.
 class Writer {
@@ -190,8 +194,14 @@ class Writer {
   /// The same into an empty one, which takes over the writer's buffer if that is about full.
   void finish_into(Payload& payload);
 
+  /// Whether the bytes may reach a sandbox, which is to see nothing of the memory that padding once was.
+  [[nodiscard]] bool clears_padding() const noexcept {
+    return audience != Audience::trusted && descriptor_sender == nullptr;
+  }
+
   StackGuard stack;
   DescriptorSender* descriptor_sender = nullptr;  // set for what goes from a worker to its parent
+  Audience audience = Audience::unknown;
 
  private:
   struct Archive;
@@ -210,6 +220,8 @@ class Writer {
   std::unique_ptr<Archive> archive_;
   bool expects_pointers_ = false;
 };
+
+[[noreturn]] void throw_bad_bool();
 
 /// Reads what a Writer wrote, and throws SerializationError rather than run past the end.
 class Reader {
@@ -232,13 +244,29 @@ class Reader {
   template <class T>
     requires std::is_trivially_copyable_v<T>
   [[nodiscard]] T read() {
-    T value;
-    read(&value, sizeof value);
-    return value;
+    if constexpr (std::is_same_v<T, bool>) {
+      const auto byte = read<unsigned char>();
+      if (byte > 1) throw_bad_bool();
+      return byte != 0;
+    } else {
+      T value;
+      read(&value, sizeof value);
+      return value;
+    }
   }
-  /// An array that has room for `count` elements.
+  /// An attachment that has room for `count` elements. A sandboxed worker may name none in this way.
   [[nodiscard]] const std::shared_ptr<Extent>& read_array(std::size_t count = 0,
                                                           std::size_t element_size = 1);
+  /// The same for a SharedArray. Of a sandboxed worker's it gives a copy, which has passed `check`.
+  [[nodiscard]] const std::shared_ptr<Extent>& read_elements(std::size_t count, std::size_t element_size,
+                                                             CheckElements check);
+
+  /// Whether the bytes are a sandboxed worker's, and so may be any.
+  [[nodiscard]] bool is_sandboxed() const noexcept { return budget != nullptr; }
+  /// Comes before allocating, or looping over, so many things of that size.
+  void charge(std::size_t count, std::size_t each) const {
+    if (budget != nullptr) budget->charge(count, each);
+  }
 
   boost::archive::binary_iarchive& archive();
   void end_value() noexcept {
@@ -255,6 +283,7 @@ class Reader {
   [[nodiscard]] std::span<const Attachment> attachments() const noexcept { return attachments_; }
 
   StackGuard stack;
+  Budget* budget = nullptr;  // set for what comes from a sandboxed worker
   /// The value that it fills is the caller's own, whose parts are to keep what their serialize() leaves out.
   bool writes_back = false;
 
@@ -262,6 +291,7 @@ class Reader {
   struct Archive;
 
   [[noreturn]] static void throw_truncated();
+  [[nodiscard]] const std::shared_ptr<Extent>& read_attachment(std::size_t count, std::size_t element_size);
   void close_archive() noexcept;
 
   Bytes rest_;

@@ -1,6 +1,7 @@
 // Codecs for the standard types other than containers. This header brings in all the codecs.
 #pragma once
 
+#include <algorithm>
 #include <boost/serialization/unique_ptr.hpp>
 #include <chrono>
 #include <memory>
@@ -23,7 +24,16 @@ struct Codec<T> {
   static constexpr Traits traits{};
 
   static void save(Writer& writer, const T& path) { detail::save(writer, path.native()); }
-  static void load(Reader& reader, T& path) { path = detail::load<typename T::string_type>(reader); }
+  static void load(Reader& reader, T& path) {
+    auto text = detail::load<typename T::string_type>(reader);
+    if (reader.is_sandboxed()) {
+      // A path may keep each of its components as a path too, in a list that has room to grow.
+      const auto separators = static_cast<std::size_t>(std::ranges::count(text, T::preferred_separator));
+      reader.charge(separators + 1, 2 * sizeof(T) + Budget::block_cost);
+      reader.charge(text.size(), 1);
+    }
+    path = std::move(text);
+  }
 };
 
 template <CheckedBitset T>
@@ -154,6 +164,7 @@ struct Codec<std::unique_ptr<T>> {
           return pointer.reset(static_cast<Pointee*>(raw));
         }
       }
+      reader.charge(1, sizeof(Pointee) + Budget::block_cost);
       pointer.reset(make_blank(reader));
       detail::fill(reader, *pointer);
     }

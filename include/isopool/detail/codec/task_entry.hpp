@@ -109,6 +109,15 @@ void save_result(Writer& writer, const R& result) {
   if constexpr (!Verbatim<R>) writer.end_value();
 }
 
+/// A span is made from a vector, which from a sandboxed worker need not fit it.
+template <class T, std::size_t N>
+void check_view(std::type_identity<std::span<const T, N>> /*view*/, const Reader& reader, auto& kept) {
+  if (N != std::dynamic_extent && kept.size() != N)
+    throw SerializationError("a span has come with another size");
+  if constexpr (std::is_same_v<T, bool>) detail::check_if_sandboxed<bool>(reader, kept.data(), kept.size());
+}
+void check_view(auto /*other*/, const Reader& /*reader*/, auto& /*kept*/) noexcept {}
+
 /// Loads arguments from first to last, each in its own stack frame.
 template <class... Params>
 struct Arguments {
@@ -149,6 +158,8 @@ struct Arguments<Param, Rest...> {
       }
     }
     Loaded<Value> argument(reader);
+    if constexpr (Keeper::is_view)
+      detail::check_view(std::type_identity<std::remove_cvref_t<Param>>(), reader, *argument);
     go_on(Keeper::pass(*argument));
   }
 };

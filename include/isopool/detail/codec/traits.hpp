@@ -1,12 +1,26 @@
 // What is known at compile time about a type and all that it holds.
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <type_traits>
 
 #include "isopool/detail/types/type_kinds.hpp"
 #include "isopool/detail/types/type_list.hpp"
 
 namespace isopool::detail {
+
+/// Why a type may not cross a sandbox's border.
+enum class Hazard : std::uint8_t {
+  none,
+  // On the way out of it.
+  loose_enum,    // some values of its bytes are undefined
+  opaque_bytes,  // isopool cannot tell which are
+  handle,        // it names something of the program's
+  archive,       // Boost or the user's code would parse the worker's bytes
+  // On the way in.
+  writable_array,
+};
 
 struct Traits {
   bool has_pointer = false;
@@ -18,6 +32,10 @@ struct Traits {
   bool uses_archive = false;
   /// Boost has a serialize() for it, but may fail to compile that, or to construct the type.
   bool may_not_compile = false;
+  /// Why a sandboxed worker may not send it.
+  Hazard hazard = Hazard::none;
+  /// A worker that is given it can send values through it, whose types its codec lists as `Returned`.
+  bool has_way_back = false;
 
   [[nodiscard]] constexpr bool can_cross() const { return !has_pointer && !has_view && !lacks_serialize; }
 
@@ -28,7 +46,9 @@ struct Traits {
             a.has_writable_array || b.has_writable_array,
             a.may_run_user_code || b.may_run_user_code,
             a.uses_archive || b.uses_archive,
-            a.may_not_compile || b.may_not_compile};
+            a.may_not_compile || b.may_not_compile,
+            std::max(a.hazard, b.hazard),
+            a.has_way_back || b.has_way_back};
   }
 };
 

@@ -18,6 +18,7 @@
 #include <utility>
 #include <vector>
 
+#include "isopool/detail/codec/array_copy.hpp"
 #include "isopool/detail/codec/write_back.hpp"
 #include "isopool/detail/map/loop.hpp"
 #include "isopool/detail/map/loop_parameters.hpp"
@@ -258,6 +259,16 @@ consteval bool binds_to_callers() {
 }
 
 template <class Calls, class Param, class Input>
+concept SandboxCopiesBack =
+    Calls::encodes && Writable<Param> && CopiedBackArray<std::remove_cvref_t<Input>> &&
+    traits_of<typename std::remove_cvref_t<Input>::value_type>.can_cross();
+
+/// The input is a SharedArray, which the workers can be given whole.
+template <class Calls, class Param, class Input>
+concept SharesArray = Calls::shares_arrays && is_instance_of<std::remove_cvref_t<Input>, SharedArray> &&
+                      (!is_instance_of<Calls, InSandbox> || !SandboxCopiesBack<Calls, Param, Input>);
+
+template <class Calls, class Param, class Input>
 consteval auto choose_loop_input() {
   using Value = typename ElementsOf<Input>::Value;
   using Element = std::conditional_t<Writable<Param>, Value, const Value>;
@@ -273,8 +284,7 @@ consteval auto choose_loop_input() {
   } else if constexpr (can_borrow && !Calls::encodes && std::ranges::contiguous_range<Input> &&
                        std::ranges::sized_range<Input> && !is_broadcast<Value>) {
     return std::type_identity<InPlaceInput<Param, Input, Element*>>();
-  } else if constexpr (can_borrow && Calls::shares_arrays &&
-                       is_instance_of<std::remove_cvref_t<Input>, SharedArray>) {
+  } else if constexpr (can_borrow && SharesArray<Calls, Param, Input>) {
     return std::type_identity<InPlaceInput<Param, Input, SharedArray<Element>>>();
   } else if constexpr (!Writable<Param>) {
     return std::type_identity<SentInput<Param, Input>>();

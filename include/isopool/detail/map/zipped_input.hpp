@@ -10,6 +10,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "isopool/detail/codec/sandbox_refusal.hpp"
+#include "isopool/detail/future/backend.hpp"
 #include "isopool/detail/map/input_cursor.hpp"
 #include "isopool/detail/map/map_input.hpp"
 
@@ -20,8 +22,12 @@ template <class Call, class KeptInput, class... Ranges>
 class ZippedInput final : public MapInput {
  public:
   template <class F>
-  explicit ZippedInput(std::shared_ptr<const F> task, Ranges&&... ranges)
+  ZippedInput([[maybe_unused]] const Backend& pool, std::shared_ptr<const F> task, Ranges&&... ranges)
       : builder_(std::move(task)), cursors_(std::forward<Ranges>(ranges)...) {
+    if constexpr (requires { builder_.set_pool(pool); }) {
+      detail::check_sandbox<Call>(pool);
+      builder_.set_pool(pool);
+    }
     is_weightless = is_counted;
     for_each_source([&](auto& cursor) { sources.push_back(&cursor.source()); });
   }

@@ -12,8 +12,10 @@
 #include <utility>
 
 #include "isopool/broadcast.hpp"
+#include "isopool/detail/codec/sandbox_refusal.hpp"
 #include "isopool/detail/codec/save_argument.hpp"
 #include "isopool/detail/codec/task_entry.hpp"
+#include "isopool/detail/future/backend.hpp"
 #include "isopool/detail/future/copyable.hpp"
 #include "isopool/detail/process/wire_results.hpp"
 #include "isopool/detail/schedule/borrower.hpp"
@@ -24,6 +26,10 @@ template <class T>
 inline constexpr Copier copier_of{[](const void* value, void* optional) {
   static_cast<std::optional<T>*>(optional)->emplace(*static_cast<const T*>(value));
 }};
+
+[[nodiscard]] inline Audience audience_of(const Backend& pool) noexcept {
+  return pool.is_sandboxed() ? Audience::sandbox : Audience::trusted;
+}
 
 /// `SharesMemory` says whether the workers can write to the caller's SharedArrays.
 template <bool SharesMemory, TaskUse Use, class F, class Params, class... Args>
@@ -115,6 +121,13 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
     }
   }
 
+  /// Only for a call that is valid.
+  static consteval SandboxRefusal sandbox_refusal() {
+    return detail::first_refusal(detail::refusal_to_return(TypeList<Stored<Result>>()),
+                                 detail::refusal_to_send<std::conditional_t<has_state, F, int>>(),
+                                 detail::refusal_to_send<Kept<Params>>()...);
+  }
+
   class Single : public WireTask<Result> {
    public:
     explicit Single(const F& callable) { describe(*this, entry_of<false>(callable)); }
@@ -124,10 +137,12 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
       if constexpr (!has_state && !shares_arguments && verbatim_size <= Payload::small_size &&
                     (verbatim_size != 0 || sizeof...(Args) == 0)) {
         [[maybe_unused]] std::byte* place = this->payload.make_small(verbatim_size);
-        (put_verbatim(place, convert_for<Params>(std::forward<Args>(args))), ...);
+        (put_verbatim(place, audience_of(*this->backend), convert_for<Params>(std::forward<Args>(args))),
+         ...);
         return nullptr;
       } else {
         Writer writer;
+        writer.audience = audience_of(*this->backend);
         std::exception_ptr failure = save_task<false>(writer, callable, nullptr, args...);
         this->task_size = writer.size();
         if (!failure) failure = save_arguments(writer, convert_for<Params>(std::forward<Args>(args))...);
@@ -157,6 +172,8 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
 
     explicit BatchBuilder(std::shared_ptr<const F> task)
         : task_(std::move(task)), entry_(entry_of<shares_task>(*task_)) {}
+
+    void set_pool(const Backend& pool) noexcept { writer_.audience = audience_of(pool); }
 
     /// Returns the error that this item is to fail with, if any. Then it was not added.
     std::exception_ptr add(Args&&... args) {
@@ -188,7 +205,7 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
       }
 
       void add(Args&&... args) {
-        (put_verbatim(place_, convert_for<Params>(std::forward<Args>(args))), ...);
+        (put_verbatim(place_, builder_.writer_.audience, convert_for<Params>(std::forward<Args>(args))), ...);
         ++added_;
       }
 
@@ -303,6 +320,7 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
   static void describe(WireJob& job, const TaskEntry* entry) noexcept {
     job.task = entry;
     job.has_plain_result = !traits_of<Stored<Result>>.may_run_user_code;
+    job.copies_result_at_once = CopiedAtOnce<Result>;
   }
 
   /// Saving an rvalue leaves it as it was, and a descriptor that was moved in would stay open in the caller.
@@ -332,10 +350,14 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
     }
   }
 
-  static void put_verbatim(std::byte*& /*place*/, Listed /*value*/) noexcept {}
+  static void put_verbatim(std::byte*& /*place*/, Audience /*audience*/, Listed /*value*/) noexcept {}
   template <class P>
-  static void put_verbatim(std::byte*& place, const P& value) noexcept {
-    std::memcpy(place, std::addressof(value), sizeof value);
+  static void put_verbatim(std::byte*& place, Audience audience, const P& value) {
+    if (detail::has_padding<P>() && audience != Audience::trusted) {
+      detail::copy_with_zero_padding<P>(place, std::addressof(value), 1);
+    } else {
+      std::memcpy(place, std::addressof(value), sizeof value);
+    }
     place += sizeof value;
   }
 

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "isopool/detail/codec/load_result.hpp"
+#include "isopool/detail/codec/sandbox_refusal.hpp"
 #include "isopool/detail/codec/save_argument.hpp"
 #include "isopool/detail/future/future_state.hpp"
 #include "isopool/detail/future/store_result.hpp"
@@ -74,6 +75,9 @@ class HostStubs {
   }
 
   static void serve(void* body, Reader& arguments, Writer* writer, ItemStream::Step& step) {
+    // No submit can see a function that travels inside a type with its own serialize().
+    constexpr SandboxRefusal refusal = detail::refusal_to_return(TypeList<Kept<Args>...>());
+    if (refusal.hazard != Hazard::none && arguments.is_sandboxed()) refuse_in_sandbox(refusal);
     auto call = [&](Passed<Args>... args) {
       step = ItemStream::Step::running;
       ResultSlot result;

@@ -38,6 +38,8 @@ class WireJob : public Job {
   std::size_t task_size = 0;
   /// Any thread may load or destroy a plain result: it runs no user code.
   bool has_plain_result = false;
+  /// See PayloadReader.
+  bool copies_result_at_once = false;
 
  protected:
   ~WireJob() = default;

@@ -21,6 +21,7 @@ struct StreamType {
 
   // For values that are encoded.
   void (*load)(void* slot, Reader& reader) = nullptr;
+  bool copies_at_once = false;  // see PayloadReader
   // For those that are not.
   Object (*keep)(void* value, bool may_move, std::size_t& bytes) = nullptr;
   void (*take)(void* slot, void* object) = nullptr;

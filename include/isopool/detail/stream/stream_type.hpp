@@ -39,9 +39,10 @@ std::size_t bytes_of([[maybe_unused]] const T& value) {
 }
 
 template <class T, bool IsEncoded>
-inline constexpr StreamType stream_type{.load = [](void* slot, Reader& reader) {
-  detail::load_result<T>(*static_cast<std::optional<T>*>(slot), reader);
-}};
+inline constexpr StreamType stream_type{
+    .load = [](void* slot,
+               Reader& reader) { detail::load_result<T>(*static_cast<std::optional<T>*>(slot), reader); },
+    .copies_at_once = CopiedAtOnce<T>};
 
 template <class T>
 inline constexpr StreamType stream_type<T, false>{

@@ -84,6 +84,11 @@ struct Anonymous {
   }();
 };
 
+struct Unnamed {
+  template <class U>
+  static constexpr bool passes = spelling_has<U>("::<unnamed ");
+};
+
 template <class T, std::size_t Before, class Test>
 concept MemberPasses =
     MemberList<Before>::template takes<T, Only<Test>> && !MemberList<Before>::template takes<T, Only<Never>>;
@@ -211,11 +216,23 @@ consteval MemberCount count_members(std::index_sequence<Before...> /*braces*/) {
   }
 }
 
+template <class T, std::size_t... Before>
+consteval bool may_have_anonymous_member(std::index_sequence<Before...> /*members*/) {
+  return (MemberPasses<T, Before, Unnamed> || ...);
+}
+
 }  // namespace probe
 
 template <class T>
 inline constexpr MemberCount member_count =
     probe::count_members<T>(std::make_index_sequence<probe::count_braces<T>()>());
+
+/// Taking it apart is no error with any compiler. For a type that nobody has asked to be taken apart.
+template <class T>
+concept SurelyComesApart =
+    std::is_class_v<T> && !Standard<T> && std::is_aggregate_v<T> &&
+    member_count<T>.obstacle == Obstacle::none &&
+    !probe::may_have_anonymous_member<T>(std::make_index_sequence<member_count<T>.count>());
 
 template <class T>
 using MembersOf = MemberList<member_count<T>.count>;

@@ -60,6 +60,15 @@ concept StandardBitset = Standard<T> && requires(T& bits) {
 };
 
 template <class T>
+struct BitsetSize;
+template <template <std::size_t> class Bitset, std::size_t N>
+struct BitsetSize<Bitset<N>> : std::integral_constant<std::size_t, N> {};
+
+template <class T>
+concept BoolLike =
+    std::is_same_v<T, bool> || (std::is_enum_v<T> && std::is_same_v<std::underlying_type_t<T>, bool>);
+
+template <class T>
 concept StandardComplex = Standard<T> && requires(const T& number) {
   number.real();
   number.imag();
