@@ -58,5 +58,41 @@ TEST_F(ResultLoading, KillRunningCancelsWhatStillWaitsToBeLoaded) {
   EXPECT_EQ(job.values[0], 0);
 }
 
+/// Its value is a count of things that take no bytes of the payload.
+struct CountingJob final : WireJob {
+  CountingJob() { has_plain_result = true; }
+  void load(ItemIndex /*item*/, Reader& reader) override { reader.charge(reader.read<std::size_t>(), 1); }
+  void publish(ItemIndex /*first*/, ItemIndex /*count*/, Status /*ending*/, const std::exception_ptr& failure,
+               CallbackQueue& /*to_run*/) noexcept override {
+    error = failure;
+  }
+  void release() noexcept override {}
+  bool try_release() noexcept override { return true; }
+
+  std::exception_ptr error;
+};
+
+TEST(SandboxedLoading, ACostlyValueLeavesTheLockAndThenHasTheWholeLimit) {
+  FakePool pool({.sandbox = Sandbox{.result_limit = 1'000'000}});
+  ResultLoader loader(pool.scheduler);
+  const auto fate_of = [&](std::size_t cost) -> std::string {
+    CountingJob job;
+    pool.submit(job);
+    const Slice item = pool.take();
+    const Bytes bytes = std::as_bytes(std::span(&cost, 1));
+    ResultLoader::Waiter waiter{&job, std::nullopt};
+    {
+      const Scheduler::Lock lock(pool.scheduler);
+      if (loader.try_load_now(item, {bytes})) return "at once";
+      loader.load_later({item, false, Payload(bytes, {})}, &waiter);
+    }
+    loader.load(std::move(waiter.outcome).value());
+    return test::holds<SerializationError>(job.error, "result_limit of 1000000") ? "refused" : "later";
+  };
+  EXPECT_EQ(fate_of(1000), "at once");
+  EXPECT_EQ(fate_of(1'000'000), "later");
+  EXPECT_EQ(fate_of(1'000'001), "refused");
+}
+
 }  // namespace
 }  // namespace isopool::detail
