@@ -18,3 +18,7 @@ foreach(source IN LISTS fuzzers)
     set_tests_properties(fuzz.${name} PROPERTIES TIMEOUT 120 LABELS fuzz)
   endif()
 endforeach()
+if(NOT ISOPOOL_FUZZ)
+  # These make a pool for each input.
+  set_tests_properties(fuzz.frames_fuzzer fuzz.requests_fuzzer PROPERTIES ENVIRONMENT ISOPOOL_FUZZ_INPUTS=200)
+endif()

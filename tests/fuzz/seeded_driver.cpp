@@ -12,7 +12,11 @@
 
 namespace {
 
-constexpr int changed_inputs = 5000;
+/// A fuzzer whose inputs take long has fewer.
+int changed_inputs() {
+  const char* const chosen = std::getenv("ISOPOOL_FUZZ_INPUTS");
+  return chosen != nullptr ? std::stoi(chosen) : 5000;
+}
 
 void try_input(const std::string& input) {
   // A block of just that size lets AddressSanitizer see a read past its end.
@@ -65,7 +69,7 @@ int main(int argc, char** argv) {
   seeds.emplace_back();
   std::ranges::for_each(seeds, try_input);
   std::mt19937_64 random(1);  // NOLINT(cert-msc*): every run is to be the same
-  for (int round = 0; round != changed_inputs; ++round) {
+  for (int left = changed_inputs(); left > 0; --left) {
     std::string input = seeds[random() % seeds.size()];
     for (auto changes = 1 + random() % 4; changes != 0; --changes) change(input, random);
     try_input(input);
