@@ -38,7 +38,7 @@ function(isopool_compile_quickly target)
   target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 endfunction()
 
-set(suites support contract unit compile_errors channel parts faults stress fuzz integration package)
+set(suites support contract unit compile_errors channel parts faults sandbox stress fuzz integration package)
 if(ISOPOOL_BUILD_MPI)
   list(APPEND suites mpi)
 endif()

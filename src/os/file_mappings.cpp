@@ -13,6 +13,7 @@
 #include <tuple>
 #include <vector>
 
+#include "os/error.hpp"
 #include "os/modules.hpp"
 #include "os/proc.hpp"
 #include "os/shared_memory.hpp"
@@ -110,6 +111,27 @@ void remap_file(int descriptor) {
       return module.begin < end && end - range.size < module.end;
     };
     if (range.file == own->file && std::ranges::none_of(modules.modules, has_range)) remap(range, descriptor);
+  }
+}
+
+void unshare_writable_mappings() {
+  constexpr const char* action = "make shared memory private";
+  for (const MappedRange& range : read_ranges("/proc/self/smaps")) {
+    if (!range.is_shared || !range.may_become_writable) continue;
+    // Through this file, reading past the end of the mapped one is an error and no signal.
+    const auto memory = Descriptor::adopt(::open("/proc/self/mem", O_RDONLY | O_CLOEXEC), action);
+    auto* const copy = static_cast<std::byte*>(::mmap(nullptr, range.size, PROT_READ | PROT_WRITE,
+                                                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+    if (copy == MAP_FAILED) throw system_error(action);
+    for (std::size_t done = 0; done != range.size;) {
+      const ssize_t size = ::pread(memory.get(), copy + done, range.size - done,
+                                   static_cast<off_t>(reinterpret_cast<std::uintptr_t>(range.begin) + done));
+      if (size <= 0) break;
+      done += static_cast<std::size_t>(size);
+    }
+    if (::mprotect(copy, range.size, range.protection) != 0 ||
+        ::mremap(copy, range.size, range.size, MREMAP_MAYMOVE | MREMAP_FIXED, range.begin) == MAP_FAILED)
+      throw system_error(action);
   }
 }
 

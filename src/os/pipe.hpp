@@ -27,10 +27,10 @@ struct Pipe {
     return ::write(write_end.get(), "", 1) == 1 || errno == EAGAIN;
   }
 
+  /// It reads once, since a writer may never stop. If anything is left, the pipe stays readable.
   void drain() const noexcept {
-    for (std::array<char, 256> bytes;
-         ::read(reader.get(), bytes.data(), bytes.size()) == std::ssize(bytes);) {
-    }
+    std::array<char, 4096> bytes;
+    [[maybe_unused]] const ssize_t size = ::read(reader.get(), bytes.data(), bytes.size());
   }
 
   Descriptor reader;

@@ -8,14 +8,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
 #include <string_view>
 
 #include "os/error.hpp"
-#include "os/shared_memory.hpp"
 
 namespace isopool::os {
 namespace {
@@ -84,6 +82,12 @@ std::vector<int> open_descriptors() {
   return numbers;
 }
 
+std::vector<std::string> current_environment() {
+  std::vector<std::string> entries;
+  for (char** entry = ::environ; entry != nullptr && *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  return entries;
+}
+
 std::vector<std::string> first_environment() {
   const std::string text = read_text("/proc/self/environ");
   std::vector<std::string> entries;
@@ -92,9 +96,7 @@ std::vector<std::string> first_environment() {
     if (std::strchr(entry, '=') != nullptr) entries.emplace_back(entry);
   }
   if (!entries.empty() && !is_overwritten(text)) return entries;
-  entries.clear();
-  for (char** entry = ::environ; entry != nullptr && *entry != nullptr; ++entry) entries.emplace_back(*entry);
-  return entries;
+  return current_environment();
 }
 
 std::string descriptor_path(int descriptor) { return "/proc/self/fd/" + std::to_string(descriptor); }
@@ -174,18 +176,6 @@ mode_t current_umask() {
     return mask;
   }
   return static_cast<mode_t>(std::strtoul(text.c_str() + found + label.size(), nullptr, 8));
-}
-
-std::size_t data_bytes() {
-  // No stream: this is called when the heap may be full.
-  const Descriptor file = Descriptor::adopt(::open("/proc/self/statm", O_RDONLY | O_CLOEXEC), "read /proc");
-  std::array<char, 256> text{};
-  std::size_t pages = 0;
-  if (::read(file.get(), text.data(), text.size() - 1) < 0 ||
-      std::sscanf(text.data(), "%*u %*u %*u %*u %*u %zu", &pages) != 1) {
-    throw system_error("read /proc/self/statm");
-  }
-  return pages * page_size();
 }
 
 }  // namespace isopool::os

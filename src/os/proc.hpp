@@ -26,6 +26,7 @@ void require_own_proc();
 /// Whether it holds the kind of lock that lasts until its last copy is closed: flock's, or an OFD lock.
 [[nodiscard]] bool holds_file_lock(int descriptor);
 
+[[nodiscard]] std::vector<std::string> current_environment();
 /// The entries that the process started with, whatever it has set or cleared since. Today's instead, if those
 /// cannot be read or have been overwritten with a title for ps.
 [[nodiscard]] std::vector<std::string> first_environment();
@@ -56,7 +57,5 @@ struct ResidentMemory {
 /// Without /proc, as after a chroot, it is read by changing it: for that instant, other threads make private
 /// files.
 [[nodiscard]] mode_t current_umask();
-/// What RLIMIT_DATA counts, and the main stack.
-[[nodiscard]] std::size_t data_bytes();
 
 }  // namespace isopool::os

@@ -44,10 +44,13 @@ Transfer send_bytes(const Descriptor& socket, std::span<const std::byte> message
     rights.cmsg_len = CMSG_LEN(descriptors.size_bytes());
     std::memcpy(CMSG_DATA(&rights), descriptors.data(), descriptors.size_bytes());
   }
-  if (uninterrupted([&] { return ::sendmsg(socket.get(), &header, flags_for(blocking) | MSG_NOSIGNAL); }) >=
-      0) {
-    return Transfer::done;
-  }
+  const int flags = flags_for(blocking) | MSG_NOSIGNAL;
+  const auto send = [&] {
+    // A sandbox allows only the first.
+    return descriptors.empty() ? ::send(socket.get(), message.data(), message.size(), flags)
+                               : ::sendmsg(socket.get(), &header, flags);
+  };
+  if (uninterrupted(send) >= 0) return Transfer::done;
   if (errno == EAGAIN) return Transfer::would_block;
   if (errno == EPIPE || errno == ECONNRESET) return Transfer::closed;
   return Transfer::failed;

@@ -1,11 +1,6 @@
 #include "os/usage.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <ctime>
-
-#include "os/descriptor.hpp"
 
 namespace isopool::os {
 namespace {
@@ -35,11 +30,6 @@ std::chrono::nanoseconds thread_cpu_time() noexcept {
   timespec used{};
   ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
   return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
-}
-
-bool reset_peak_memory() noexcept {
-  const Descriptor file(::open("/proc/self/clear_refs", O_WRONLY | O_CLOEXEC));
-  return file && ::write(file.get(), "5", 1) == 1;
 }
 
 }  // namespace isopool::os

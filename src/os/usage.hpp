@@ -22,7 +22,4 @@ struct Usage {
 
 [[nodiscard]] std::chrono::nanoseconds thread_cpu_time() noexcept;
 
-/// Lowers this process's peak to what is resident now. A process that is not dumpable may not.
-[[nodiscard]] bool reset_peak_memory() noexcept;
-
 }  // namespace isopool::os

@@ -226,7 +226,8 @@ std::exception_ptr fork_error(const ServerEvent& event) noexcept {
       "pass keep_descriptors, as a static initializer of the spawned ForkServer has "
       "a file at the same number; open them before making that server",
       "enforce memory_limit, since this system does not apply RLIMIT_DATA to mmap, as under gVisor, "
-      "qemu-user or valgrind; leave it unset, and limit the container"};
+      "qemu-user or valgrind; leave it unset, and limit the container",
+      "set up a sandboxed worker, in which no fork handler may start a thread"};
   return make_error(
       [&] { return os::system_error(actions.at(static_cast<std::size_t>(event.step)), event.code); });
 }

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "isopool/detail/codec/standard_codecs.hpp"
 #include "isopool/errors.hpp"
 #include "isopool/timeout.hpp"
 #include "os/affinity.hpp"
@@ -20,7 +21,9 @@
 #include "os/signals.hpp"
 #include "os/socket.hpp"
 #include "os/thread.hpp"
-#include "process/spawn.hpp"
+#include "process/output_relay.hpp"
+#include "sandbox/confinement.hpp"
+#include "sandbox/environment.hpp"
 #include "worker/crash_handler.hpp"
 #include "worker/fork_thread.hpp"
 #include "worker/output.hpp"
@@ -29,16 +32,39 @@
 namespace isopool {
 namespace detail {
 
+struct ServerProcess::Sandboxing {
+  explicit Sandboxing(const Sandbox& sandbox)
+      : confinement(Confinement::prepare(sandbox)),
+        environment(sandboxed_environment(sandbox, os::current_environment())) {}
+
+  Confinement confinement;
+  std::vector<std::string> environment;
+  OutputRelay output;
+};
+
 ServerProcess::ServerProcess(StartMethod method, Timeout start_timeout)
     : epoch_(os::process_epoch()), heap_(Heap::current()) {
   os::require_own_proc();
   heap_->recover_file();
   const os::Unbound unbound;
-  method == StartMethod::spawn ? start_by_spawn(start_timeout) : start_by_fork();
+  method == StartMethod::spawn ? start_by_spawn(*heap_->file, start_timeout) : start_by_fork();
 }
 
-void ServerProcess::start_by_spawn(Timeout start_timeout) {
-  SpawnedServer server = spawn_server(*heap_->file, start_timeout);
+ServerProcess::ServerProcess(const Sandbox& sandbox, Timeout start_timeout)
+    : epoch_(os::process_epoch()), heap_(Heap::current()) {
+  os::require_own_proc();
+  const os::Unbound unbound;
+  sandboxing_ = std::make_unique<Sandboxing>(sandbox);
+  const auto no_input = os::Descriptor::adopt(::open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null");
+  const auto [output, error_output] = sandboxing_->output.write_ends();
+  const ServerSurroundings surroundings{sandboxing_->environment, {no_input.get(), output, error_output}};
+  // Each worker has a window in place of the heap, so the server gets only an empty file.
+  start_by_spawn(os::create_memory_file("no-heap", 0), start_timeout, &surroundings);
+}
+
+void ServerProcess::start_by_spawn(const os::Descriptor& heap_file, Timeout start_timeout,
+                                   const ServerSurroundings* surroundings) {
+  SpawnedServer server = spawn_server(heap_file, start_timeout, surroundings);
   pid_ = server.pid;
   control_ = std::move(server.control);
   constexpr std::chrono::seconds patience(5);
@@ -127,7 +153,10 @@ std::optional<ServerEvent::Kind> ServerProcess::await_start(std::chrono::millise
 }
 
 ServerProcess::~ServerProcess() {
-  if (epoch_ != os::process_epoch()) return;
+  if (epoch_ != os::process_epoch()) {
+    [[maybe_unused]] const Sandboxing* const abandoned = sandboxing_.release();  // its threads stayed behind
+    return;
+  }
   os::stop_sending(control_);
   std::call_once(reaped_, [&] { reap(); });
 }
@@ -150,7 +179,7 @@ void ServerProcess::await_death() noexcept {
   if (::poll(&control, 1, patience_ms) > 0) std::call_once(reaped_, [&] { reap(); });
 }
 
-os::Descriptor ServerProcess::open_session(const WorkerSpec& spec, const ProcessSettings& settings,
+os::Descriptor ServerProcess::open_session(const WorkerSpec& spec, ProcessSettings settings,
                                            const os::Descriptor& wakeup,
                                            const os::Descriptor& descriptor_socket) {
   if (epoch_ != os::process_epoch()) {
@@ -160,7 +189,9 @@ os::Descriptor ServerProcess::open_session(const WorkerSpec& spec, const Process
   }
   Writer writer;
   writer.write(spec);
+  if (sandboxing_) settings.environment = sandboxing_->environment;
   settings.save(writer);
+  if (sandboxing_) save(writer, sandboxing_->confinement.filter);
   const os::Descriptor file = os::create_memory_file("settings", writer.size());
   const os::Mapping mapping(file, 0, writer.size(), os::Access::read_write, os::Mapping::InChildren::absent);
   std::ranges::copy(writer.bytes(), mapping.data());
@@ -169,10 +200,14 @@ os::Descriptor ServerProcess::open_session(const WorkerSpec& spec, const Process
   const auto directory = os::Descriptor::adopt(by_link >= 0 ? by_link : ::open(".", O_PATH | O_CLOEXEC),
                                                "open the working directory");
   auto ends = os::socket_pair();
+  std::vector descriptors{ends.second.get(), file.get(), directory.get(), wakeup.get(),
+                          descriptor_socket.get()};
+  if (sandboxing_) {
+    make_write_only(wakeup);
+    descriptors.push_back(sandboxing_->confinement.ruleset.get());
+  }
   // If the server is gone, the pool finds its end closed.
-  if (os::send(control_, writer.size(), os::Blocking::yes,
-               std::array{ends.second.get(), file.get(), directory.get(), wakeup.get(),
-                          descriptor_socket.get()}) == os::Transfer::failed) {
+  if (os::send(control_, writer.size(), os::Blocking::yes, descriptors) == os::Transfer::failed) {
     throw os::system_error("write to its fork server's socket");
   }
   return std::move(ends.first);

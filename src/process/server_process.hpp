@@ -11,9 +11,11 @@
 
 #include "heap/heap.hpp"
 #include "isopool/fork_server.hpp"
+#include "isopool/sandbox.hpp"
 #include "isopool/timeout.hpp"
 #include "os/descriptor.hpp"
 #include "process/server_code.hpp"
+#include "process/spawn.hpp"
 #include "worker/messages.hpp"
 #include "worker/process_settings.hpp"
 
@@ -24,6 +26,9 @@ class ServerProcess {
  public:
   /// `start_timeout` limits the static initializers of a spawned one.
   explicit ServerProcess(StartMethod method, Timeout start_timeout = {});
+  /// Spawns one for a single sandboxed pool. Throws SandboxUnavailable, or std::system_error for a missing
+  /// path.
+  ServerProcess(const Sandbox& sandbox, Timeout start_timeout);
   ServerProcess(const ServerProcess&) = delete;
   ServerProcess& operator=(const ServerProcess&) = delete;
   ~ServerProcess();
@@ -34,7 +39,7 @@ class ServerProcess {
 
   /// A socket for one pool's commands. The server ends that pool's workers when it is closed. They get the
   /// current working directory.
-  [[nodiscard]] os::Descriptor open_session(const WorkerSpec& spec, const ProcessSettings& settings,
+  [[nodiscard]] os::Descriptor open_session(const WorkerSpec& spec, ProcessSettings settings,
                                             const os::Descriptor& wakeup,
                                             const os::Descriptor& descriptor_socket);
   /// For a server that no longer answers. Does nothing if it has ended.
@@ -43,8 +48,11 @@ class ServerProcess {
   void await_death() noexcept;
 
  private:
+  struct Sandboxing;
+
   void start_by_fork();
-  void start_by_spawn(Timeout start_timeout);
+  void start_by_spawn(const os::Descriptor& heap_file, Timeout start_timeout,
+                      const ServerSurroundings* surroundings = nullptr);
   void fork_server();
   [[nodiscard]] std::optional<ServerEvent::Kind> await_start(std::chrono::milliseconds patience,
                                                              std::chrono::milliseconds patience_for_locks);
@@ -54,6 +62,7 @@ class ServerProcess {
   std::shared_ptr<Heap> heap_;
   std::vector<std::shared_ptr<Extent>> inherited_arrays_;  // workers can reach them without asking
   std::shared_ptr<const ServerCode> code_;
+  std::unique_ptr<Sandboxing> sandboxing_;  // null unless it serves a sandbox
   os::Descriptor control_;
   pid_t pid_ = -1;
   std::once_flag reaped_;

@@ -27,6 +27,12 @@ bool holds_descriptor(const Initializer& initializer) {
   }
 }
 
+std::shared_ptr<ServerProcess> server_for(const PoolOptions& options) {
+  if (options.sandbox) return std::make_shared<ServerProcess>(*options.sandbox, options.start_timeout);
+  if (options.fork_server != nullptr) return ForkServerAccess::process_of(*options.fork_server);
+  return std::make_shared<ServerProcess>(options.start_method, options.start_timeout);
+}
+
 int cpus_per_worker(int workers, const std::optional<RankPlace>& rank) {
   // A quota can only lower it, and takes long to read.
   if (!rank && os::cpus_in_affinity_mask() < 2 * workers) return 1;
@@ -56,9 +62,7 @@ ServerSession::ServerSession(const PoolOptions& options, int workers, const Proc
                                     options.start_method == StartMethod::fork &&
                                     !holds_descriptor(initializer_);
   if (initializer_ && inherits_initializer) spec_.initializer = &initializer_;
-  server_ = options.fork_server != nullptr
-                ? ForkServerAccess::process_of(*options.fork_server)
-                : std::make_shared<ServerProcess>(options.start_method, options.start_timeout);
+  server_ = server_for(options);
   if (initializer_ && !inherits_initializer) encode_initializer();
   for (const KeptDescriptor& kept : std::span(spec_.kept).first(spec_.kept_count)) {
     kept_.push_back(os::Descriptor::duplicate(kept.number, "hold on to keep_descriptors"));
@@ -93,7 +97,7 @@ void ServerSession::list_kept(std::vector<int> numbers) {
       throw std::invalid_argument("isopool: keep_descriptors names " + std::to_string(number) +
                                   ", which is not open");
     }
-    spec_.kept[spec_.kept_count++] = {number, (flags & FD_CLOEXEC) != 0};
+    spec_.kept[spec_.kept_count++] = {number, flags & FD_CLOEXEC};
   }
 }
 

@@ -72,7 +72,8 @@ std::string preload_list(const os::ModuleList& loaded, int preload_file, std::st
   return list;
 }
 
-std::vector<std::string> environment_for(const os::ModuleList& loaded, int socket, int preload_file) {
+std::vector<std::string> environment_for(const os::ModuleList& loaded, int socket, int preload_file,
+                                         const ServerSurroundings* sandbox) {
   const os::Module& own = *loaded.find(&spawn_entry);
   const std::string path = os::path_of(own);
   if (!path.empty() && os::fingerprint_of_file(path) != os::fingerprint(own)) throw_changed(path);
@@ -81,8 +82,7 @@ std::vector<std::string> environment_for(const os::ModuleList& loaded, int socke
       std::string(os::spawn_variable) + '=' + std::string(os::spawn_pid_width + 1, ' ') +
       std::to_string(socket) + ' ' +
       std::to_string(reinterpret_cast<std::uintptr_t>(&spawn_entry) - own.bias) + ' ' + path};
-  for (char** entry = ::environ; entry != nullptr && *entry != nullptr; ++entry) {
-    const std::string text = *entry;
+  for (const std::string& text : sandbox != nullptr ? sandbox->environment : os::current_environment()) {
     if (text.starts_with(os::spawn_variable)) continue;
     environment.push_back(text.starts_with(os::loader_prefix) ? os::saved_prefix + text : text);
   }
@@ -91,7 +91,7 @@ std::vector<std::string> environment_for(const os::ModuleList& loaded, int socke
   for (const std::string& entry : os::first_environment()) {
     if (entry.starts_with(preload_prefix)) {
       preloads = entry.substr(preload_prefix.size());
-    } else if (entry.starts_with(os::loader_prefix)) {
+    } else if (entry.starts_with(sandbox != nullptr ? "LD_LIBRARY_PATH=" : os::loader_prefix)) {
       environment.push_back(entry);
     }
   }
@@ -107,7 +107,7 @@ std::vector<std::string> environment_for(const os::ModuleList& loaded, int socke
 /// program started, so that relative paths mean the same to its initializers.
 class FileActions {
  public:
-  explicit FileActions(std::span<const int> passed) {
+  FileActions(std::span<const int> passed, const ServerSurroundings* sandbox) {
     const std::vector<int> open = os::open_descriptors();
     const long limit = ::sysconf(_SC_OPEN_MAX);
     ::posix_spawn_file_actions_init(&actions_);
@@ -122,6 +122,10 @@ class FileActions {
       check(::posix_spawn_file_actions_adddup2(&actions_, scratch_.get(), number));
     }
     check(::posix_spawn_file_actions_adddup2(&actions_, stand_in_.get(), scratch_.get()));
+    if (sandbox != nullptr) {
+      for (int stream = 0; const int source : sandbox->streams)
+        check(::posix_spawn_file_actions_adddup2(&actions_, source, stream++));
+    }
 #if __GLIBC_PREREQ(2, 29)
     if (::access(os::first_directory(), X_OK) == 0) {
       check(::posix_spawn_file_actions_addchdir_np(&actions_, os::first_directory()));
@@ -170,11 +174,10 @@ class CapabilitiesPassedOn {
 };
 
 pid_t run_executable(const os::Descriptor& executable, std::vector<std::string> environment,
-                     std::span<const int> passed) {
+                     const FileActions& files) {
   std::vector<char*> entries(environment.size() + 1);
   std::ranges::transform(environment, entries.begin(), [](std::string& entry) { return entry.data(); });
   std::array<char*, 2> arguments{::program_invocation_name, nullptr};
-  const FileActions files(passed);
   const os::SignalsBlocked blocked;  // the child keeps the mask
   const CapabilitiesPassedOn capabilities;
   pid_t pid = 0;
@@ -214,7 +217,8 @@ std::uintptr_t await_reply(pid_t pid, const os::Descriptor& control, const os::M
 
 }  // namespace
 
-SpawnedServer spawn_server(const os::Descriptor& heap_file, Timeout start_timeout) {
+SpawnedServer spawn_server(const os::Descriptor& heap_file, Timeout start_timeout,
+                           const ServerSurroundings* sandbox) {
   const auto executable =
       os::Descriptor::adopt(::open("/proc/self/exe", O_PATH | O_CLOEXEC), "open /proc/self/exe");
   const os::Descriptor preload = make_preload_file();
@@ -225,15 +229,17 @@ SpawnedServer spawn_server(const os::Descriptor& heap_file, Timeout start_timeou
       SpawnRequest{::getpid(), heap_file.get(), preload.get(), executable.get()});
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
     request->stream_flags[static_cast<std::size_t>(stream)] = std::max(::fcntl(stream, F_GETFD), 0);
+  if (sandbox != nullptr) request->sandbox_streams = sandbox->streams;
   const std::vector<os::Build> builds = os::builds_of(loaded);
   std::ranges::copy(builds, request->builds.begin());
   auto [control, childs_end] = os::socket_pair();
   if (os::send(control, *request, os::Blocking::no) != os::Transfer::done) throw os::system_error(spawning);
 
   flush_before_workers_start();
-  const pid_t pid =
-      run_executable(executable, environment_for(loaded, childs_end.get(), preload.get()),
-                     std::array{childs_end.get(), heap_file.get(), preload.get(), executable.get()});
+  std::vector passed{childs_end.get(), heap_file.get(), preload.get(), executable.get()};
+  if (sandbox != nullptr) passed.insert(passed.end(), sandbox->streams.begin(), sandbox->streams.end());
+  std::vector<std::string> environment = environment_for(loaded, childs_end.get(), preload.get(), sandbox);
+  const pid_t pid = run_executable(executable, std::move(environment), FileActions(passed, sandbox));
   childs_end = {};
   const std::uintptr_t executable_begin = await_reply(pid, control, loaded, start_timeout);
   return {pid, std::move(control), executable_begin};

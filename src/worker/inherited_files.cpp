@@ -89,6 +89,15 @@ void take_own_offsets(std::span<const int> readers) { std::ranges::for_each(read
 
 void reserve_descriptor(int number) { reserved_numbers().push_back(number); }
 
+std::vector<int> disable_reserved_descriptors() {
+  if (reserved_numbers().empty()) return {};
+  const os::Descriptor stand_in = os::open_stand_in();
+  for (const int number : reserved_numbers()) {
+    if (::dup3(stand_in.get(), number, O_CLOEXEC) < 0) throw os::system_error("disable a descriptor");
+  }
+  return reserved_numbers();
+}
+
 void check_places_are_free(std::span<const KeptDescriptor> places) {
   for (const KeptDescriptor& place : places) {
     if (std::ranges::count(reserved_numbers(), place.number) != 0)
@@ -109,7 +118,7 @@ void restore_descriptors(std::span<os::Descriptor> sources, std::span<const Kept
   for (os::Descriptor* bystander : bystanders) step_aside(*bystander);
   for (std::size_t i = 0; i != places.size(); ++i) {
     const os::Descriptor source = std::move(sources[i]);
-    if (::dup3(source.get(), places[i].number, places[i].closes_on_exec ? O_CLOEXEC : 0) < 0) {
+    if (::dup3(source.get(), places[i].number, places[i].closes_on_exec != 0 ? O_CLOEXEC : 0) < 0) {
       throw os::system_error(action);
     }
   }

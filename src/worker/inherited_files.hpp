@@ -20,6 +20,8 @@ void take_own_offsets(std::span<const int> readers);
 
 /// For a spawned server: a static initializer has opened it, and a global may hold on to that number.
 void reserve_descriptor(int number);
+/// For a sandboxed worker. Returns those numbers, which stay taken but fail at every use.
+[[nodiscard]] std::vector<int> disable_reserved_descriptors();
 /// Throws if one of these would take a reserved number, and with it that global's reads and writes.
 void check_places_are_free(std::span<const KeptDescriptor> places);
 

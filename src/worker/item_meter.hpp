@@ -1,11 +1,9 @@
 #pragma once
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "channel/item_mark.hpp"
-#include "os/proc.hpp"
+#include "os/own_memory.hpp"
 #include "os/usage.hpp"
 
 namespace isopool::detail {
@@ -25,7 +23,7 @@ class ItemMeter {
   void end(ItemMark& mark) const noexcept {
     const os::Usage own = os::Usage::of_this_process();
     mark.cpu_time = own.cpu_time + os::Usage::of_children().cpu_time;
-    mark.peak_memory = own.peak_memory > earlier_peak_ ? own.peak_memory : os::memory_of(::getpid()).resident;
+    mark.peak_memory = own.peak_memory > earlier_peak_ ? own.peak_memory : os::resident_bytes();
   }
 
  private:

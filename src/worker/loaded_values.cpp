@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "os/error.hpp"
-#include "os/proc.hpp"
+#include "os/own_memory.hpp"
 #include "worker/load_timer.hpp"
 #include "worker/output.hpp"
 
@@ -22,10 +22,10 @@ ValueCache::Slot& LoadedValues::slot_for(const Extent& array, std::uint64_t id) 
 }
 
 void LoadedValues::fill(Slot& slot, Load load, Reader& reader) {
-  const std::size_t before = counts_bytes_ ? os::data_bytes() : 0;
+  const std::size_t before = counts_bytes_ ? os::own_memory().data : 0;
   const LoadTimer timer(link_);
   slot.loaded = load(reader);
-  if (counts_bytes_) slot.bytes = std::max(os::data_bytes(), before) - before;
+  if (counts_bytes_) slot.bytes = std::max(os::own_memory().data, before) - before;
   bytes_ += slot.bytes;
 }
 

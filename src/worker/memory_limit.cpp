@@ -5,10 +5,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <exception>
 
 #include "os/error.hpp"
-#include "os/proc.hpp"
+#include "os/own_memory.hpp"
 
 namespace isopool::detail {
 namespace {
@@ -26,10 +27,11 @@ bool is_data_limit_enforced(const rlimit& current) noexcept {
 
 }  // namespace
 
-MemoryLimit::MemoryLimit(std::size_t allowance) : allowance_(allowance) {
+MemoryLimit::MemoryLimit(std::size_t allowance, bool looks_rarely)
+    : allowance_(allowance), looks_rarely_(looks_rarely) {
   if (allowance == 0) return;
   ::getrlimit(RLIMIT_DATA, &inherited_);
-  const rlim_t used = os::data_bytes();
+  const rlim_t used = os::own_memory().data;
   const rlim_t wanted = used + std::min<rlim_t>(allowance, RLIM_INFINITY - used);
   limit_ = {std::min(wanted, inherited_.rlim_cur), inherited_.rlim_max};
   if (!is_data_limit_enforced(inherited_)) throw NotEnforced();
@@ -37,12 +39,19 @@ MemoryLimit::MemoryLimit(std::size_t allowance) : allowance_(allowance) {
 }
 
 void MemoryLimit::set_baseline() {
-  if (allowance_ != 0) baseline_ = os::data_bytes();
+  if (allowance_ != 0) baseline_ = os::own_memory().data;
 }
 
-bool MemoryLimit::has_outgrown(std::size_t expected) const noexcept {
+bool MemoryLimit::has_outgrown(std::size_t expected) noexcept {
+  if (looks_rarely_) {
+    // A look takes as long as three round trips. In this time a task fills less than a megabyte.
+    constexpr std::chrono::microseconds pause{100};
+    const Clock::time_point now = Clock::now();
+    if (now < next_look_) return false;
+    next_look_ = now + pause;
+  }
   try {
-    return os::data_bytes() > expected + allowance_ / 4;
+    return os::own_memory().data > expected + allowance_ / 4;
   } catch (const std::exception&) {
     return true;  // tasks have used up the descriptors too
   }

@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <exception>
 
+#include "isopool/timeout.hpp"
+
 namespace isopool::detail {
 
 /// Limits what this process may allocate from now on. It is RLIMIT_DATA, which leaves out shared memory.
@@ -12,8 +14,9 @@ class MemoryLimit {
  public:
   struct NotEnforced : std::exception {};
 
-  /// Zero sets no limit.
-  explicit MemoryLimit(std::size_t allowance);
+  /// Zero sets no limit. Every sandbox has one, which must not slow down tiny tasks, and so `looks_rarely`
+  /// for erosion.
+  MemoryLimit(std::size_t allowance, bool looks_rarely);
 
   [[nodiscard]] std::size_t allowance() const noexcept { return allowance_; }
 
@@ -21,7 +24,7 @@ class MemoryLimit {
   void set_baseline();
   /// Whether tasks have left so much behind, in leaks or in malloc's arenas, that the next would go short.
   /// `cached` bytes do not count, since a new worker would load them again.
-  [[nodiscard]] bool is_eroded(std::size_t cached) const noexcept {
+  [[nodiscard]] bool is_eroded(std::size_t cached) noexcept {
     return allowance_ != 0 && has_outgrown(baseline_ + cached);
   }
   /// Makes room to report that the limit was hit.
@@ -30,9 +33,11 @@ class MemoryLimit {
   void restore() const noexcept;
 
  private:
-  [[nodiscard]] bool has_outgrown(std::size_t expected) const noexcept;
+  [[nodiscard]] bool has_outgrown(std::size_t expected) noexcept;
 
   std::size_t allowance_;
+  bool looks_rarely_;
+  Deadline next_look_ = at_once;
   std::size_t baseline_ = 0;
   rlimit inherited_{};
   rlimit limit_{};

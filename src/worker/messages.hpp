@@ -21,14 +21,16 @@ namespace isopool::detail {
 
 class Initializer;
 
-/// The descriptors that open a session, in this order. The file has a WorkerSpec, then ProcessSettings.
+/// The descriptors that open a session, in this order. The file has a WorkerSpec, then ProcessSettings, then
+/// a sandbox's filter.
 enum SessionDescriptor : std::uint8_t {
   session_socket,
   settings_file,
   working_directory,
   wakeup_pipe,
   descriptor_socket,  // on which workers send DescriptorRequests
-  session_descriptor_count
+  session_descriptor_count,
+  landlock_ruleset = session_descriptor_count,  // only for a sandbox
 };
 
 /// The descriptors that come with a command to start a worker, in this order. An actor or a sandboxed worker
@@ -49,7 +51,7 @@ static_assert(first_kept + most_kept_descriptors <= os::descriptors_per_message)
 
 struct KeptDescriptor {
   int number = -1;
-  bool closes_on_exec = false;
+  int closes_on_exec = 0;  // no `bool`, whose padding would carry stray bytes of the program
 };
 
 /// Where a pool stands among those of an MPI job.
@@ -138,7 +140,7 @@ struct ServerCommand {
 };
 
 /// Where a start failed.
-enum class StartStep : std::uint8_t { process, stack, user, directory, descriptors, memory_limit };
+enum class StartStep : std::uint8_t { process, stack, user, directory, descriptors, memory_limit, sandbox };
 
 struct ServerEvent {
   enum class Kind : std::uint8_t {

@@ -33,14 +33,14 @@ auto members_of(Settings& settings) {
 }  // namespace
 
 ProcessSettings ProcessSettings::capture() {
-  ProcessSettings own{
-      os::Credentials::of_this_thread(), {}, os::current_umask(), SignalSettings::capture(), {}};
+  ProcessSettings own{os::Credentials::of_this_thread(),
+                      {},
+                      os::current_umask(),
+                      SignalSettings::capture(),
+                      os::current_environment()};
   for (std::size_t resource = 0; resource != own.limits.size(); ++resource) {
     const rlimit limit = limit_on(resource);
     own.limits[resource] = {limit.rlim_cur, limit.rlim_max};
-  }
-  for (char** entry = ::environ; entry != nullptr && *entry != nullptr; ++entry) {
-    own.environment.emplace_back(*entry);
   }
   return own;
 }

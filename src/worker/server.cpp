@@ -14,6 +14,7 @@
 #include <optional>
 #include <vector>
 
+#include "isopool/detail/codec/standard_codecs.hpp"
 #include "isopool/timeout.hpp"
 #include "os/affinity.hpp"
 #include "os/error.hpp"
@@ -120,7 +121,7 @@ class Server {
   }
 
   void open(Session& session, std::vector<os::Descriptor>& descriptors, std::size_t settings_size) {
-    if (descriptors.size() != session_descriptor_count) throw os::system_error("open a session", EMFILE);
+    if (descriptors.size() < session_descriptor_count) throw os::system_error("open a session", EMFILE);
     PoolSetup& setup = session.setup;
     setup.directory = std::move(descriptors[working_directory]);
     setup.wakeup = std::move(descriptors[wakeup_pipe]);
@@ -130,6 +131,11 @@ class Server {
     Reader reader({file.data(), settings_size});
     setup.spec = reader.read<WorkerSpec>();
     setup.settings = ProcessSettings::load(reader);
+    if (setup.spec.is_sandboxed) {
+      if (descriptors.size() <= landlock_ruleset) throw os::system_error("open a session", EMFILE);
+      setup.confinement = {load<std::vector<std::uint64_t>>(reader),
+                           std::move(descriptors[landlock_ruleset])};
+    }
 
     // These may need the rights that go next.
     setup.settings.raise_hard_limits();
@@ -208,7 +214,7 @@ class Server {
         (spec.is_sandboxed ? std::size_t{sandboxed_descriptor_count} : first_kept + spec.kept_count))
       return session.unsent.push_back(refusal);
 
-    os::Pipe lifeline = make_lifeline();
+    os::Pipe lifeline = session.setup.spec.is_sandboxed ? os::Pipe() : make_lifeline();
     next_lifeline_ = std::move(lifeline.writer);
     next_worker_.emplace(WorkerSetup{id, std::move(descriptors), std::move(lifeline.reader), ::getpid(),
                                      credentials_, read_only_files_, heap_file_, library_threads_});

@@ -10,6 +10,7 @@
 #include <span>
 
 #include "heap/heap.hpp"
+#include "os/file_mappings.hpp"
 #include "os/proc.hpp"
 #include "os/signals.hpp"
 #include "os/socket.hpp"
@@ -39,6 +40,17 @@ void forbid_writes_to_global_arrays() {
   }
 }
 
+/// Leaves sandboxed workers no way to the host's files or to each other through what this process has set up.
+void prepare_for_sandbox(std::span<const int, 3> streams) {
+  for (int stream = 0; const int copy : streams) {
+    if (::dup2(copy, stream++) < 0) ::_exit(EXIT_FAILURE);
+  }
+  for (const int descriptor : os::open_descriptors()) {
+    if (os::is_stand_in(descriptor) || std::ranges::count(streams, descriptor) != 0) ::close(descriptor);
+  }
+  os::unshare_writable_mappings();
+}
+
 void serve_spawned(int socket) {
   const os::SignalsBlocked blocked;  // a static initializer may have changed the mask
   ::unsetenv(os::spawn_variable);
@@ -46,6 +58,7 @@ void serve_spawned(int socket) {
   auto request = std::make_unique<SpawnRequest>();
   if (os::receive(control, *request, os::Blocking::yes) != os::Transfer::done) ::_exit(EXIT_FAILURE);
   ::close(request->executable_file);
+  if (request->sandbox_streams[0] >= 0) prepare_for_sandbox(request->sandbox_streams);
   // The preload's number stays taken, or a dlopen() of that path by a task would find the preloaded object.
   sort_descriptors(std::array{socket, request->heap_file, request->preload_file});
   for (int stream = 0; const int flags : request->stream_flags) ::fcntl(stream++, F_SETFD, flags);

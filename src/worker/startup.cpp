@@ -49,6 +49,14 @@ void renumber(os::Descriptor& descriptor, int number) {
   if (moved) descriptor = std::move(moved);
 }
 
+/// This must come before anything that starts a thread, as a BLAS library's setter does.
+void confine(PoolSetup& pool, int wakeup, const Heap& window) {
+  take_own_write_end(wakeup);
+  std::vector<int> kept = disable_reserved_descriptors();
+  kept.insert(kept.end(), {pool.socket.get(), pool.descriptor_socket.get(), wakeup, window.file->get()});
+  pool.confinement.enter(std::move(kept), pool.spec.memory_limit);
+}
+
 /// The worker is never destroyed: the destructors of its tasks' statics may still use it.
 Worker& make_worker(PoolSetup& pool, WorkerSetup& own) {
   const WorkerSpec& spec = pool.spec;
@@ -75,12 +83,14 @@ Worker& make_worker(PoolSetup& pool, WorkerSetup& own) {
   renumber(own.lifeline, spec.held_numbers[0]);
   renumber(pool.wakeup, spec.held_numbers[1]);
   renumber(pool.descriptor_socket, spec.held_numbers[2]);
+  const int wakeup = pool.wakeup.get();
 
   auto& link = *new ParentLink(std::move(mailbox), std::move(calls), std::move(pools_queue),
                                std::move(pool.wakeup), own.server, servers_wakeup, spec.is_sandboxed);
   auto heap = std::make_shared<RemoteHeap>(std::move(heap_file), own.server, link, spec.is_sandboxed);
   pool.settings.apply();
   os::keep_openmp_from_binding_this_thread();
+  if (spec.is_sandboxed) confine(pool, wakeup, *heap);
   own.library_threads.limit(spec, own.id);
   wrap_library_loads([&spec, id = own.id](const std::function<void()>& open) {
     const LibraryThreads before;
@@ -105,6 +115,7 @@ void become_worker(PoolSetup& pool, WorkerSetup& own) {
     event.step = StartStep::process;
     take_own_offsets(own.read_only_files);
     set_up_process(pool, own);
+    if (pool.spec.is_sandboxed) event.step = StartStep::sandbox;
     worker = &make_worker(pool, own);
   } catch (const MemoryLimit::NotEnforced&) {
     event.kind = ServerEvent::Kind::not_started;

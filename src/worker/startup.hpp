@@ -6,6 +6,7 @@
 
 #include "heap/heap.hpp"
 #include "os/descriptor.hpp"
+#include "sandbox/confinement.hpp"
 #include "worker/library_threads.hpp"
 #include "worker/messages.hpp"
 #include "worker/process_settings.hpp"
@@ -20,6 +21,7 @@ struct PoolSetup {
   os::Descriptor directory;
   os::Descriptor wakeup;
   os::Descriptor descriptor_socket;
+  Confinement confinement;  // of a sandbox
 };
 
 /// What a new child of the fork server needs besides.

@@ -46,7 +46,7 @@ Worker::Worker(const WorkerSpec& spec, WorkerId id, ParentLink& link, std::share
       is_actor_(id.is_dedicated()),
       descriptors_(std::move(descriptor_socket), id, spec, link),
       capture_(descriptors_, link.mailbox),
-      memory_limit_(spec.memory_limit),
+      memory_limit_(spec.memory_limit, spec.is_sandboxed),
       epoch_(os::process_epoch()),
       tasks_left_(is_actor_ ? SIZE_MAX : spec.max_tasks) {
   result_.descriptor_sender = &descriptors_;

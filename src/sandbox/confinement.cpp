@@ -1,0 +1,79 @@
+#include "sandbox/confinement.hpp"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <utility>
+
+#include "os/error.hpp"
+#include "os/own_memory.hpp"
+#include "os/proc.hpp"
+#include "sandbox/filter.hpp"
+#include "sandbox/hard_limits.hpp"
+#include "sandbox/ruleset.hpp"
+
+extern "C" [[gnu::weak]] void __tsan_init();  // NOLINT(*-reserved-identifier, *-identifier-naming, cert-dcl*)
+
+namespace isopool::detail {
+namespace {
+
+/// A thread that a fork handler has started would stay free, and share its memory with the tasks.
+void require_one_thread() {
+  if (&__tsan_init != nullptr) return;  // ThreadSanitizer has one of its own
+  if (os::has_other_threads()) throw os::system_error("confine a worker that has threads", EBUSY);
+}
+
+void close_all_but(const std::vector<int>& kept) {
+  for (const int number : os::open_descriptors()) {
+    if (number > STDERR_FILENO && std::ranges::count(kept, number) == 0) ::close(number);
+  }
+}
+
+/// With no capability and no `execve`, root is a user like any other.
+void drop_privileges() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, 2> none{};
+  // A core limit of zero does not stop a dump that is piped to a program.
+  if (::prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) != 0 || ::syscall(SYS_capset, &header, none.data()) != 0 ||
+      ::prctl(PR_SET_DUMPABLE, 0L) != 0) {
+    throw os::system_error("drop its privileges");
+  }
+}
+
+}  // namespace
+
+Confinement Confinement::prepare(const Sandbox& sandbox) {
+  return {compile_filter(sandbox.explain), make_ruleset(sandbox)};
+}
+
+void Confinement::enter(std::vector<int> kept, std::size_t memory_limit) {
+  require_one_thread();
+  kept.push_back(ruleset.get());
+  close_all_but(kept);
+  take_own_write_end(STDOUT_FILENO);
+  take_own_write_end(STDERR_FILENO);
+  os::hold_own_memory_files();
+  set_hard_limits(memory_limit);
+  drop_privileges();
+  enter_ruleset(std::exchange(ruleset, {}));
+  load_filter(filter);
+}
+
+void make_write_only(const os::Descriptor& pipe) {
+  if (::fchmod(pipe.get(), S_IWUSR) != 0) throw os::system_error("protect a pipe from its sandboxed workers");
+}
+
+void take_own_write_end(int number) {
+  const int flags = O_WRONLY | O_CLOEXEC | (::fcntl(number, F_GETFL) & O_NONBLOCK);
+  const os::Descriptor own(::open(os::descriptor_path(number).c_str(), flags));
+  if (!own || ::dup2(own.get(), number) < 0) throw os::system_error("open a pipe again");
+}
+
+}  // namespace isopool::detail

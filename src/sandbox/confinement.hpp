@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "isopool/sandbox.hpp"
+#include "os/descriptor.hpp"
+
+namespace isopool::detail {
+
+/// What the kernel is to hold a pool's workers to. The program makes it once, and the fork server passes it
+/// on.
+struct Confinement {
+  /// Throws SandboxUnavailable, or std::system_error for a path that cannot be opened.
+  [[nodiscard]] static Confinement prepare(const Sandbox& sandbox);
+
+  /// Confines this process for good, which must have one thread. It keeps its standard streams and the `kept`
+  /// descriptors. After an exception the process must run no task.
+  void enter(std::vector<int> kept, std::size_t memory_limit);
+
+  std::vector<std::uint64_t> filter;
+  os::Descriptor ruleset;
+};
+
+/// Lets a pipe's holders open it again only for writing. Landlock does not govern pipes, so through
+/// /proc/self/fd a worker could otherwise read what the others write.
+void make_write_only(const os::Descriptor& pipe);
+
+/// Gives a write end of a pipe flags of its own, so that this process cannot make another's writes block or
+/// fail.
+void take_own_write_end(int number);
+
+}  // namespace isopool::detail

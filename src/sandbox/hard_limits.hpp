@@ -1,0 +1,11 @@
+#pragma once
+
+#include <cstddef>
+
+namespace isopool::detail {
+
+/// Sets limits that a process without capabilities cannot raise again. They leave room for `memory_limit` on
+/// top of what is in use now. Throws std::system_error.
+void set_hard_limits(std::size_t memory_limit);
+
+}  // namespace isopool::detail
