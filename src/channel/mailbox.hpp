@@ -71,10 +71,17 @@ struct CrashTrace {
     std::array<char, longest_module_name + 1> file_name;
   };
 
+  /// One that a seccomp filter has trapped.
+  struct SystemCall {
+    std::uint32_t architecture;  // zero if there was none
+    std::int32_t number;
+  };
+
   std::atomic<std::uint32_t> count;
   std::atomic<std::uint32_t> is_from_outside;  // another process sent the signal
   std::atomic<std::uint32_t> is_deadlocked;    // the worker has ended itself, when asked if it was
   std::atomic<std::uint64_t> peak_memory;
+  SystemCall trapped_call;
   std::array<Frame, 64> frames;
 };
 
@@ -173,9 +180,10 @@ class ParentMailbox {
   /// Says how far the stream that the worker is running may go.
   void set_flow(Ticket ticket, const StreamFlow& flow) noexcept;
 
-  /// Call these four only after the worker's death.
+  /// Call these five only after the worker's death.
   [[nodiscard]] std::size_t peak_memory_at_crash() const noexcept { return status_.crash.peak_memory; }
   [[nodiscard]] std::span<const CrashTrace::Frame> crash_frames() const noexcept;
+  [[nodiscard]] CrashTrace::SystemCall trapped_call() const noexcept { return status_.crash.trapped_call; }
   [[nodiscard]] bool says_deadlocked() const noexcept { return status_.crash.is_deadlocked != 0; }
   [[nodiscard]] bool was_signalled_from_outside() const noexcept {
     return status_.crash.is_from_outside != 0;

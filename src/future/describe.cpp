@@ -43,4 +43,18 @@ std::string_view last_bytes(std::string_view text, std::size_t most) noexcept {
   return text;
 }
 
+std::string escaped(std::string_view text, LineBreaks line_breaks) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string shown;
+  for (const char character : text) {
+    const auto byte = static_cast<unsigned char>(character);
+    if ((byte >= ' ' && byte <= '~') || (byte == '\n' && line_breaks == LineBreaks::kept)) {
+      shown += character;
+    } else {
+      shown += {'\\', 'x', digits[byte / 16], digits[byte % 16]};
+    }
+  }
+  return shown;
+}
+
 }  // namespace isopool::detail

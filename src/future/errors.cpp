@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "future/describe.hpp"
 #include "os/modules.hpp"
 #include "os/symbols.hpp"
 
@@ -38,7 +39,7 @@ std::vector<os::StackFrame> frames_of(const detail::CrashReport& report) {
     if (own != loaded.modules.end()) {
       frame.address += own->begin;
     } else {
-      frame.foreign_module = theirs.file_name;
+      frame.foreign_module = detail::escaped(theirs.file_name);
     }
   }
   return frames;

@@ -15,6 +15,7 @@
 #include "isopool/errors.hpp"
 #include "os/error.hpp"
 #include "os/glibc.hpp"
+#include "process/crash_record.hpp"
 
 namespace isopool::detail {
 namespace {
@@ -45,6 +46,16 @@ std::string memory_limit_hint(const WorkerProcess& worker, int status) {
          std::to_string(worker.memory_limit) + " bytes";
 }
 
+bool has_met_filter(const WorkerProcess& worker, int status) noexcept {
+  return worker.is_sandboxed() && WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS;
+}
+
+/// How the worker died, and what may lie behind that.
+std::string describe_fate(const WorkerProcess& worker, int status) {
+  if (has_met_filter(worker, status)) return describe_forbidden_call(worker.link.trapped_call());
+  return describe_death(status, worker.kill_reason) + memory_limit_hint(worker, status);
+}
+
 const TaskEntry& task_of(const Slice& lost) noexcept {
   const Job& job = *lost.job;
   return job.extras && job.extras->named_task != nullptr ? *job.extras->named_task
@@ -52,8 +63,10 @@ const TaskEntry& task_of(const Slice& lost) noexcept {
 }
 
 /// The end of a message: which item it was, and what that printed.
-std::string particulars(const Slice& lost, std::string_view error_output) {
-  return describe_item(*lost.job, lost.first) + last_lines(error_output);
+std::string particulars(const Slice& lost, const WorkerProcess& worker, std::string_view error_output) {
+  const std::string lines = last_lines(error_output);
+  return describe_item(*lost.job, lost.first) +
+         (worker.is_sandboxed() ? escaped(lines, LineBreaks::kept) : lines);
 }
 
 std::shared_ptr<const CrashReport> report_of(const Slice& lost, const WorkerProcess& worker,
@@ -64,12 +77,7 @@ std::shared_ptr<const CrashReport> report_of(const Slice& lost, const WorkerProc
       .pid = worker.pid,
       .task_name = task_of(lost).name(),
   });
-  for (const CrashTrace::Frame& frame : worker.link.crash_frames()) {
-    report->addresses.push_back(frame.address);
-    report->modules.push_back({{frame.file_name.begin(), std::ranges::find(frame.file_name, '\0')},
-                               frame.module_begin,
-                               frame.build_id});
-  }
+  add_frames(*report, worker.link.crash_frames());
   return report;
 }
 
@@ -77,7 +85,7 @@ template <class Error>
 std::exception_ptr error_without_worker(const Slice& lost, const char* fate) noexcept {
   return make_error([&] {
     const auto report = std::make_shared<const CrashReport>(CrashReport{.task_name = task_of(lost).name()});
-    return Error(task_of(lost).description() + ' ' + fate + particulars(lost, {}), report);
+    return Error(task_of(lost).description() + ' ' + fate + describe_item(*lost.job, lost.first), report);
   });
 }
 
@@ -103,21 +111,19 @@ std::string describe_death(int status, KillReason reason) {
 }
 
 bool is_violation(const WorkerProcess& worker, int status) noexcept {
-  return worker.is_sandboxed() &&
-         (worker.kill_reason == KillReason::damaged || worker.link.is_damaged() || !worker.run_state() ||
-          (WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS));
+  return worker.is_sandboxed() && (worker.kill_reason == KillReason::damaged || worker.link.is_damaged() ||
+                                   !worker.run_state() || has_met_filter(worker, status));
 }
 
 std::exception_ptr crash_error(const Slice& lost, const WorkerProcess& worker, int status,
                                std::string_view error_output) noexcept {
   const auto message = [&] {
     const bool is_intact = worker.run_state().has_value() && !worker.link.is_damaged();
-    std::string text = task_of(lost).description() + " crashed: worker process " +
-                       std::to_string(worker.pid) + ' ' +
-                       describe_death(status, is_intact ? worker.kill_reason : KillReason::cancelled);
-    if (!is_intact) text += ", after a task had overwritten the pool's shared memory";
-    if (is_intact) text += memory_limit_hint(worker, status);
-    return text + particulars(lost, error_output);
+    const std::string fate = is_intact ? describe_fate(worker, status)
+                                       : describe_death(status, KillReason::cancelled) +
+                                             ", after a task had overwritten the pool's shared memory";
+    return task_of(lost).description() + " crashed: worker process " + std::to_string(worker.pid) + ' ' +
+           fate + particulars(lost, worker, error_output);
   };
   if (is_violation(worker, status))
     return make_error([&] { return SandboxViolation(message(), report_of(lost, worker, status)); });
@@ -131,7 +137,7 @@ std::exception_ptr timeout_error(const Slice& lost, const WorkerProcess& worker,
                                     ? "was still loading a shared value or its library after " +
                                           describe(load_limit.duration()) + "; start_timeout sets that limit"
                                     : describe_overrun(*lost.job, start);
-    return TaskTimeout(task_of(lost).description() + ' ' + overrun + particulars(lost, error_output),
+    return TaskTimeout(task_of(lost).description() + ' ' + overrun + particulars(lost, worker, error_output),
                        report_of(lost, worker));
   });
 }
@@ -149,7 +155,7 @@ std::exception_ptr stuck_task_error(const Slice& lost, const WorkerProcess& work
   return make_error([&] {
     return Deadlock(task_of(lost).description() + " is deadlocked: worker process " +
                         std::to_string(worker.pid) + ' ' + describe_death(SIGKILL, KillReason::deadlock) +
-                        particulars(lost, error_output),
+                        particulars(lost, worker, error_output),
                     report_of(lost, worker));
   });
 }
@@ -172,9 +178,8 @@ std::exception_ptr loss_error(const WorkerProcess& worker, int status, bool is_c
         is_constructed ? "was killed when a call timed out" : "was killed at the pool's start_timeout";
     const std::string fate = has_timed_out(reason, status)         ? overrun
                              : reason == KillReason::start_timeout ? "did not start in time"
-                             : reason == KillReason::cancelled
-                                 ? "was killed with a call that it was running"
-                                 : describe_death(status, reason) + memory_limit_hint(worker, status);
+                             : reason == KillReason::cancelled ? "was killed with a call that it was running"
+                                                               : describe_fate(worker, status);
     return ActorLost(std::string("the actor is lost: ") +
                      (is_constructed ? "" : "its constructor did not finish, since ") +
                      "its worker process " + std::to_string(worker.pid) + ' ' + fate);
@@ -189,7 +194,7 @@ std::optional<std::string> describe_cut_clean_up(const WorkerProcess& worker, in
     return std::nullopt;
   return std::string(is_in_destructor ? "an actor's destructor" : "a worker's clean-up") +
          " was cut short: process " + std::to_string(worker.pid) + ' ' +
-         (!is_overdue ? describe_death(status, worker.kill_reason) + memory_limit_hint(worker, status)
+         (!is_overdue                                 ? describe_fate(worker, status)
           : is_in_destructor && worker.is_sandboxed() ? "was killed at a sandbox's time limit for that"
           : is_in_destructor                          ? "was killed by shutdown({.kill_running = true})"
                              : "was killed at the time limit for its static destructors and exit handlers");
@@ -201,10 +206,10 @@ std::exception_ptr start_error(const WorkerProcess& worker, int status, bool has
     const bool is_forking = worker.stage == WorkerProcess::Stage::forking;
     const std::string what = has_initializer && !is_forking ? "the pool's initializer failed: "
                                                             : "the pool's workers cannot start: ";
-    if (worker.initializer_failure) return BrokenExecutor(what + *worker.initializer_failure);
+    if (const std::optional<std::string>& failure = worker.initializer_failure)
+      return BrokenExecutor(what + (worker.is_sandboxed() ? escaped(*failure) : *failure));
     if (worker.kill_reason != KillReason::start_timeout) {
-      return BrokenExecutor(what + "before it began any task, a worker " +
-                            describe_death(status, worker.kill_reason) + memory_limit_hint(worker, status));
+      return BrokenExecutor(what + "before it began any task, a worker " + describe_fate(worker, status));
     }
     return BrokenExecutor(what + (is_forking ? hung_fork
                                              : "a worker was not ready within its start_timeout of " +

@@ -25,7 +25,8 @@ bool DeadlockWatch::is_due(WorkerProcess& worker, Clock::time_point now) noexcep
   if (now < watch.next_look) return false;
   const Clock::duration age = now - watch.since;
   watch.next_look = now + std::clamp<Clock::duration>(age, ActiveWorkers::first_look, longest_pause);
-  return age >= youngest_suspect && worker.pid != 0 && worker.deadline == never &&
+  // A sandboxed worker could make a look through /proc as slow as it likes, by its threads and mappings.
+  return !worker.is_sandboxed() && age >= youngest_suspect && worker.pid != 0 && worker.deadline == never &&
          worker.kill_reason == KillReason::none;
 }
 

@@ -96,7 +96,7 @@ class WorkerLink : ParentMailbox {
   using ParentMailbox::ask_to_exit, ParentMailbox::ask_to_retire, ParentMailbox::request_stop,
       ParentMailbox::set_flow, ParentMailbox::output_count, ParentMailbox::wake, ParentMailbox::is_asleep,
       ParentMailbox::has_request, ParentMailbox::run_state, ParentMailbox::mark_killed,
-      ParentMailbox::crash_frames, ParentMailbox::peak_memory_at_crash,
+      ParentMailbox::crash_frames, ParentMailbox::trapped_call, ParentMailbox::peak_memory_at_crash,
       ParentMailbox::was_signalled_from_outside, ParentMailbox::says_deadlocked;
 
   [[nodiscard]] bool is_sandboxed() const noexcept { return sandboxed_ != nullptr; }

@@ -17,6 +17,7 @@ namespace isopool::detail {
 namespace {
 
 constexpr unsigned unwinding_limit_seconds = 2;
+constexpr int trapped_by_seccomp = 1;  // SYS_SECCOMP, which older C libraries lack
 
 constinit CrashTrace* crash_trace = nullptr;
 constinit std::uint32_t crash_trace_epoch = 0;  // a task's own children do not have its pages
@@ -63,12 +64,14 @@ void unblock(int signal) noexcept {
   ::pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
 }
 
-[[noreturn]] void record_and_die(int signal, bool was_sent_from_outside) noexcept {
+[[noreturn]] void record_and_die(int signal, const siginfo_t* origin) noexcept {
   // On a wrecked stack the unwinder may fault or hang. Either way this runs again, and ends with the first
   // signal.
   if (int none = 0;
       first_signal.compare_exchange_strong(none, signal) && os::process_epoch() == crash_trace_epoch) {
-    crash_trace->is_from_outside = was_sent_from_outside ? 1 : 0;
+    crash_trace->is_from_outside = origin != nullptr && is_from_outside(*origin) ? 1 : 0;
+    if (signal == SIGSYS && origin != nullptr && origin->si_code == trapped_by_seccomp)
+      crash_trace->trapped_call = {origin->si_arch, origin->si_syscall};
     crash_trace->peak_memory = os::Usage::of_this_process().peak_memory;
     handle(SIGALRM);
     unblock(SIGALRM);
@@ -79,9 +82,7 @@ void unblock(int signal) noexcept {
   die_of(first_signal.load());
 }
 
-void on_fatal_signal(int signal, siginfo_t* origin, void* /*context*/) {
-  record_and_die(signal, is_from_outside(*origin));
-}
+void on_fatal_signal(int signal, siginfo_t* origin, void* /*context*/) { record_and_die(signal, origin); }
 
 }  // namespace
 
@@ -99,7 +100,7 @@ void die_of(int signal) noexcept {
   ::_exit(EXIT_FAILURE);
 }
 
-void record_stack_and_die() noexcept { record_and_die(SIGKILL, false); }
+void record_stack_and_die() noexcept { record_and_die(SIGKILL, nullptr); }
 
 void set_up_unwinder() noexcept {
   ::_Unwind_Backtrace([](_Unwind_Context*, void*) { return _URC_END_OF_STACK; }, nullptr);
