@@ -23,11 +23,12 @@ function(isopool_add_test name)
                        PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS ${name})
 endfunction()
 
-# isopool_add_spawn_run(name filter)
-# Registers the cases that match a GoogleTest filter a second time, with workers from StartMethod::spawn.
-function(isopool_add_spawn_run name filter)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_PREFIX spawn. TEST_FILTER ${filter}
-                       PROPERTIES TIMEOUT 60 LABELS spawn ENVIRONMENT ISOPOOL_TEST_SPAWN=1)
+# isopool_add_run(name kind filter)
+# Registers the cases that match a GoogleTest filter again, with other workers. The kind is `spawn` or `sandbox`.
+function(isopool_add_run name kind filter)
+  string(TOUPPER ${kind} variable)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_PREFIX ${kind}. TEST_FILTER ${filter}
+                       PROPERTIES TIMEOUT 60 LABELS ${kind} ENVIRONMENT ISOPOOL_TEST_${variable}=1)
 endfunction()
 
 # isopool_compile_quickly(target)

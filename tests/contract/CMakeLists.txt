@@ -56,5 +56,7 @@ endfunction()
 isopool_add_test(contract_tests SOURCES resize_test.cpp shared_memory_test.cpp)
 isopool_add_contract_tests(contract_tests contract/local_executors.hpp)
 # The first type of a suite is the thread pool, except in those for isolating executors.
-isopool_add_spawn_run(contract_tests
-  "*/1.*:Isolation/0.*:RemoteSubclasses/0.*:Isolated*/0.*:Capture/0.*-*.WorkersSeeDataLoadedBeforeThePool:*.InitializerMayCapture")
+set(process_pool_tests "*/1.*:Isolation/0.*:RemoteSubclasses/0.*:Isolated*/0.*:Capture/0.*")
+foreach(kind spawn sandbox)
+  isopool_add_run(contract_tests ${kind} "${process_pool_tests}-*.WorkersSeeDataLoadedBeforeThePool:*.InitializerMayCapture")
+endforeach()

@@ -63,6 +63,7 @@ ISOPOOL_TASK(reverse_in_place);
 CONTRACT_SUITE(ArgumentTypes, Executors);
 
 TYPED_TEST(ArgumentTypes, StandardAndUserTypesCrossInAnyNesting) {
+  SKIP_IN_SANDBOX("a sandbox refuses results that need serialize()");
   TypeParam pool(1);
   const Nested value{
       Wide::top,

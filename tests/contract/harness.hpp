@@ -12,6 +12,7 @@
 #include "contract/tasks.hpp"
 #include "support/checks.hpp"
 #include "support/event_log.hpp"
+#include "support/start_method.hpp"
 
 // Defines Executors and IsolatingExecutors. An executor may have more workers than its constructor was given
 // (MPI's count is per rank), so tests go by max_workers().
@@ -21,6 +22,10 @@
   template <class>                      \
   using name = testing::Test;           \
   TYPED_TEST_SUITE(name, executors, )
+
+// For a test, or the rest of one, that needs what a sandbox refuses.
+#define SKIP_IN_SANDBOX(reason) \
+  if (::isopool::test::is_sandbox_tested()) GTEST_SKIP() << (reason)
 
 namespace isopool::test {
 

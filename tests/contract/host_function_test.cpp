@@ -58,6 +58,7 @@ TYPED_TEST(HostFunctions, ValuesAndExceptionsCrossAsATasksDo) {
 }
 
 TYPED_TEST(HostFunctions, ArraysAndOtherFunctionsCrossInACall) {
+  SKIP_IN_SANDBOX("a sandbox refuses a HostFunction from a worker");
   TypeParam pool(1);
   using Table = SharedArray<const int>;
   using Open = HostFunction<std::pair<Table, Lookup>(const Lookup&)>;
@@ -407,6 +408,7 @@ TYPED_TEST(IsolatedHostFunctions, AWorkerThatWasAsleepLetsGoOfItsHandleAsItExits
 const Lookup global_lookup(square);
 
 TYPED_TEST(IsolatedHostFunctions, AWorkersOwnCopyNeverRuns) {
+  SKIP_IN_SANDBOX("a sandbox refuses a HostFunction from a worker");
   TypeParam pool(1);
   EXPECT_TRUE(
       holds<InvalidStateError>(pool.submit([] { return global_lookup(2); }).exception(), "as an argument"));

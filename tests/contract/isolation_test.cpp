@@ -195,6 +195,7 @@ TYPED_TEST(Isolation, ExceptionWithNoStandardBaseArrivesAsError) {
 }
 
 TYPED_TEST(Isolation, SerializationErrorFailsOnlyItsFuture) {
+  SKIP_IN_SANDBOX("a sandbox refuses results that need serialize()");
   TypeParam pool(1);
   for (const int stage :
        {Fragile::save_argument, Fragile::load_argument, Fragile::save_result, Fragile::load_result}) {
@@ -206,6 +207,7 @@ TYPED_TEST(Isolation, SerializationErrorFailsOnlyItsFuture) {
 }
 
 TYPED_TEST(Isolation, SerializationErrorCostsOneMapItem) {
+  SKIP_IN_SANDBOX("a sandbox refuses results that need serialize()");
   TypeParam pool(1);
   for (const int stage :
        {Fragile::save_argument, Fragile::load_argument, Fragile::save_result, Fragile::load_result}) {

@@ -134,6 +134,7 @@ TYPED_TEST(MapControls, InputIsRightThoughTheRangeReusesItsBuffer) {
 }
 
 TYPED_TEST(MapControls, ResultsAndInputsAreLetGoOncePassed) {
+  SKIP_IN_SANDBOX("a sandbox refuses results that need serialize()");
   auto pool = std::make_unique<TypeParam>(1);
   MapResults<Tracked> results = pool->map(MapOptions{.chunk_size = 20}, track, numbers(20));
   auto outcomes = pool->map_with_input(MapOptions{.chunk_size = 20}, untrack, std::vector<Tracked>(20));

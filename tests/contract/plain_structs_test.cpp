@@ -32,6 +32,7 @@ struct Retitle {
 CONTRACT_SUITE(PlainStructs, Executors);
 
 TYPED_TEST(PlainStructs, AreArgumentsResultsAndTasks) {
+  SKIP_IN_SANDBOX("a sandbox refuses results that need serialize()");
   TypeParam pool(1);
   const Drawing sent{.shapes = {{2, 3}, {4, 5}}, .layer = {}, .margins = {6, 7}, .edits = Counter::create()};
   const Drawing got = pool.submit(Retitle{"plan"}, sent).result();

@@ -106,6 +106,7 @@ TYPED_TEST(Runs, TakesWhatSubmitTakes) {
   EXPECT_EQ(total, 125);
   EXPECT_EQ(pool.run(square, 3), 9);
 
+  SKIP_IN_SANDBOX("a sandbox refuses results that need serialize()");
   Cursor cursor{1, &total};
   pool.run([](Cursor& own) { ++own.position; }, cursor);
   EXPECT_EQ(cursor.position, 2);
@@ -154,6 +155,7 @@ struct DoubleMarker : Marker {
 };
 
 TYPED_TEST(IsolatedRuns, AWritableBaseIsNotSliced) {
+  SKIP_IN_SANDBOX("a sandbox refuses results that need serialize()");
   TypeParam pool(1);
   std::array<DoubleMarker, 1> markers;
   const auto as_base = [](DoubleMarker& marker) -> Marker& { return marker; };

@@ -36,6 +36,7 @@ int loaded_before_the_pool = 0;
 CONTRACT_SUITE(SharedMemory, Executors);
 
 TYPED_TEST(SharedMemory, TasksWriteIntoTheCallersArray) {
+  SKIP_IN_SANDBOX("a sandbox shares no writable array");
   TypeParam pool(2);
   const SharedArray<int> output(2'000);
   pool.map(StoreSquare{output}, numbers(2'000)).wait();
@@ -43,6 +44,7 @@ TYPED_TEST(SharedMemory, TasksWriteIntoTheCallersArray) {
 }
 
 TYPED_TEST(SharedMemory, ReturnedArraySharesTheArgumentsElements) {
+  SKIP_IN_SANDBOX("a sandbox shares no writable array");
   SharedArray<int> original(3);
   TypeParam pool(1);
   SharedArray<int> returned = pool.submit(increment_all, original).result();
@@ -51,6 +53,7 @@ TYPED_TEST(SharedMemory, ReturnedArraySharesTheArgumentsElements) {
 }
 
 TYPED_TEST(SharedMemory, RunningTaskSeesALaterWrite) {
+  SKIP_IN_SANDBOX("a sandbox shares no writable array");
   const auto gate = Gate::create();
   TypeParam pool(1);
   SharedArray<int> values(1);
@@ -62,6 +65,7 @@ TYPED_TEST(SharedMemory, RunningTaskSeesALaterWrite) {
 }
 
 TYPED_TEST(SharedMemory, ArrayMadeInATaskIsWritableByLaterWorkers) {
+  SKIP_IN_SANDBOX("a sandbox shares no writable array");
   TypeParam pool(PoolOptions{.max_workers = 1, .max_tasks_per_worker = 1});
   const SharedArray<int> values = pool.submit([] { return SharedArray<int>(2); }).result();
   for (int round = 0; round < 3; ++round) (void)pool.submit(increment_all, values).result();
@@ -84,6 +88,7 @@ TYPED_TEST(SharedMemory, InitializerMayCapture) {
 TYPED_TEST(SharedMemory, MaxWorkersIsWhatWasAskedFor) { EXPECT_EQ(TypeParam(3).max_workers(), 3); }
 
 TYPED_TEST(SharedMemory, ForEachChangesAnArrayInPlaceAndSoRefusesRetries) {
+  SKIP_IN_SANDBOX("a sandbox shares no writable array");
   TypeParam pool(2);
   const SharedArray<int> array(3);
   const auto write_and_throw = [](int& element) { throw std::runtime_error(std::to_string(element = 5)); };

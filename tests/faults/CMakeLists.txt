@@ -123,7 +123,7 @@ set(not_under_spawn
   WorkerView.MemoryIsAsAtConstructionInReplacementsToo
   WorkerView.UnflushedOutputOfTheHostToAFileAppearsOnce)
 list(JOIN not_under_spawn : filter)
-isopool_add_spawn_run(isopool_faults -${filter})
+isopool_add_run(isopool_faults spawn -${filter})
 
 # Two versions of a library to preload, and of one with tasks, which is built with and without a build ID.
 foreach(version 1 2)
