@@ -166,7 +166,7 @@ void Manager::handle(const ServerEvent& event) noexcept {
 void Manager::send(const ServerCommand& command) noexcept {
   const Scheduler::Unlock unlock(scheduler_);
   // A lost kill would leave its task running, so this waits until the kernel has memory for it.
-  while (os::send(session_.socket(), command, os::Blocking::yes) == os::Transfer::failed) {
+  while (session_.send(command, os::Blocking::yes) == os::Transfer::failed) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
 }

@@ -47,7 +47,7 @@ ServerSession::ServerSession(const PoolOptions& options, int workers, const Proc
   spec_.max_tasks = options.max_tasks_per_worker.value_or(std::numeric_limits<std::size_t>::max());
   spec_.memory_limit = options.memory_limit.value_or(0);
   spec_.stack_size = options.stack_size.value_or(os::default_stack_size());
-  spec_.rank = rank;
+  if (rank) spec_.rank = *rank;
   spec_.is_sandboxed = options.sandbox.has_value();
   if (spec_.is_sandboxed) windows_ = std::make_shared<WindowSet>();
   spec_.idle_timeout = options.idle_timeout;
@@ -74,10 +74,22 @@ ServerSession::ServerSession(const PoolOptions& options, int workers, const Proc
   socket_ = server_->open_session(spec_, settings, wakeup_.writer, workers_end);
 }
 
+os::Transfer ServerSession::send(const ServerCommand& command, os::Blocking blocking,
+                                 std::span<const int> descriptors) const noexcept {
+  // Its padding holds stray bytes of the program, and a worker is a copy of the server that receives it.
+  ServerCommand clean;
+  std::ranges::fill(std::as_writable_bytes(std::span(&clean, 1)), std::byte{});
+  clean.kind = command.kind;
+  clean.worker.index = command.worker.index;
+  clean.worker.serial = command.worker.serial;
+  clean.worker.is_spare = command.worker.is_spare;
+  clean.samples_memory = command.samples_memory;
+  return os::send(socket_, clean, blocking, descriptors);
+}
+
 void ServerSession::start_worker(WorkerId id, std::vector<int> descriptors) const {
   for (const os::Descriptor& kept : kept_) descriptors.push_back(kept.get());
-  const os::Transfer transfer =
-      os::send(socket_, ServerCommand{ServerCommand::Kind::start, id}, os::Blocking::no, descriptors);
+  const os::Transfer transfer = send({ServerCommand::Kind::start, id}, os::Blocking::no, descriptors);
   if (transfer == os::Transfer::failed || transfer == os::Transfer::would_block) {
     throw os::system_error("write to its fork server's socket");
   }

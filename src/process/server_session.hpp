@@ -38,6 +38,8 @@ class ServerSession {
   [[nodiscard]] const std::shared_ptr<WindowSet>& windows() const noexcept { return windows_; }
   [[nodiscard]] const LentList& initializer_loans() const noexcept { return initializer_loans_; }
 
+  [[nodiscard]] os::Transfer send(const ServerCommand& command, os::Blocking blocking,
+                                  std::span<const int> descriptors = {}) const noexcept;
   /// The descriptors are by StartDescriptor, without the kept ones. Throws std::system_error. A dead server
   /// shows on the next read instead.
   void start_worker(WorkerId id, std::vector<int> descriptors) const;
@@ -47,7 +49,7 @@ class ServerSession {
   void encode_initializer();
 
   Initializer initializer_;
-  WorkerSpec spec_;
+  WorkerSpec spec_ = WorkerSpec();  // this zeroes its padding too, which workers get to see
   std::shared_ptr<ServerProcess> server_;
   std::vector<os::Descriptor> kept_;  // copies, so that the host may close its own
   Payload initializer_payload_;

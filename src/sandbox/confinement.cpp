@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <climits>
 #include <utility>
 
 #include "os/error.hpp"
@@ -30,9 +31,15 @@ void require_one_thread() {
   if (os::has_other_threads()) throw os::system_error("confine a worker that has threads", EBUSY);
 }
 
-void close_all_but(const std::vector<int>& kept) {
-  for (const int number : os::open_descriptors()) {
-    if (number > STDERR_FILENO && std::ranges::count(kept, number) == 0) ::close(number);
+/// Every kernel that has Landlock has this call, which is far faster than a listing of /proc/self/fd.
+void close_all_but(std::vector<int> kept) {
+  constexpr long close_range_call = 436;
+  std::ranges::sort(kept);
+  kept.push_back(INT_MAX);
+  for (int last_kept = STDERR_FILENO; const int next_kept : kept) {
+    if (next_kept - 1 > last_kept && ::syscall(close_range_call, last_kept + 1, next_kept - 1, 0) != 0)
+      throw os::system_error("close its other descriptors");
+    last_kept = std::max(last_kept, next_kept);
   }
 }
 
@@ -53,10 +60,15 @@ Confinement Confinement::prepare(const Sandbox& sandbox) {
   return {compile_filter(sandbox.explain), make_ruleset(sandbox)};
 }
 
+void Confinement::set_up_server() noexcept {
+  limit_malloc_arenas();
+  static_cast<void>(os::has_other_threads());  // the first call looks for a symbol
+}
+
 void Confinement::enter(std::vector<int> kept, std::size_t memory_limit) {
   require_one_thread();
   kept.push_back(ruleset.get());
-  close_all_but(kept);
+  close_all_but(std::move(kept));
   take_own_write_end(STDOUT_FILENO);
   take_own_write_end(STDERR_FILENO);
   os::hold_own_memory_files();

@@ -15,6 +15,9 @@ struct Confinement {
   /// Throws SandboxUnavailable, or std::system_error for a path that cannot be opened.
   [[nodiscard]] static Confinement prepare(const Sandbox& sandbox);
 
+  /// Does once, in the fork server, what its workers can inherit.
+  static void set_up_server() noexcept;
+
   /// Confines this process for good, which must have one thread. It keeps its standard streams and the `kept`
   /// descriptors. After an exception the process must run no task.
   void enter(std::vector<int> kept, std::size_t memory_limit);

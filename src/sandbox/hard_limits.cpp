@@ -34,16 +34,16 @@ void lower_limit(decltype(RLIMIT_AS) resource, rlim_t most) {
 
 }  // namespace
 
+void limit_malloc_arenas() noexcept { ::mallopt(M_ARENA_MAX, most_arenas); }
+
 void set_hard_limits(std::size_t memory_limit) {
   const rlim_t allowance = std::min<rlim_t>(memory_limit, RLIM_INFINITY / 4);  // so that no sum overflows
   const os::OwnMemory used = os::own_memory();
   lower_limit(RLIMIT_DATA, used.data + allowance + room_to_report);
   // RLIMIT_DATA misses shared mappings, stacks, and pages that are made read-only once they are filled. The
   // second allowance is for the window. A sanitizer needs addresses of its own for all of that.
-  if (&__asan_init == nullptr && &__tsan_init == nullptr) {
-    ::mallopt(M_ARENA_MAX, most_arenas);
+  if (&__asan_init == nullptr && &__tsan_init == nullptr)
     lower_limit(RLIMIT_AS, used.addresses + 2 * allowance + spare_addresses);
-  }
   lower_limit(RLIMIT_NOFILE, most_open_descriptors);
   lower_limit(RLIMIT_SIGPENDING, most_queued_signals);
   lower_limit(RLIMIT_CORE, 0);

@@ -14,6 +14,7 @@
 #include "os/proc.hpp"
 #include "os/signals.hpp"
 #include "os/socket.hpp"
+#include "sandbox/confinement.hpp"
 #include "worker/crash_handler.hpp"
 #include "worker/inherited_files.hpp"
 #include "worker/server.hpp"
@@ -49,6 +50,7 @@ void prepare_for_sandbox(std::span<const int, 3> streams) {
     if (os::is_stand_in(descriptor) || std::ranges::count(streams, descriptor) != 0) ::close(descriptor);
   }
   os::unshare_writable_mappings();
+  Confinement::set_up_server();
 }
 
 void serve_spawned(int socket) {
