@@ -72,6 +72,13 @@ std::string preload_list(const os::ModuleList& loaded, int preload_file, std::st
   return list;
 }
 
+/// A sandbox's server gets these besides its own entries. Its workers' environment lacks them.
+bool is_needed_to_load(std::string_view entry) noexcept {
+  constexpr std::array<std::string_view, 5> needed{"LD_LIBRARY_PATH", "ASAN_OPTIONS", "LSAN_OPTIONS",
+                                                   "TSAN_OPTIONS", "UBSAN_OPTIONS"};
+  return std::ranges::count(needed, entry.substr(0, entry.find('='))) != 0;
+}
+
 std::vector<std::string> environment_for(const os::ModuleList& loaded, int socket, int preload_file,
                                          const ServerSurroundings* sandbox) {
   const os::Module& own = *loaded.find(&spawn_entry);
@@ -91,7 +98,7 @@ std::vector<std::string> environment_for(const os::ModuleList& loaded, int socke
   for (const std::string& entry : os::first_environment()) {
     if (entry.starts_with(preload_prefix)) {
       preloads = entry.substr(preload_prefix.size());
-    } else if (entry.starts_with(sandbox != nullptr ? "LD_LIBRARY_PATH=" : os::loader_prefix)) {
+    } else if (sandbox != nullptr ? is_needed_to_load(entry) : entry.starts_with(os::loader_prefix)) {
       environment.push_back(entry);
     }
   }
