@@ -1,10 +1,26 @@
 #include "mpi/command_writer.hpp"
 
+#include <algorithm>
+#include <vector>
+
 #include "codec/code_id.hpp"
 #include "isopool/detail/schedule/wire_job.hpp"
 #include "schedule/chunk_sizer.hpp"
 
 namespace isopool::detail::mpi {
+namespace {
+
+/// Returns where the task and those arguments name an attachment, as offsets in their excerpt.
+std::vector<std::uint64_t> mentions_in_excerpt(const Attachment& attached, std::size_t task_size,
+                                               std::size_t begin, std::size_t end) {
+  const auto from = [&](std::size_t offset) { return std::ranges::lower_bound(attached.mentions, offset); };
+  const std::size_t shift = begin - Message::start_in_excerpt(task_size, begin, end);
+  std::vector<std::uint64_t> mentions(attached.mentions.begin(), from(task_size));
+  for (const std::uint64_t offset : std::span(from(begin), from(end))) mentions.push_back(offset - shift);
+  return mentions;
+}
+
+}  // namespace
 
 void CommandWriter::add_open(command::Open open, const TaskEntry* initializer, const Payload& payload,
                              const Payload& settings) {
@@ -32,16 +48,20 @@ void CommandWriter::add_run(SliceId id, const Slice& slice, const ClockOffset& c
                    .items = slice.count,
                    .arrays = static_cast<std::uint32_t>(arrays.size()),
                    .chunk_size = chunk_sizer_of(job) != nullptr ? chunk_sizer_of(job)->size() : 0,
+                   .map = chunk_sizer_of(job) != nullptr ? chunk_sizer_of(job)->serial() : 0,
                    .adapts = adapts(job),
                    .lane = job.extras && job.extras->lane ? job.extras->lane->serial : 0,
                    .sets_up_lane = job.extras && job.extras->sets_up_lane,
                    .counter = counter,
                    .stream = flow});
-  for (const auto& [extent, writable, mentions] : arrays)
-    extent->use == Use::host_function ? message_.put_function(extent)
-                                      : message_.put(arrays_.find(extent)->second);
+  for (const Attachment& array : arrays) {
+    array.extent->use == Use::host_function ? message_.put_function(array.extent)
+                                            : message_.put(arrays_.find(array.extent)->second);
+    if (is_sandboxed_) message_.put_offsets(mentions_in_excerpt(array, job.task_size, begin, end));
+  }
 
-  const std::size_t new_begin = message_.put_excerpt(job.payload, job.task_size, begin, end);
+  message_.put_excerpt(job.payload, job.task_size, begin, end);
+  const std::size_t new_begin = Message::start_in_excerpt(job.task_size, begin, end);
   if (counter) return message_.put(new_begin);
   for (ItemIndex item = slice.first; item != slice.end(); ++item)
     message_.put(job.arguments_of(item, 1).begin - begin + new_begin);

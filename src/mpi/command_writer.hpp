@@ -17,7 +17,8 @@ namespace isopool::detail::mpi {
 /// been sent.
 class CommandWriter {
  public:
-  explicit CommandWriter(PoolId pool) : message_{pool, Message::Purpose::first_commands} {}
+  CommandWriter(PoolId pool, bool is_sandboxed)
+      : message_{pool, Message::Purpose::first_commands}, is_sandboxed_(is_sandboxed) {}
 
   void add(const Command& command) { message_.put(command); }
   /// The initializer may be null.
@@ -49,6 +50,7 @@ class CommandWriter {
   void define(const std::shared_ptr<Extent>& array);
 
   Message message_;
+  bool is_sandboxed_;
   std::unordered_set<TaskId> tasks_;
   std::map<std::weak_ptr<Extent>, ArrayId, std::owner_less<>> arrays_;
   ArrayId next_array_ = 0;

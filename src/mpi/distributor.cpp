@@ -10,7 +10,7 @@
 namespace isopool::detail::mpi {
 
 Distributor::Distributor(Scheduler& scheduler, PoolId pool, std::size_t ranks) : scheduler_(scheduler) {
-  while (ranks_.size() != ranks) ranks_.push_back({CommandWriter(pool)});
+  while (ranks_.size() != ranks) ranks_.push_back({CommandWriter(pool, scheduler.is_sandboxed())});
 }
 
 /// One slice to each rank in turn, so that tasks start nearly in order.

@@ -38,10 +38,13 @@ void HostRelay::report_released(Message& reports) {
   });
 }
 
-void HostRelay::report_call(OutcomeQueue::Entry& entry, Message& reports) {
+void HostRelay::report_call(OutcomeQueue::Entry& entry, std::size_t result_limit, Message& reports) {
   EncodedHostCall& call = *entry.host_call;
-  reports.put(Report(report::CalledHost{++next_call_, entry.host_function->original_name(), call.kind,
-                                        entry.outcome.slice, call.slice.first, call.slice.count}));
+  const bool is_too_large = exceeds(call.arguments, result_limit);
+  if (is_too_large) call.arguments.clear();
+  reports.put(
+      Report(report::CalledHost{++next_call_, entry.host_function->original_name(), call.kind,
+                                entry.outcome.slice, call.slice.first, call.slice.count, is_too_large}));
   reports.put_payload(std::exchange(call.arguments, {}));
   if (call.kind != HostCall::Kind::post) unanswered_.emplace(next_call_, std::move(entry.host_call));
 }

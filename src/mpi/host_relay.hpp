@@ -20,7 +20,7 @@ class HostRelay {
   void report_released(Message& reports);
 
   /// Writes an entry of the queue that holds a call.
-  void report_call(OutcomeQueue::Entry& entry, Message& reports);
+  void report_call(OutcomeQueue::Entry& entry, std::size_t result_limit, Message& reports);
   void reply(const command::Reply& reply, Payload payload, Scheduler& pool);
 
  private:

@@ -12,19 +12,23 @@ void Message::put_string(std::string_view string) {
   put_bytes(std::as_bytes(std::span(string)));
 }
 
+void Message::put_offsets(std::span<const std::uint64_t> offsets) {
+  put(offsets.size());
+  put_bytes(std::as_bytes(offsets));
+}
+
 void Message::put_array(std::shared_ptr<Extent> array) {
   const std::size_t size = array->region.size;
   blocks.push_back({std::move(array), size});
 }
 
-std::size_t Message::put_excerpt(const Payload& payload, std::size_t head, std::size_t begin,
-                                 std::size_t end) {
+void Message::put_excerpt(const Payload& payload, std::size_t head, std::size_t begin, std::size_t end) {
   const std::size_t size = head + (end - begin);
   put(size);
   if (size > inline_limit) {
     // What lies between the two parts comes along. A map ends a batch before that can be much.
     blocks.push_back({payload.share_extent(), end});
-    return begin;
+    return;
   }
   const auto put_range = [&](std::size_t from, std::size_t count) {
     if (payload.extent() == nullptr) return put_bytes(payload.bytes().subspan(from, count));
@@ -33,7 +37,6 @@ std::size_t Message::put_excerpt(const Payload& payload, std::size_t head, std::
   };
   put_range(0, head);
   put_range(begin, end - begin);
-  return head;
 }
 
 void Message::fill_gaps() {
@@ -61,6 +64,12 @@ std::string MessageReader::get_string() {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
+std::vector<std::uint64_t> MessageReader::get_offsets() {
+  std::vector<std::uint64_t> offsets(get<std::size_t>());
+  text_.read(offsets.data(), std::span(offsets).size_bytes());
+  return offsets;
+}
+
 Payload MessageReader::get_excerpt(std::vector<Attachment> arrays) {
   if (const auto size = get<std::size_t>(); size <= inline_limit)
     return {text_.take(size), std::move(arrays)};
@@ -70,8 +79,10 @@ Payload MessageReader::get_excerpt(std::vector<Attachment> arrays) {
 
 Payload MessageReader::get_payload() {
   std::vector<Attachment> arrays(get<std::uint32_t>());
-  for (Attachment& array : arrays)
+  for (Attachment& array : arrays) {
     array.extent = get<Use>() == Use::host_function ? find_function_(get<std::uint64_t>()) : get_array();
+    array.mentions = {0};  // such a payload is lent whole, so any offset in it will do
+  }
   return get_excerpt(std::move(arrays));
 }
 

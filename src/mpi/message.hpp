@@ -39,10 +39,15 @@ struct Message {
   }
   void put_bytes(Bytes bytes) { text.insert(text.end(), bytes.begin(), bytes.end()); }
   void put_string(std::string_view string);
+  void put_offsets(std::span<const std::uint64_t> offsets);
   void put_array(std::shared_ptr<Extent> array);
-  /// Its bytes, without its arrays: the first `head` of them, then the range from `begin` to `end`. Returns
-  /// where that range will begin in the reader's copy.
-  std::size_t put_excerpt(const Payload& payload, std::size_t head, std::size_t begin, std::size_t end);
+  /// Its bytes, without its arrays: the first `head` of them, then the range from `begin` to `end`.
+  void put_excerpt(const Payload& payload, std::size_t head, std::size_t begin, std::size_t end);
+  /// Returns where that range will begin in the reader's copy.
+  [[nodiscard]] static std::size_t start_in_excerpt(std::size_t head, std::size_t begin,
+                                                    std::size_t end) noexcept {
+    return head + (end - begin) > inline_limit ? begin : head;
+  }
   /// Its name on rank 0.
   void put_function(std::shared_ptr<Extent> function);
   /// All its bytes, a copy of each of its arrays, and the name of each of its host functions.
@@ -83,6 +88,7 @@ class MessageReader {
     return text_.read<T>();
   }
   [[nodiscard]] std::string get_string();
+  [[nodiscard]] std::vector<std::uint64_t> get_offsets();
   [[nodiscard]] std::shared_ptr<Extent> get_array() { return next_block().extent; }
   [[nodiscard]] Payload get_excerpt(std::vector<Attachment> arrays);
   [[nodiscard]] Payload get_payload();

@@ -8,8 +8,10 @@
 
 #include "codec/code_id.hpp"
 #include "heap/descriptor_extent.hpp"
+#include "isopool/detail/codec/budget.hpp"
 #include "isopool/errors.hpp"
 #include "mpi/node.hpp"
+#include "mpi/sandbox_codec.hpp"
 
 namespace isopool::detail::mpi {
 namespace {
@@ -51,18 +53,23 @@ class MpiPool::RankHostCall final : public EncodedHostCall {
       : EncodedHostCall(called.kind, caller, std::move(encoded)),
         pool_(pool),
         rank_(rank),
-        id_(called.call) {}
+        id_(called.call),
+        is_too_large_(called.is_too_large) {}
 
   void answer() noexcept ISOPOOL_LOCKED override {
     pool_.tell_ranks([&]() ISOPOOL_LOCKED { pool_.distributor_.commands_for(rank_).add_reply(id_, *this); });
   }
 
  private:
+  void check_arguments() const override {
+    if (is_too_large_) Budget(result_limit).throw_spent();
+  }
   void check_reply(const Payload& value) const override { refuse_local_attachments(value); }
 
   MpiPool& pool_;
   std::size_t rank_;
   HostCallId id_;
+  bool is_too_large_;
 };
 
 std::shared_ptr<MpiPool> MpiPool::create(const std::shared_ptr<Node>& node, const PoolOptions& options) {
@@ -96,7 +103,8 @@ MpiPool::MpiPool(std::shared_ptr<Node> node, const PoolOptions& options, int wor
     : id(pools_made++),
       node_(std::move(node)),
       ranks_(static_cast<std::size_t>(node_->rank_table().size())),
-      spawns_(options.start_method == StartMethod::spawn && options.fork_server == nullptr),
+      spawns_(options.sandbox ||
+              (options.start_method == StartMethod::spawn && options.fork_server == nullptr)),
       scheduler_(*this, workers, options),
       distributor_(scheduler_, id, ranks_) {}
 
@@ -115,6 +123,7 @@ void MpiPool::write_open_commands(const PoolOptions& options, const std::vector<
     settings.environment.clear();  // each rank keeps its own
     settings.save(writer);
   }
+  save_sandbox(writer, options.sandbox);
   const Payload settings = writer.finish();
 
   command::Open open{.max_tasks_per_worker = options.max_tasks_per_worker.value_or(0),

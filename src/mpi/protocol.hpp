@@ -30,7 +30,7 @@ using HostCallId = std::uint64_t;
 namespace command {
 
 /// Then: the initializer's payload, and a payload of rank 0's ProcessSettings as it joined and as they are
-/// now.
+/// now, followed by the optional Sandbox.
 struct Open {
   int workers = 0;
   int first_worker_index = 0;
@@ -59,8 +59,8 @@ struct FreeArray {
   ArrayId array = 0;
 };
 
-/// Then: an ArrayId or a FunctionId for each attachment, an excerpt of the job's payload, and each item's
-/// offset in that.
+/// Then: an ArrayId or a FunctionId for each attachment, with its mentions if the pool is sandboxed; an
+/// excerpt of the job's payload; and each item's offset in that.
 struct Run {
   SliceId slice = 0;
   TaskId task = 0;
@@ -71,6 +71,7 @@ struct Run {
   ItemIndex items = 0;
   std::uint32_t arrays = 0;
   ItemIndex chunk_size = 0;  // of the map's ChunkSizer; zero for a single call
+  std::uint64_t map = 0;     // the serial of that
   bool adapts = false;
   LaneId lane = 0;
   bool sets_up_lane = false;
@@ -189,8 +190,9 @@ struct CalledHost {
   FunctionId function = 0;
   HostCall::Kind kind{};
   SliceId slice = 0;
-  ItemIndex item = 0;   // counted from the start of that
-  ItemIndex items = 0;  // with those that wait behind it in the same worker
+  ItemIndex item = 0;         // counted from the start of that
+  ItemIndex items = 0;        // with those that wait behind it in the same worker
+  bool is_too_large = false;  // for the sandbox, so its payload is left empty
 };
 
 /// Nothing on the rank holds that function any more. Another command that names it may be on its way, so this

@@ -9,7 +9,7 @@
 #include "future/describe.hpp"
 #include "isopool/errors.hpp"
 #include "mpi/rank_initializer.hpp"
-#include "os/error.hpp"
+#include "mpi/sandbox_codec.hpp"
 #include "os/thread.hpp"
 
 namespace isopool::detail::mpi {
@@ -17,14 +17,21 @@ namespace isopool::detail::mpi {
 namespace {
 
 /// Hosts may differ in users and limits, so another rank follows only what the program has changed.
-ProcessSettings settings_for_workers(const Payload& of_rank_0, int rank) {
-  Reader reader(of_rank_0.bytes());
+ProcessSettings settings_for_workers(Reader& reader, int rank) {
   const ProcessSettings before = ProcessSettings::load(reader);
   const ProcessSettings after = ProcessSettings::load(reader);
   ProcessSettings own = ProcessSettings::capture();
   own.follow_changes(before, after);
   if (rank == 0) own.signals = after.signals;  // this thread is the library's, and blocks them all
   return own;
+}
+
+/// Keeps the words of the error, since those name the path that a sandbox lacks.
+std::system_error with_location(const std::system_error& error, const std::string& location) {
+  std::string action = error.what();
+  if (const std::string cause = ": " + error.code().message(); action.ends_with(cause))
+    action.resize(action.size() - cause.size());
+  return {error.code(), action + ", on " + location};
 }
 
 }  // namespace
@@ -54,27 +61,26 @@ void RankPool::handle(const command::Open& open, MessageReader& reader) {
   first_worker_index_ = open.first_worker_index;
   std::exception_ptr failure;
   try {
-    const std::shared_ptr<ServerProcess> server =
-        open.spawns ? std::make_shared<ServerProcess>(StartMethod::spawn, open.start_timeout)
-                    : ForkServerAccess::process_of(fork_server_);
-    ForkServer handle = ForkServerAccess::handle_for(server);
-    code_ = server->code();
+    if (!open.spawns) code_ = ForkServerAccess::process_of(fork_server_)->code();
     Writer task;
     if (open.initializer != 0) TaskIdentity::of(*entry_of(open.initializer)).save(task);
     const RankInitializer initializer{
         open.first_worker_index, {task.bytes().begin(), task.bytes().end()}, payload};
-    const ProcessSettings settings = settings_for_workers(encoded_settings, rank_table_.own_rank());
+    Reader of_rank_0(encoded_settings.bytes());
+    const ProcessSettings settings = settings_for_workers(of_rank_0, rank_table_.own_rank());
     const PoolOptions options{.max_workers = open.workers,
                               .initializer = initializer,
                               .max_tasks_per_worker = limit(open.max_tasks_per_worker),
                               .memory_limit = limit(open.memory_limit),
-                              .fork_server = &handle,
+                              .fork_server = open.spawns ? nullptr : &fork_server_,
                               .start_timeout = open.start_timeout,
                               .stack_size = limit(open.stack_size),
+                              .start_method = open.spawns ? StartMethod::spawn : StartMethod::fork,
                               .idle_timeout = open.idle_timeout,
                               .threads_per_worker = open.threads_per_worker != 0
                                                         ? std::optional(open.threads_per_worker)
-                                                        : std::nullopt};
+                                                        : std::nullopt,
+                              .sandbox = load_sandbox(of_rank_0)};
     std::shared_ptr<ProcessPool> pool = ProcessPool::create(options);
     pool->start(options, settings, RankPlace{rank_table_.own_rank(), rank_table_.size(), open.cpus},
                 /*may_be_static=*/!open.spawns);
@@ -82,8 +88,9 @@ void RankPool::handle(const command::Open& open, MessageReader& reader) {
     pool_->insist_on_workers();
     report_condition();
   } catch (const std::system_error& error) {
-    failure = std::make_exception_ptr(
-        os::system_error("start workers on " + outcomes_.location, error.code().value()));
+    failure = std::make_exception_ptr(with_location(error, outcomes_.location));
+  } catch (const SandboxUnavailable& error) {
+    failure = std::make_exception_ptr(SandboxUnavailable(error.what() + (", on " + outcomes_.location)));
   } catch (...) {
     failure = std::current_exception();
   }
@@ -100,7 +107,7 @@ void RankPool::handle(const command::DefineTask& definition, MessageReader& read
 
 const TaskEntry* RankPool::entry_of(TaskId task) const {
   const KnownTask& known = tasks_.at(task);
-  if (known.entry != nullptr && code_->reference_to(*known.entry)) return known.entry;
+  if (known.entry != nullptr && (!code_ || code_->reference_to(*known.entry))) return known.entry;
   throw UnregisteredTask("task " + known.name + " is in a library that the workers of " + outcomes_.location +
                          " do not have; load the same build of it, from the same path, on every rank before "
                          "the first pool");
@@ -116,12 +123,13 @@ void RankPool::handle(const command::FreeArray& release, MessageReader& /*reader
 }
 
 void RankPool::handle(const command::Run& run, MessageReader& reader) {
-  RelayJob& job = *(jobs_[run.slice] = RelayJob::create(run, outcomes_));
+  RelayJob& job = *(jobs_[run.slice] = RelayJob::create(run, outcomes_, pool_->scheduler().result_limit()));
   std::vector<Attachment> arrays(run.arrays);
   for (Attachment& array : arrays) {
     const auto id = reader.get<ArrayId>();
     array.extent =
         id >= first_host_function_name ? host_relay_.note_mention(id) : arrays_.at(id).extent.lock();
+    if (pool_->scheduler().is_sandboxed()) array.mentions = reader.get_offsets();
   }
   job.payload = reader.get_excerpt(std::move(arrays));
   for (std::size_t& offset : job.offsets) offset = reader.get<std::size_t>();
@@ -214,7 +222,7 @@ bool RankPool::advance(Transport& transport) {
 
   for (OutcomeQueue::Entry& entry : outcomes) {
     if (entry.host_call) {
-      host_relay_.report_call(entry, reports_);
+      host_relay_.report_call(entry, pool_->scheduler().result_limit(), reports_);
     } else if (const auto job = jobs_.find(entry.outcome.slice);
                job->second->report(entry, first_worker_index_, reports_)) {
       jobs_.erase(job);

@@ -65,8 +65,8 @@ class RankPool {
   EventCount& wakeup_;
   OutcomeQueue outcomes_;
   HostRelay host_relay_{outcomes_};
-  std::shared_ptr<const ServerCode> code_;
-  std::shared_ptr<ProcessPool> pool_;  // null if it could not be made
+  std::shared_ptr<const ServerCode> code_;  // null for a spawned server, which loads what it lacks
+  std::shared_ptr<ProcessPool> pool_;       // null if it could not be made
 
   std::unordered_map<TaskId, KnownTask> tasks_;
   std::unordered_map<ArrayId, KnownArray> arrays_;

@@ -5,6 +5,7 @@
 
 #include "codec/exception_codec.hpp"
 #include "future/job_extras.hpp"
+#include "isopool/detail/codec/budget.hpp"
 #include "isopool/errors.hpp"
 
 namespace isopool::detail::mpi {
@@ -18,6 +19,9 @@ struct EncodedException {
 Payload copy_rest(const Reader& reader) {
   const Bytes bytes = reader.rest();
   std::vector<Attachment> arrays(reader.attachments().begin(), reader.attachments().end());
+  if (reader.is_sandboxed()) {
+    for (const Attachment& array : arrays) reader.budget->charge(array.extent->region.size, 1);
+  }
   if (bytes.size() <= inline_limit) return {bytes, std::move(arrays)};
   std::shared_ptr<Extent> extent = Heap::current()->allocate(bytes.size(), Use::scratch);
   std::ranges::copy(bytes, extent->map(true));
@@ -47,9 +51,17 @@ Payload encode_failure(const std::exception_ptr& error, const std::string& locat
 /// Passes a stream's values on, in order with its outcome.
 class RelaySink final : public StreamSink {
  public:
-  RelaySink(SliceId slice, OutcomeQueue& outcomes) noexcept : slice_(slice), outcomes_(outcomes) {}
+  RelaySink(SliceId slice, OutcomeQueue& outcomes, std::size_t result_limit) noexcept
+      : slice_(slice), outcomes_(outcomes), result_limit_(result_limit) {}
 
-  void add(Payload value) noexcept override { outcomes_.add({{slice_}, std::move(value), true}); }
+  void add(Payload value) noexcept override {
+    try {
+      if (exceeds(value, result_limit_)) Budget(result_limit_).throw_spent();
+      outcomes_.add({{slice_}, std::move(value), true});
+    } catch (...) {
+      fail(serialization_failure("load an emitted value"));
+    }
+  }
   void fail(const std::exception_ptr& error) noexcept override { outcomes_.add({{slice_}, {}, true, error}); }
   void note_full(const StreamFlow& emitted) noexcept override {
     outcomes_.add({{slice_}, {}, true, {}, emitted});
@@ -60,9 +72,17 @@ class RelaySink final : public StreamSink {
  private:
   SliceId slice_;
   OutcomeQueue& outcomes_;
+  std::size_t result_limit_;
 };
 
 }  // namespace
+
+bool exceeds(const Payload& payload, std::size_t result_limit) noexcept {
+  if (result_limit == 0) return false;
+  std::size_t array_bytes = 0;
+  for (const Attachment& array : payload.attachments()) array_bytes += array.extent->region.size;
+  return std::max(payload.size(), array_bytes) > result_limit;
+}
 
 Payload encode_exception(const std::exception_ptr& error) {
   Writer writer;
@@ -91,13 +111,14 @@ std::vector<OutcomeQueue::Entry> OutcomeQueue::take() {
   return std::exchange(entries_, {});
 }
 
-std::shared_ptr<RelayJob> RelayJob::create(const command::Run& run, OutcomeQueue& outcomes) {
-  auto job = std::make_shared<RelayJob>(run, outcomes);
+std::shared_ptr<RelayJob> RelayJob::create(const command::Run& run, OutcomeQueue& outcomes,
+                                           std::size_t result_limit) {
+  auto job = std::make_shared<RelayJob>(run, outcomes, result_limit);
   job->self_ = job;
   return job;
 }
 
-RelayJob::RelayJob(const command::Run& run, OutcomeQueue& outcomes)
+RelayJob::RelayJob(const command::Run& run, OutcomeQueue& outcomes, std::size_t result_limit)
     : offsets(run.counter ? 1 : run.items),
       slice_(run.slice),
       counter_(run.counter),
@@ -105,7 +126,7 @@ RelayJob::RelayJob(const command::Run& run, OutcomeQueue& outcomes)
       results_(run.terms.is_group ? 1 : run.items),
       unreported_(run.items) {
   if (run.chunk_size != 0) {
-    extras_for(*this).chunk_sizer = &own_chunk_sizer_.emplace(run.chunk_size, run.adapts);
+    extras_for(*this).chunk_sizer = &own_chunk_sizer_.emplace(run.chunk_size, run.adapts, run.map);
     extras->first_index = run.first_index;
   }
   size = run.items;
@@ -114,7 +135,7 @@ RelayJob::RelayJob(const command::Run& run, OutcomeQueue& outcomes)
   has_plain_result = true;
   copies_result_at_once = true;
   if (!run.stream) return;
-  extras_for(*this).stream = std::make_shared<RelaySink>(run.slice, outcomes);
+  extras_for(*this).stream = std::make_shared<RelaySink>(run.slice, outcomes, result_limit);
   extras->flow = *run.stream;
 }
 

@@ -53,8 +53,9 @@ class OutcomeQueue {
 class RelayJob final : public WireJob {
  public:
   /// The job keeps itself alive until it is released.
-  [[nodiscard]] static std::shared_ptr<RelayJob> create(const command::Run& run, OutcomeQueue& outcomes);
-  RelayJob(const command::Run& run, OutcomeQueue& outcomes);
+  [[nodiscard]] static std::shared_ptr<RelayJob> create(const command::Run& run, OutcomeQueue& outcomes,
+                                                        std::size_t result_limit);
+  RelayJob(const command::Run& run, OutcomeQueue& outcomes, std::size_t result_limit);
 
   void load(ItemIndex item, Reader& reader) override;
   std::exception_ptr load_error(Reader& reader) override;
@@ -86,6 +87,10 @@ class RelayJob final : public WireJob {
   std::atomic<bool> has_run_ = false;
   std::shared_ptr<RelayJob> self_;
 };
+
+/// Whether a sandboxed worker has sent more than rank 0 would load. Rank 0 is not to find room for that
+/// first.
+[[nodiscard]] bool exceeds(const Payload& payload, std::size_t result_limit) noexcept;
 
 [[nodiscard]] Payload encode_exception(const std::exception_ptr& error);
 

@@ -29,7 +29,8 @@ class ChunkSizer {
       : size_(static_cast<ItemIndex>(std::min(chunk_size.value_or(1), largest_fixed))),
         adapts_(!chunk_size) {}
   /// This one is for a slice that has been cut already. That stays whole unless it overruns.
-  ChunkSizer(ItemIndex size, bool adapts) noexcept : size_(size), adapts_(adapts), tapers_(false) {}
+  ChunkSizer(ItemIndex size, bool adapts, std::uint64_t map_serial) noexcept
+      : serial_(map_serial), size_(size), adapts_(adapts), tapers_(false) {}
 
   [[nodiscard]] bool adapts() const noexcept { return adapts_; }
   /// Tells its map from all others. It is never zero.

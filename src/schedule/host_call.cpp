@@ -37,6 +37,7 @@ void EncodedHostCall::invoke() {
   using Step = ItemStream::Step;
   Step step = Step::loading;
   try {
+    check_arguments();
     PayloadReader reader(arguments, result_limit);
     if (kind != Kind::call) return function->serve.load()(function->body(), *reader, nullptr, step);
     Writer result;

@@ -78,6 +78,8 @@ class EncodedHostCall : public HostCall {
   EncodedHostCall(Kind own_kind, const Slice& caller, Payload encoded) noexcept
       : HostCall(own_kind, caller, flow_bytes(encoded)), arguments(std::move(encoded)) {}
 
+  /// Throws SerializationError if they were refused on their way.
+  virtual void check_arguments() const {}
   /// Throws SerializationError if that cannot reach the task.
   virtual void check_reply(const Payload& /*value*/) const {}
 

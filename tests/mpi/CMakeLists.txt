@@ -20,6 +20,13 @@ add_mpi_test(contract_under_spawn env ISOPOOL_TEST_SPAWN=1 ${three_ranks} $<TARG
              --gtest_filter=-${own_suites})
 add_mpi_test(across_ranks ${three_ranks} $<TARGET_FILE:mpi_tests> --gtest_filter=${own_suites})
 
+isopool_add_test_program(mpi_sandbox_tests SOURCES sandbox_test.cpp LIBRARIES isopool::mpi)
+isopool_compile_quickly(mpi_sandbox_tests)
+add_mpi_test(sandbox ${three_ranks} $<TARGET_FILE:mpi_sandbox_tests>)
+# These are the suites whose values take a way of their own through a sandboxed rank.
+add_mpi_test(contract_in_a_sandbox env ISOPOOL_TEST_SANDBOX=1 ${three_ranks} $<TARGET_FILE:mpi_tests>
+             --gtest_filter=Submitting/*:Mapping/*:Actors/*:Broadcasts/*:HostFunctions/*:Streams/*:ReadOnlyArrays/*:Reduce/*)
+
 add_executable(mpi_lifecycles lifecycles.cpp)
 target_link_libraries(mpi_lifecycles PRIVATE isopool::mpi)
 set_target_properties(mpi_lifecycles PROPERTIES ENABLE_EXPORTS ON) # for the library that it loads
