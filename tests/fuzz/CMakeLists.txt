@@ -11,6 +11,8 @@ foreach(source IN LISTS fuzzers)
   target_link_libraries(${name} PRIVATE isopool::isopool isopool_test_support isopool_fuzz_main)
   isopool_warnings(${name})
   isopool_compile_quickly(${name})
+  # At -O1, g++ 12 takes the move of a fresh variant for a read of its other alternatives.
+  target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   if(ISOPOOL_FUZZ)
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)
   else()
