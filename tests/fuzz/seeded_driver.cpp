@@ -68,7 +68,7 @@ int main(int argc, char** argv) {
   std::vector<std::string> seeds = isopool::fuzz::seeds();
   seeds.emplace_back();
   std::ranges::for_each(seeds, try_input);
-  std::mt19937_64 random(1);  // NOLINT(cert-msc*): every run is to be the same
+  std::mt19937_64 random(1);  // every run is to be the same
   for (int left = changed_inputs(); left > 0; --left) {
     std::string input = seeds[random() % seeds.size()];
     for (auto changes = 1 + random() % 4; changes != 0; --changes) change(input, random);

@@ -5,7 +5,7 @@
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
 extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
-  const char* const folder = std::getenv("ISOPOOL_FUZZ_CORPUS");  // NOLINT(*-mt-unsafe): there is one thread
+  const char* const folder = std::getenv("ISOPOOL_FUZZ_CORPUS");
   if (folder == nullptr) return 0;
   int count = 0;
   for (const std::string& seed : isopool::fuzz::seeds())

@@ -60,8 +60,7 @@ TEST_F(SandboxedCalls, TheLimitHoldsForResultsStreamsAndHostCalls) {
   EXPECT_TRUE(holds<SerializationError>(pool.submit([] { return Texts(many); }).exception(), "result_limit"));
 
   Stream<Texts> stream = pool.stream([](const Emitter<Texts>& out) { out.emit(Texts(many)); });
-  EXPECT_TRUE(
-      holds<SerializationError>(stream.next().exception(), "result_limit"));
+  EXPECT_TRUE(holds<SerializationError>(stream.next().exception(), "result_limit"));
 
   const HostFunction<void(Texts)> host([](const Texts& /*texts*/) {});
   const auto call = [](const HostFunction<void(Texts)>& function) { function(Texts(many)); };

@@ -30,7 +30,6 @@ template <class T, class Action, class Skip>
 void for_each_offset([[maybe_unused]] Action action, [[maybe_unused]] Skip skip) {
   // No object is read, so any aligned address will do, as for offsetof.
   constexpr std::uintptr_t origin = alignof(T) << 16;
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
   [[maybe_unused]] const auto addresses = MembersOf<T>::addresses(*reinterpret_cast<const T*>(origin));
   [&]<class... Members>(TypeList<Members...>) {
     [[maybe_unused]] std::size_t index = 0;
