@@ -63,7 +63,7 @@ std::vector<std::string> seeds() {
   text.resize(text_size, '.');
   std::vector<std::string> all;
   for (const int status : {SIGSYS, SIGSEGV, SIGKILL, 0})
-    all.push_back(static_cast<char>(status) + text + bytes);
+    all.emplace_back(1, static_cast<char>(status)).append(text).append(bytes);
   return all;
 }
 
