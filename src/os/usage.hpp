@@ -22,4 +22,14 @@ struct Usage {
 
 [[nodiscard]] std::chrono::nanoseconds thread_cpu_time() noexcept;
 
+/// What all threads of this process but the calling one have done so far.
+struct OtherThreadsUsage {
+  [[nodiscard]] static OtherThreadsUsage now() noexcept;
+  /// Whether none of them has run since then.
+  [[nodiscard]] bool is_idle_since(const OtherThreadsUsage& before) const noexcept;
+
+  long switches = 0;
+  std::chrono::nanoseconds cpu_time{};
+};
+
 }  // namespace isopool::os

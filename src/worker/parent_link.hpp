@@ -66,6 +66,7 @@ class ParentLink {
   }
 
   Answer ask(const Request& request);
+  [[nodiscard]] bool is_sandboxed() const noexcept { return is_sandboxed_; }
 
   /// Ends a worker that can no longer do its job. The parent works out from the run word whether a task is
   /// lost.

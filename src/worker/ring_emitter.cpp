@@ -33,21 +33,26 @@ bool RingEmitter::await_room() {
 
     const Clock::time_point now = Clock::now();
     first_sleep = std::min(first_sleep, now);
-    if (!has_told_parent && now - first_sleep >= emit_patience && is_whole_task_waiting()) {
+    if (!has_told_parent && now - first_sleep >= emit_patience && is_whole_task_waiting(now - first_sleep)) {
       link_.publish(FrameKind::full, ticket_, EmittedSoFar{values_, bytes_});
       link_.wake_parent_for_results();
       has_told_parent = true;
     }
-    const auto pause = std::clamp<Clock::duration>(now - first_sleep, emit_patience, std::chrono::seconds(1));
+    const auto pause = std::clamp<Clock::duration>(now - first_sleep, emit_patience, longest_pause);
     link_.mailbox.await_flow_change(changes, has_told_parent ? never : now + pause);
   }
   return false;
 }
 
 /// While any other thread emits, the task's own may still return, and so end the stream.
-bool RingEmitter::is_whole_task_waiting() noexcept {
+bool RingEmitter::is_whole_task_waiting(Clock::duration waited) noexcept {
   const pid_t self = os::thread_id();
   if (self == ::getpid()) return true;
+  if (link_.is_sandboxed()) {
+    // There is no /proc to tell a wait from a sleep. By now this looks only once a second.
+    const os::OtherThreadsUsage before = std::exchange(others_usage_, os::OtherThreadsUsage::now());
+    return waited > 2 * longest_pause && others_usage_.is_idle_since(before);
+  }
   try {
     const auto before = std::exchange(other_threads_, os::find_stuck_threads(::getpid(), std::array{self}));
     return before && before == other_threads_;

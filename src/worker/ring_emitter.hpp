@@ -8,6 +8,7 @@
 #include "heap/descriptor_extent.hpp"
 #include "isopool/detail/schedule/emit_target.hpp"
 #include "os/stuck_threads.hpp"
+#include "os/usage.hpp"
 #include "worker/parent_link.hpp"
 #include "worker/remote_heap.hpp"
 
@@ -24,8 +25,10 @@ class RingEmitter final : public EmitTarget {
   void close() noexcept;
 
  private:
+  static constexpr std::chrono::seconds longest_pause{1};
+
   [[nodiscard]] bool await_room();
-  [[nodiscard]] bool is_whole_task_waiting() noexcept;
+  [[nodiscard]] bool is_whole_task_waiting(Clock::duration waited) noexcept;
 
   ParentLink& link_;
   RemoteHeap& heap_;
@@ -38,6 +41,7 @@ class RingEmitter final : public EmitTarget {
   std::uint64_t values_ = 0;
   std::uint64_t bytes_ = 0;
   std::optional<os::StuckThreads> other_threads_;  // as last seen
+  os::OtherThreadsUsage others_usage_;             // the same, in a sandbox
   Writer writer_;
   std::vector<Word> record_;
 };

@@ -17,6 +17,7 @@ constexpr TaskOptions capturing{.capture_output = true};
 
 // NOLINTBEGIN(cert-err33-c, cert-env33-c)
 TYPED_TEST(Capture, TakesEveryWayOfPrintingAndChildrenToo) {
+  SKIP_IN_SANDBOX("a sandbox starts no process");
   TypeParam pool(1);
   const auto print = [] {
     std::printf("stdio\n");

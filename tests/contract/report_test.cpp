@@ -169,6 +169,7 @@ TYPED_TEST(IsolatedReports, CostsAreThoseOfOneTaskHoweverItEnds) {
     EXPECT_EQ(large.attempts, 1);
   }
 #ifndef ISOPOOL_TEST_SANITIZED  // A sanitizer holds on to freed memory.
+  SKIP_IN_SANDBOX("a sandbox starts no process");
   for (const Finale finale : {Finale::answer, Finale::crash, Finale::hang}) {
     // The kernel's figures at a death include this task and its child.
     const auto with_child = [](const Counter& done) {
