@@ -48,7 +48,7 @@ bool Backlog::is_tree_next() const noexcept {
 
 inline Slice Backlog::cut(Slice slice, int workers) const noexcept {
   if (slice.count > 1 && !is_group(*slice.job))
-    slice.count = chunk_sizer_of(*slice.job)->cut(slice.count, items_, workers);
+    slice.count = slice.job->extras->chunk_sizer->cut(slice.count, items_, workers);
   return slice;
 }
 
