@@ -75,7 +75,7 @@ def many_cores(figures: Figures) -> str:
 
 def update_mpi_page(rows: Sequence[Row], figures: Figures, machine: str) -> None:
     own = {name: starts for name, starts in figures.items() if name.startswith("mpi_")}
-    parts = (f"Measured on: {machine}.", tables.targets_table(rows, figures), tables.figures_table(own))
+    parts = (f"Measured on: {machine}.", tables.ratios_table(rows, figures), tables.figures_table(own))
     replace_section(ROOT / "docs/mpi.md", "figures", "\n\n".join(parts))
     if rate := Best("mpi_burst_per_s", ["isopool-mpi"]).find(figures):
         lengths = {"10 µs": 1e-5, "100 µs": 1e-4, "1 ms": 1e-3, "10 ms": 1e-2}
@@ -89,7 +89,7 @@ def update(rows: Sequence[Row], figures: Figures, machine: str) -> None:
     replace_section(ROOT / "README.md", "headline", headline(rows, figures))
     for name, content in {
         "machine": f"Measured on: {machine}.",
-        "peers": tables.targets_table(rows, figures),
+        "peers": tables.ratios_table(rows, figures),
         "latency": latency(figures),
         "python": tables.python_table(figures),
         "cores": many_cores(figures),

@@ -100,3 +100,13 @@ def target_line(target: Target, figures: Figures) -> list[str]:
 def targets_table(rows: Sequence[Row], figures: Figures) -> str:
     lines = [target_line(target, figures) for row in rows for target in row.targets]
     return table(["Workload", "isopool", "Compared with", "Ratio", "Target", "Result"], lines)
+
+
+def ratios_table(rows: Sequence[Row], figures: Figures) -> str:
+    """The same for the manual, which shows no targets."""
+
+    def line(target: Target) -> list[str]:
+        label, ours, reference, ratio = target_line(target, figures)[:4]
+        return [label, ours, reference, ratio and f"{ratio} the {'cost' if target.speedup is None else 'speed'}"]
+
+    return table(["Workload", "isopool", "Compared with", "Ratio"], [line(target) for row in rows for target in row.targets])
