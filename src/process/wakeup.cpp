@@ -34,7 +34,7 @@ bool Wakeup::collect(Waiter* waiter) noexcept {
 void Wakeup::begin_polling() noexcept {
   if (pollers_++ != 0) return queue().renew_look();
   queue().cancel_wakeup();
-  queue().defer_wakeups_until(0);  // its timer goes too
+  end_deferral();  // its timer goes too
   second_look_ = never;
 }
 
@@ -50,7 +50,7 @@ void Wakeup::end_polling(Waiter* waiter) noexcept {
 bool Wakeup::look_again(Clock::time_point now) noexcept {
   if (now < second_look_) return false;
   second_look_ = never;
-  queue().defer_wakeups_until(0);
+  end_deferral();
   return collect();
 }
 
@@ -75,8 +75,21 @@ bool Wakeup::has_come_straight_back() noexcept {
 
 /// Results then gather until half of the queue has been taken, or a worker runs dry. The caller sets a timer.
 void Wakeup::defer_wakeups() noexcept {
-  channel_->pool_lane.calls.catch_up();
-  queue().defer_wakeups_until(std::midpoint(queue().oldest(), queue().tail()));
+  const auto defer = [](CallTable& calls) {
+    calls.catch_up();
+    calls.queue().defer_wakeups_until(std::midpoint(calls.queue().oldest(), calls.queue().tail()));
+  };
+  defer(channel_->pool_lane.calls);
+  for (const WorkerProcess& worker : channel_->assigner.workers()) defer(worker.dispatcher->calls);
+  defers_in_sandbox_ = scheduler_.is_sandboxed();
+  if (defers_in_sandbox_) scheduler_.note_change(channel_->pool_lane.lane);  // a claim may be damaged
+}
+
+void Wakeup::end_deferral() noexcept {
+  queue().defer_wakeups_until(0);
+  if (!std::exchange(defers_in_sandbox_, false)) return;
+  for (const WorkerProcess& worker : channel_->assigner.workers())
+    worker.dispatcher->calls.queue().defer_wakeups_until(0);
 }
 
 /// Whether all workers are busy, and none would run dry while this thread wakes.
@@ -146,14 +159,14 @@ bool Wakeup::gather(const Wait& wait, Waiter& waiter) noexcept {
   sleep_briefly(wait, longest_pause, queue().request_waiter_wakeup());
   if (!channel_) return false;
   const bool has_news = collect(&waiter);
-  has_news ? defer_wakeups() : queue().defer_wakeups_until(0);
+  has_news ? defer_wakeups() : end_deferral();
   end_polling(&waiter);
   if (has_news) second_look_ = Clock::now() + longest_pause;
   return has_news;
 }
 
 void Wakeup::begin_round() noexcept {
-  queue().defer_wakeups_until(0);
+  end_deferral();
   std::exchange(is_manager_polling_, true) ? queue().renew_look() : begin_polling();
 }
 

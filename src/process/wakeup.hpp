@@ -83,6 +83,7 @@ class Wakeup {
   [[nodiscard]] bool has_come_straight_back() noexcept ISOPOOL_LOCKED;
   [[nodiscard]] bool has_plenty_of_work() noexcept ISOPOOL_LOCKED;
   void defer_wakeups() noexcept ISOPOOL_LOCKED;
+  void end_deferral() noexcept ISOPOOL_LOCKED;
   void sleep_briefly(const Wait& wait, std::chrono::nanoseconds longest,
                      std::uint32_t wakes_seen) noexcept ISOPOOL_LOCKED;
   [[nodiscard]] bool poll(const Wait& wait, Waiter& waiter) noexcept ISOPOOL_UNLOCKED;
@@ -93,6 +94,7 @@ class Wakeup {
   std::optional<Channel> channel_ ISOPOOL_GUARDED_BY(pool_lock);
   int pollers_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
   bool is_manager_polling_ ISOPOOL_GUARDED_BY(pool_lock) = false;
+  bool defers_in_sandbox_ ISOPOOL_GUARDED_BY(pool_lock) = false;  // where each worker's own queue says so
   Deadline second_look_ ISOPOOL_GUARDED_BY(pool_lock) = never;
   Deadline busy_since_ ISOPOOL_GUARDED_BY(pool_lock) = never;
   Clock::time_point last_wait_ ISOPOOL_GUARDED_BY(pool_lock);
