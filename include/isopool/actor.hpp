@@ -19,22 +19,25 @@ template <class Calls>
 class BasicExecutor;
 }
 
-/// A cheap, copyable handle on an object that lives in a worker of its own. Any thread may use it. Calls run
-/// one at a time and in order. After the last copy has gone they finish, and the object is destroyed.
+/// An Actor is a cheap, copyable handle on an object that lives in a worker of its own. Any thread may use
+/// it. Calls run one at a time and in order. After the last handle has gone, the queued calls finish and the
+/// object is destroyed.
 template <class T>
 class Actor {
  public:
-  /// Not `valid()`: using it throws InvalidStateError.
+  /// Makes a handle that is not `valid()`. Its other members throw InvalidStateError.
   Actor() noexcept = default;
 
+  /// Returns false if this handle was default-constructed or moved from.
   [[nodiscard]] bool valid() const noexcept { return handle_ != nullptr; }
-  /// Of the construction. It fails with the constructor's own exception.
+  /// Returns a future of the construction, which fails with the constructor's own exception.
   [[nodiscard]] Future<void> ready() const { return handle().ready; }
-  /// Whether it is not known to be lost or to have ended.
+  /// Returns true until the actor is known to be lost or to have ended.
   [[nodiscard]] bool alive() const { return handle().is_alive(); }
 
-  /// Runs `task(object, args...)` there. If the actor is lost, the future fails with ActorLost. Throws what
-  /// `submit` does, and SerializationError for a call that cannot cross to the actor's process.
+  /// Queues `task(object, args...)` in the actor's worker and returns its future, which fails with ActorLost
+  /// if the actor is lost. Throws what `submit` throws, and SerializationError if the actor is in a process
+  /// and the call cannot be serialized.
   template <detail::NotOptions F, class... Args>
   auto call(F&& task, Args&&... args) const {
     return call(TaskOptions{}, std::forward<F>(task), std::forward<Args>(args)...);
@@ -48,7 +51,7 @@ class Actor {
     });
   }
 
-  /// The same for `object.Member(args...)`. TaskOptions may come first.
+  /// Queues `object.Member(args...)` in the same way, as in `actor.call<&T::member>(args...)`.
   template <auto Member, detail::NotOptions... Args>
     requires std::is_member_function_pointer_v<decltype(Member)>
   auto call(Args&&... args) const {
@@ -61,7 +64,8 @@ class Actor {
     return call(options, detail::MemberCall<Member>(), std::forward<Args>(args)...);
   }
 
-  /// As `call(task, args...).take()`, with the writing back of a pool's `run`.
+  /// Runs a task or a member and waits for its value, like `call(...).take()`. As with a pool's `run`, a
+  /// parameter of type `T&` or `std::span<T>` changes the caller's argument.
   template <detail::NotOptions F, class... Args>
   auto run(F&& task, Args&&... args) const {
     return run(TaskOptions{}, std::forward<F>(task), std::forward<Args>(args)...);
@@ -87,7 +91,8 @@ class Actor {
     return run(options, detail::MemberCall<Member>(), std::forward<Args>(args)...);
   }
 
-  /// As a pool's `stream`, for a task whose Emitter follows the object. Later calls wait for its end.
+  /// Runs `task(object, emitter, args...)` or `object.Member(emitter, args...)`, and returns a Stream of what
+  /// it emits. Later calls wait until that stream has ended.
   template <detail::NotOptions F, class... Args>
   auto stream(F&& task, Args&&... args) const {
     return stream(StreamOptions{}, std::forward<F>(task), std::forward<Args>(args)...);

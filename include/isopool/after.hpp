@@ -2,27 +2,14 @@
 
 #include <utility>
 
+#include "isopool/detail/future/after_argument.hpp"
 #include "isopool/future.hpp"
 
 namespace isopool {
 
-namespace detail {
-
-template <class T>
-struct After {
-  Future<T> future;
-};
-
-template <class T>
-inline constexpr bool is_after = false;
-template <class T>
-inline constexpr bool is_after<After<T>> = true;
-
-}  // namespace detail
-
-/// An argument of `submit` that stands for the future's value: taken if move-only, and no argument at all if
-/// `void`. The task is the pool's work at once, and starts when the value is there. If the future fails or
-/// is cancelled, so is the task, without running.
+/// Stands for the future's value as an argument of `submit`, so that the task starts once that value is
+/// ready. If the future fails or is cancelled, the task ends in the same way without running. A move-only
+/// value is moved out of its future, and a `Future<void>` passes no argument.
 template <class T>
 [[nodiscard]] detail::After<T> after(Future<T> future) {
   if (!future.valid()) detail::throw_invalid_future();

@@ -10,9 +10,10 @@
 
 namespace isopool {
 
-/// Gives out futures in the order in which they complete, as `as_completed` does, while more are added.
+/// A CompletionQueue returns futures in the order in which they finish, like `as_completed`, and lets you add
+/// more meanwhile.
 ///
-/// Any thread may use it. Each call takes constant time besides its wait. Destroying it cancels nothing.
+/// Any thread may use it. Apart from waiting, each call takes constant time. Destroying it cancels nothing.
 template <class T>
 class CompletionQueue {
  public:
@@ -45,21 +46,21 @@ class CompletionQueue {
     mutable std::optional<Future<T>> current_;
   };
 
-  /// A future that is in the queue already is not added again.
+  /// Adds a future, unless it is in the queue already.
   void add(const Future<T>& future) { completions_.add(detail::FutureAccess::state(future)); }
 
-  /// Counts the futures that have been added and not given out, whether or not they are done.
+  /// Counts the futures that are in the queue, whether or not they are done.
   [[nodiscard]] std::size_t size() const noexcept { return completions_.size(); }
 
-  /// Waits for a future to be done, and removes it. Returns nothing at once if the queue is empty. At the
-  /// timeout it throws TimeoutError, and the queue stays as it was.
+  /// Waits until a future is done, removes it and returns it. If the queue is empty, it returns an empty
+  /// optional at once. If the timeout expires, it throws TimeoutError and leaves the queue unchanged.
   [[nodiscard]] std::optional<Future<T>> next(Timeout timeout = {}) {
     detail::CoreRef done = completions_.pop(timeout);
     if (!done) return std::nullopt;
     return detail::future_of<T>(std::move(done));
   }
 
-  /// An input range of what `next()` gives. The loop's body may add more.
+  /// The queue is an input range of what `next()` returns. The body of a loop over it may add more futures.
   iterator begin() noexcept { return iterator(*this); }
   std::default_sentinel_t end() const noexcept { return {}; }
 

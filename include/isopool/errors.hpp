@@ -1,4 +1,4 @@
-// The errors that isopool reports. Each can be made from a message, so tests can fake one.
+// These are the errors that isopool reports. Your own tests can construct each of them from a message.
 #pragma once
 
 #include <sys/types.h>
@@ -12,7 +12,7 @@
 
 namespace isopool {
 
-/// The base of every error below.
+/// Every error type of isopool derives from this one.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -24,7 +24,7 @@ class CancelledError : public Error {
   using Error::Error;
 };
 
-/// A wait ran out of time. The task goes on.
+/// A wait expired. The task that it waited for is not affected.
 class TimeoutError : public Error {
  public:
   using Error::Error;
@@ -36,19 +36,19 @@ class InvalidStateError : public Error {
   using Error::Error;
 };
 
-/// The task allocated more than `PoolOptions::memory_limit`.
+/// The task let a `std::bad_alloc` escape under `PoolOptions::memory_limit`.
 class MemoryLimitExceeded : public Error {
  public:
   using Error::Error;
 };
 
-/// An argument or result could not be saved or loaded.
+/// An argument or result could not be serialized or deserialized.
 class SerializationError : public Error {
  public:
   using Error::Error;
 };
 
-/// The workers do not know the submitted function.
+/// The workers do not know the submitted task, or would have a different build of its code.
 class UnregisteredTask : public Error {
  public:
   using Error::Error;
@@ -60,7 +60,7 @@ class ShutdownError : public Error {
   using Error::Error;
 };
 
-/// The pool cannot have workers any more.
+/// The pool cannot start any worker. The message gives the cause.
 class BrokenExecutor : public Error {
  public:
   using Error::Error;
@@ -104,20 +104,20 @@ class TaskTimeout : public Error {
   using Error::Error;
   TaskTimeout(const std::string& message, std::shared_ptr<const detail::CrashReport> report);
 
-  /// Where the worker process was at the time limit, as WorkerCrashed gives it. Empty on a thread.
+  /// Says where the worker process was at the time limit, one frame per line. It is empty on a thread pool.
   [[nodiscard]] std::string stack_trace() const;
 
  private:
   std::shared_ptr<const detail::CrashReport> report_;
 };
 
-/// A wait or a task can never end. The message says what it waits for, and gives the cure.
+/// A wait or a task can never end. The message says what it waits for, and what to do.
 class Deadlock : public Error {
  public:
   using Error::Error;
   Deadlock(const std::string& message, std::shared_ptr<const detail::CrashReport> report);
 
-  /// Where the worker process was stuck, as WorkerCrashed gives it. Empty for a wait in the program.
+  /// Says where the worker process was stuck, one frame per line. It is empty for a wait in the program.
   [[nodiscard]] std::string stack_trace() const;
 
  private:
@@ -127,16 +127,21 @@ class Deadlock : public Error {
 /// The worker process died while it ran this task.
 class WorkerCrashed : public Error {
  public:
+  /// Makes the error without a real crash, as your own tests may.
   explicit WorkerCrashed(const std::string& message, int signal = 0, int exit_code = 0);
   WorkerCrashed(const std::string& message, std::shared_ptr<const detail::CrashReport> report);
 
-  /// The signal that ended the worker, or 0 if it exited.
+  /// Returns the signal that ended the worker, or 0 if it exited.
   [[nodiscard]] int signal() const noexcept { return report_->signal; }
+  /// Returns the worker's exit status, if it exited.
   [[nodiscard]] int exit_code() const noexcept { return report_->exit_code; }
+  /// Returns the ID of the worker process.
   [[nodiscard]] pid_t pid() const noexcept { return report_->pid; }
+  /// Returns the name of the task that the worker had.
   [[nodiscard]] const std::string& task_name() const noexcept { return report_->task_name; }
 
-  /// A frame a line, innermost first. Empty if the worker had no chance to record one, as on SIGKILL.
+  /// Says where the worker was, with one frame per line and the innermost first. It is empty if the worker
+  /// had no chance to record that, as after SIGKILL.
   [[nodiscard]] std::string stack_trace() const;
 
  private:
@@ -155,17 +160,19 @@ class SandboxUnavailable : public Error {
   using Error::Error;
 };
 
-/// Mixed into an exception whose own type could not leave the worker. It is no `std::exception`,
-/// since that base would then be ambiguous.
+/// An exception whose own type could not be rebuilt in the program can also be caught as this class. It does
+/// not derive from `std::exception`, since that base would then be ambiguous.
 class RemoteException {
  public:
+  /// Makes one from the name of the original type and its message.
   explicit RemoteException(const std::string& type_name, const std::string& message = {});
   RemoteException(const RemoteException&) = default;
   RemoteException& operator=(const RemoteException&) = default;
   virtual ~RemoteException() = default;
 
-  /// The type that the task threw.
+  /// Returns the name of the type that the task threw.
   [[nodiscard]] const std::string& type_name() const noexcept { return text_->type_name; }
+  /// Returns the original exception's message.
   [[nodiscard]] virtual const char* what() const noexcept { return text_->message.c_str(); }
 
  private:

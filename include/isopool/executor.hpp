@@ -4,19 +4,15 @@
 #include <optional>
 #include <span>
 
+#include "isopool/detail/types/sample_task.hpp"
 #include "isopool/future.hpp"
 #include "isopool/map_results.hpp"
 #include "isopool/options.hpp"
 
 namespace isopool {
 
-namespace detail {
-struct SampleTask {
-  int operator()(int value) const { return value; }
-};
-}  // namespace detail
-
-/// What every pool offers. Constrain on it to write code that runs on threads and processes alike.
+/// Every pool models this concept. Constrain a template on it to write code that runs on threads and
+/// processes alike.
 template <class Pool>
 concept Executor = requires(Pool& pool, detail::SampleTask task, std::span<const int> items) {
   { pool.submit(task, 0) } -> std::same_as<Future<int>>;

@@ -15,18 +15,23 @@ template <class T>
 struct Codec;
 }
 
-/// Owns an open file, pipe or socket, and crosses to and from workers. Copies share it, and the last one
-/// closes it. Another process gets the same open file, with its offset and flags, under a number of its own.
+/// A FileDescriptor owns an open file, pipe or socket, and can be an argument or a result of a task. Copies
+/// share the descriptor, and the last one closes it. Another process gets the same open file, with its offset
+/// and flags, under a number of its own.
 class FileDescriptor {
  public:
+  /// Makes an empty FileDescriptor.
   FileDescriptor() noexcept = default;
-  /// Adopts it. -1 gives an empty one, and any other number that is not open throws std::system_error.
+  /// Takes ownership of the number. -1 makes an empty FileDescriptor, and any other number that is not open
+  /// throws std::system_error.
   explicit FileDescriptor(int number);
-  /// Leaves the number to the caller. Throws std::system_error.
+  /// Returns the owner of a duplicate, and leaves the number to the caller. Throws std::system_error on
+  /// failure.
   [[nodiscard]] static FileDescriptor duplicate(int number);
 
-  /// -1 if it is empty.
+  /// Returns the number, or -1 if this is empty.
   [[nodiscard]] int get() const noexcept;
+  /// Returns true unless this is empty.
   explicit operator bool() const noexcept { return extent_ != nullptr; }
 
  private:

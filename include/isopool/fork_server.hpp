@@ -12,15 +12,17 @@ class ServerProcess;
 struct ForkServerAccess;
 }  // namespace detail
 
-/// The process from which process pools fork their workers: by default, a snapshot of the program.
+/// A ForkServer is the process from which process pools fork their workers.
 ///
-/// A lock that another thread holds when a pool is made stays held in that pool's workers. Make a
-/// ForkServer first in `main`, before there are threads, and name it in `PoolOptions::fork_server`.
-/// Any number of pools may share one, and it may be destroyed before them.
+/// A lock that another thread holds when a pool forks the program stays held in that pool's workers. To avoid
+/// that, make a ForkServer at the top of `main`, before any thread starts, and pass it as
+/// `PoolOptions::fork_server`. Any number of pools may share one, and it may be destroyed before them.
 class ForkServer {
  public:
+  /// Forks the program now.
   ForkServer();
-  /// With `spawn`, it has none of the program's memory or locks, and so can be made at any time.
+  /// Starts the server by the given method. With `spawn`, it has none of the program's memory or locks, so
+  /// you can make it at any time.
   explicit ForkServer(StartMethod method);
   ForkServer(const ForkServer&) = delete;
   ForkServer& operator=(const ForkServer&) = delete;

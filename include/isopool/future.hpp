@@ -11,95 +11,44 @@
 
 #include "isopool/detail/future/copyable.hpp"
 #include "isopool/detail/future/current_error.hpp"
+#include "isopool/detail/future/future_access.hpp"
 #include "isopool/detail/future/future_state.hpp"
-#include "isopool/detail/future/store_result.hpp"
-#include "isopool/detail/types/off_stack.hpp"
 #include "isopool/errors.hpp"
 #include "isopool/timeout.hpp"
 
 namespace isopool {
 
-template <class T>
-class Future;
-
-namespace detail {
-
-[[noreturn]] void throw_invalid_future();
-
-struct FutureAccess {
-  /// Takes over the reader's reference that a new state starts with.
-  template <class T>
-  static Future<T> adopt(FutureState<T>* state) noexcept {
-    return Future<T>(state, false);
-  }
-  template <class T>
-  static Future<T> share(FutureState<T>* state) noexcept {
-    return Future<T>(state, true);
-  }
-  template <class T>
-  static FutureState<T>& state(const Future<T>& future) {
-    return future.state();
-  }
-};
-
-/// How a continuation gets the value: it is read in place if it can be, and taken otherwise.
-template <class F, class T>
-using ContinuationArgument = std::conditional_t<Copyable<T> && std::is_invocable_v<F, const T&>, const T&, T>;
-
-template <class F, class T>
-struct ContinuationResult : std::invoke_result<F, ContinuationArgument<F, T>> {};
-template <class F>
-struct ContinuationResult<F, void> : std::invoke_result<F> {};
-
-/// Reads the value as `std::move(future).result()` does.
-template <class T>
-OffStack<T> result_off_stack(Future<T>&& future) {
-  return OffStack<T>([&] { return std::move(future).result(); });
-}
-
-/// Calls `function` with the value of a future that has succeeded, or with nothing if that is void.
-template <class Result, class T, class F>
-void store_continued(auto& slot, Future<T>& future, F&& function) {
-  if constexpr (std::is_void_v<T>) {
-    detail::store_result<Result>(slot, std::forward<F>(function));
-  } else if constexpr (std::is_reference_v<ContinuationArgument<F, T>>) {
-    detail::store_result<Result>(slot, std::forward<F>(function), future.result());
-  } else {
-    detail::store_result<Result>(slot, std::forward<F>(function),
-                                 *detail::result_off_stack(std::move(future)));
-  }
-}
-
-template <class F, class T>
-concept Continuation = (std::is_void_v<T> && std::invocable<F>) || std::invocable<F, T>;
-
-}  // namespace detail
-
-/// A cheap, copyable handle on the outcome of a task. It outlives its pool, and any thread may use it.
-/// Once it is done its task no longer runs, and all that the task did is visible.
+/// A Future is a cheap, copyable handle on the outcome of a task. Any thread may use it, even after its pool
+/// is gone. Once it is done, its task is no longer running and everything that the task did is visible.
 template <class T>
 class Future {
   using Reference = std::conditional_t<std::is_void_v<T>, void, const detail::Stored<T>&>;
 
  public:
+  /// This is the type of the task's value, which may be `void` or move-only.
   using value_type = T;
 
-  /// Not `valid()`: using it throws InvalidStateError.
+  /// Makes a future that is not `valid()`. Its other members throw InvalidStateError.
   Future() noexcept = default;
 
+  /// Returns false if this future was default-constructed or moved from.
   [[nodiscard]] bool valid() const noexcept { return state_ != nullptr; }
+  /// Returns true once the task has succeeded, failed or been cancelled.
   [[nodiscard]] bool done() const { return state().done(); }
-  /// True only once a worker has taken the task.
+  /// Returns true if a worker has taken the task and the future is not yet done.
   [[nodiscard]] bool running() const { return state().running(); }
+  /// Returns true if the future has ended as cancelled.
   [[nodiscard]] bool cancelled() const { return done() && state().status() == detail::Status::cancelled; }
 
-  /// Waits for the value. Throws the task's exception, CancelledError, or TimeoutError (the task goes on).
+  /// Waits, and then returns the value or throws the task's exception. Throws CancelledError if the future
+  /// was cancelled, and TimeoutError if the wait expires, which does not affect the task.
   Reference result(Timeout timeout = {}) const& {
     state().await_value(timeout);
     if constexpr (!std::is_void_v<T>) return *state_->value;
   }
 
-  /// A copy, or the value itself if it is move-only or nobody else can read it.
+  /// On an rvalue, `result()` returns by value. It moves the value out if that is move-only or no other
+  /// future can read it, and copies it otherwise.
   T result(Timeout timeout = {}) && {
     state().await_value(timeout);
     if constexpr (!std::is_void_v<T>) {
@@ -112,36 +61,40 @@ class Future {
 
   T result(Timeout timeout = {}) const&& { return Future(*this).result(timeout); }
 
-  /// As `result()`, but moves the value out. Later reads throw InvalidStateError. Tasks that were submitted
-  /// `after` this future still get the value.
+  /// Waits like `result()`, and moves the value out, so that later reads throw InvalidStateError. Tasks that
+  /// were submitted `after` this future still get the value.
   T take(Timeout timeout = {}) const {
     state().await_value(timeout);
     const std::shared_ptr<void> copy = state_->mark_taken();
     if constexpr (!std::is_void_v<T>) return std::move(copy ? *static_cast<T*>(copy.get()) : *state_->value);
   }
 
-  /// Waits, and gives the task's exception or null. Throws CancelledError or TimeoutError.
+  /// Waits, and then returns the task's exception, or null if the task succeeded. Throws CancelledError and
+  /// TimeoutError as `result()` does.
   std::exception_ptr exception(Timeout timeout = {}) const { return state().await_exception(timeout); }
 
-  /// Waits, and says what the task did, whatever its outcome. Throws TimeoutError, or InvalidStateError
-  /// unless `TaskOptions::report` or `capture_output` was set.
+  /// Waits, and then returns the task's report, whatever the outcome. Throws TimeoutError if the wait
+  /// expires, and InvalidStateError unless the task's options set `report` or `capture_output`.
   [[nodiscard]] const TaskReport& report(Timeout timeout = {}) const& {
     return state().await_report(timeout);
   }
   [[nodiscard]] TaskReport report(Timeout timeout = {}) const&& { return state().await_report(timeout); }
 
-  /// True if the task has not started, and then it never will.
+  /// Cancels the task unless it has started. Returns true if the task will never start or was already
+  /// cancelled.
   bool cancel() const { return state().interrupt(detail::Interruption::cancel); }
 
-  /// `cancel()`, or else makes `this_task::stop_requested()` true. The task's own outcome stands.
+  /// Calls `cancel()` and returns its answer. A task that is already running sees
+  /// `this_task::stop_requested()` become true, and the future gets whatever that task returns or throws.
   bool request_stop() const { return state().interrupt(detail::Interruption::stop); }
 
-  /// `cancel()`, or else ends the running task: its process is killed, or its thread asked to stop.
-  /// True if the future ends cancelled, which it does unless it had finished.
+  /// Cancels the task, or ends it if it is running: a process pool kills the worker, and a thread pool
+  /// requests a stop. Returns true if the future will end as cancelled. It does not wait for the future to be
+  /// done.
   bool kill() const { return state().interrupt(detail::Interruption::kill); }
 
-  /// Calls `callback(future)` once, in order of adding and outside every lock; at once if this is done.
-  /// What it throws is reported on standard error.
+  /// Calls `callback(future)` once, when the future is done, or at once if it is done already. Callbacks run
+  /// in the order in which they were added, with no lock held. What they throw is printed to standard error.
   template <class F>
     requires std::invocable<std::decay_t<F>&, Future&>
   void add_done_callback(F&& callback) const {
@@ -150,7 +103,8 @@ class Future {
                                   detail::CallbackQueue&) mutable { std::invoke(body, self); }));
   }
 
-  /// A future of `function(value)`, which runs as a callback. Errors and cancellation pass forward.
+  /// Returns a future of `function(value)`, which runs as a callback. If this future fails or is cancelled,
+  /// the returned one ends in the same way and the function does not run.
   template <class F>
     requires detail::Continuation<std::decay_t<F>, T>
   auto then(F&& function) const {
@@ -179,6 +133,7 @@ class Future {
     return future;
   }
 
+  /// This overload only turns a wrong function into a readable compile error.
   template <class F>
   void then(F&& /*function*/) const {
     static_assert(
@@ -187,14 +142,15 @@ class Future {
         "to be given the future itself, use add_done_callback()");
   }
 
-  /// As `pool.submit(task, after(*this))`, but a shutdown does not wait for a Promise that this depends on.
-  /// The step then fails with ShutdownError, as it does if the pool is already shut down.
+  /// Runs the next step as a task, like `pool.submit(task, after(*this))`. The step fails with ShutdownError
+  /// if the pool is already shut down, or shuts down while the step waits for a Promise.
   template <class Pool, class F>
   auto then(Pool& pool, F&& task) const {
     return pool.continue_after(*this, std::forward<F>(task));
   }
 
-  /// Resumes the coroutine where a callback would run.
+  /// Suspends a coroutine until the future is done, and then gives the value or throws. The coroutine resumes
+  /// as a callback.
   auto operator co_await() const {
     struct Awaiter {
       [[nodiscard]] bool await_ready() const { return future.done(); }
@@ -211,7 +167,7 @@ class Future {
     return Awaiter{*this};
   }
 
-  /// Futures are equal if they are copies of one another.
+  /// Futures are equal if they are copies of one another. They are also ordered, so they can be keys.
   friend bool operator==(const Future& left, const Future& right) noexcept {
     return left.state_ == right.state_;
   }
@@ -233,16 +189,9 @@ class Future {
   boost::intrusive_ptr<detail::FutureState<T>> state_;
 };
 
-namespace detail {
-
-template <class T>
-inline constexpr bool is_future = false;
-template <class T>
-inline constexpr bool is_future<Future<T>> = true;
-
-}  // namespace detail
 }  // namespace isopool
 
+/// Copies of a future have the same hash.
 template <class T>
 struct std::hash<isopool::Future<T>> {
   std::size_t operator()(const isopool::Future<T>& future) const noexcept {

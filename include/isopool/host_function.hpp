@@ -12,11 +12,12 @@ namespace isopool {
 template <class Signature>
 class HostFunction;
 
-/// A cheap, copyable handle on a callable that stays in the program. A task gets the handle as an argument,
-/// and calls the program through it. The callable is destroyed after the last handle, in any process.
+/// A HostFunction lets a task call back into the program. It is a cheap, copyable handle on a callable that
+/// stays in the program, and a task gets it as an argument. The callable is destroyed after the last handle
+/// in any process.
 ///
 /// Calls run one at a time, on a thread of the task's pool. A task's future is done only after all its calls
-/// have returned, so the callable may refer to the variables of whoever waits for that.
+/// have returned, so the callable may refer to the local variables of whoever waits for that future.
 template <class R, class... Args>
 class HostFunction<R(Args...)> {
   static_assert(
@@ -26,7 +27,7 @@ class HostFunction<R(Args...)> {
   static_assert(!std::is_reference_v<R>, "isopool: a HostFunction must return a value, and not a reference");
 
  public:
-  /// Not `valid()`: calling it throws InvalidStateError.
+  /// Makes a handle that is not `valid()`. Calling it throws InvalidStateError.
   HostFunction() noexcept = default;
 
   /// Copies or moves the callable, which may capture anything.
@@ -36,6 +37,7 @@ class HostFunction<R(Args...)> {
   explicit HostFunction(F&& callable)
       : handle_(Stubs::make_body(std::forward<F>(callable)), typeid(R(Args...))) {}
 
+  /// Returns false if this handle was default-constructed or moved from.
   [[nodiscard]] bool valid() const noexcept { return handle_.valid(); }
 
   /// Runs the callable in the program, waits, and returns its value or throws its exception. The task's
@@ -45,8 +47,9 @@ class HostFunction<R(Args...)> {
     return (handle_.is_local() ? &Stubs::call_here : remote_->call)(handle_, std::forward<Args>(args)...);
   }
 
-  /// The same, but waits only while too many calls are unhandled. Calls arrive in order, even if the task
-  /// then crashes. What the callable throws is reported on standard error.
+  /// Makes the same call without waiting for it, and blocks only while the function has a large backlog. The
+  /// calls run in order, even if the task then crashes. What the callable throws is printed to standard
+  /// error.
   void post(Args... args) const {
     (handle_.is_local() ? &Stubs::post_here : remote_->post)(handle_, std::forward<Args>(args)...);
   }

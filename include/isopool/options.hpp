@@ -1,4 +1,5 @@
-// Aggregates for designated initializers. Counts and limits count a map's items, not its chunks.
+// The option types are aggregates, for use with designated initializers. Wherever they count tasks, each
+// item of a map counts as one.
 #pragma once
 
 #include <chrono>
@@ -19,100 +20,123 @@ namespace isopool {
 
 class ForkServer;
 
+/// These options configure a pool. A value that is out of range makes the pool's constructor throw
+/// std::invalid_argument.
 struct PoolOptions {
-  /// From 1 to 4,096. By default `usable_cpus()` processes, or min(32, that + 4) threads.
+  /// The pool has this many workers, from 1 to 4,096. A process pool defaults to `usable_cpus()`, and a
+  /// thread pool to 4 more than that, but at most 32.
   std::optional<int> max_workers{};
-  /// A `void()` callable that each worker runs once, before its tasks.
+  /// Each worker runs this `void()` callable once, before its first task. Actors do not run it.
   detail::Initializer initializer{};
-  /// `submit` blocks while this many tasks wait, except on the pool's own threads.
+  /// `submit` blocks while this many tasks wait to start, except on the pool's own threads.
   std::optional<std::size_t> max_pending{};
   /// A worker is replaced after this many tasks.
   std::optional<std::size_t> max_tasks_per_worker{};
-  /// Bytes that a worker process may allocate beyond what it inherited.
+  /// A worker process may allocate this many bytes on top of what it inherited.
   std::optional<std::size_t> memory_limit{};
-  /// Sockets and pipes that worker processes may use, at most 250.
+  /// Worker processes share these descriptors, such as sockets and pipes, with the program. There may be at
+  /// most 250.
   std::vector<int> keep_descriptors{};
-  /// Where worker processes are forked from. By default the pool makes a server of its own.
+  /// Worker processes are forked from this server. By default the pool makes a server of its own.
   ForkServer* fork_server = nullptr;
-  /// The longest that the initializer may take. Past it, the worker is killed and its start has failed.
-  /// Under `spawn`, it also limits the static initializers of the fresh run.
+  /// A worker may take this long to finish the initializer, or else its start has failed. Under `spawn`, this
+  /// also limits the static initializers.
   Timeout start_timeout{};
-  /// Bytes of stack that a task can use. By default `ulimit -s`: at least 8 MiB, and 256 MiB for "unlimited".
+  /// A task can use this many bytes of stack. The default is `ulimit -s`, but at least 8 MiB, or 256 MiB if
+  /// that limit is "unlimited".
   std::optional<std::size_t> stack_size{};
-  /// How the pool makes its server, unless `fork_server` names one. With `spawn` the initializer must be a
-  /// task.
+  /// This says how the pool makes its fork server, if `fork_server` is null. With `spawn`, the initializer
+  /// must be a valid task for a process pool.
   StartMethod start_method = StartMethod::fork;
-  /// A worker that has been idle this long ends, and comes back when there is work.
+  /// A worker that has been idle this long ends. The pool starts another when there is work for it.
   Timeout idle_timeout{};
-  /// Gets the report of every task and item, as a callback, and never two at once.
+  /// This callback gets the report of every task and item, one call at a time.
   std::function<void(const TaskReport&)> on_task_done{};
-  /// The threads that OpenMP, OpenBLAS, MKL and BLIS use in a worker process. By default the CPUs divided by
-  /// `max_workers`, unless the library's own environment variable is set. Thread pools ignore it.
+  /// OpenMP, OpenBLAS, MKL and BLIS use this many threads in each worker process. The default is the CPUs
+  /// divided by `max_workers`, unless the library's own environment variable is set. Thread pools ignore it.
   std::optional<int> threads_per_worker{};
-  /// Confines every worker process and actor. It implies `spawn`, and a `memory_limit` of 2 GiB unless one is
-  /// given.
+  /// This confines every worker process and actor. It implies `spawn`, and a `memory_limit` of 2 GiB unless
+  /// you give one.
   std::optional<Sandbox> sandbox{};
 };
 
+/// These options apply to one task. They go before the task, as in `pool.submit({.retries = 1}, task)`.
 struct TaskOptions {
-  /// A limit on run time, queueing not counted. A worker process is killed; a thread is asked to stop.
+  /// The task may run this long, counted from its start in a worker, and then fails with TaskTimeout. A
+  /// process pool kills the worker, and a thread pool requests a stop.
   Timeout timeout{};
-  /// Further attempts after a worker's death; none after an exception, a timeout or `kill()`.
+  /// The pool runs the task again, up to this many times, if its worker dies. It does not retry after an
+  /// exception, a timeout or `kill()`.
   int retries = 0;
-  /// Higher starts first, and equals in the order of submission.
+  /// A task with a higher number starts first. Tasks of equal priority start in order of submission.
   int priority = 0;
-  /// Counts queueing too. A task that has not started by then never does, and a running one times out.
+  /// The task must have finished by this time, however long it was queued, or it fails with TaskTimeout.
   std::optional<std::chrono::steady_clock::time_point> deadline{};
-  /// Keeps a TaskReport for the `report()` of the future or outcome.
+  /// If true, the pool keeps a TaskReport for the `report()` of the future or outcome.
   bool report = false;
-  /// The same, and what a worker process prints goes into the report in place of the program's streams.
+  /// If true, the pool keeps a report, and what a worker process prints goes there instead of to the
+  /// program's streams.
   bool capture_output = false;
-  /// The user's own number, as for a request. `this_task::tag()` gives it, and so does the task's report.
+  /// This is your own number for the task, such as that of a request. It appears in `this_task::tag()` and in
+  /// the task's report.
   std::uint64_t tag = 0;
 };
 
+/// These options apply to a `map`, `map_with_input`, `for_each`, `reduce` or `fold`.
 struct MapOptions {
-  /// Applies to each item.
+  /// These options apply to each item.
   TaskOptions task{};
-  /// One deadline for reading all results. Past it the rest is cancelled.
+  /// This is one time limit for all the results together. When it expires, reading throws TimeoutError and
+  /// the remaining items are cancelled.
   Timeout timeout{};
-  /// Items that travel together. By default it follows their measured cost.
+  /// The pool sends this many items to a worker together. By default the number follows their measured cost.
   std::optional<std::size_t> chunk_size{};
-  /// Most items read ahead of the consumer. By default a sized input is submitted whole.
+  /// At most this many items are submitted ahead of the reader. By default, `map` submits an input of known
+  /// size whole.
   std::optional<std::size_t> buffer_size{};
-  /// False yields results as they complete.
+  /// If false, results come in the order in which they finish.
   bool ordered = true;
-  /// Called at most ten times a second, never twice at once, and once at the end.
+  /// This callback gets the progress at most ten times per second, one call at a time, and once more at the
+  /// end.
   std::function<void(const Progress&)> on_progress{};
 };
 
+/// These options apply to a `stream`.
 struct StreamOptions {
-  /// `retries` is refused.
+  /// These options apply to the stream's task, which cannot have `retries`.
   TaskOptions task{};
-  /// The most unread values. By default that is bounded in bytes too.
+  /// At most this many values may be unread before `emit` blocks. The default limits both values and bytes.
   std::optional<std::size_t> buffer_size{};
 };
 
+/// These options say what `shutdown` does with the work that is left.
 struct ShutdownOptions {
+  /// If true, `shutdown` returns only when the work is over and the workers have ended.
   bool wait = true;
-  /// Cancel what has not started.
+  /// If true, every task that has not started is cancelled.
   bool cancel_futures = false;
-  /// Also `kill()` what has. Implies `cancel_futures`.
+  /// If true, the running tasks are stopped as by `kill()`. This implies `cancel_futures`.
   bool kill_running = false;
 };
 
-/// `submitted` is the sum of the five counts after it.
+/// These are a pool's counts at one moment.
 struct PoolStats {
+  /// The pool has accepted this many tasks. It is the sum of the next five counts.
   std::uint64_t submitted = 0;
+  /// These count the tasks that are waiting now, and those that are running now.
   std::uint64_t pending = 0;
   std::uint64_t running = 0;
+  /// These count the tasks that are done, by outcome.
   std::uint64_t succeeded = 0;
   std::uint64_t failed = 0;
   std::uint64_t cancelled = 0;
-  /// Deaths of a worker in a task, whether or not the task was then retried.
+  /// A worker has died in a task this many times, whether or not the task was then retried.
   std::uint64_t crashes = 0;
+  /// This many tasks have failed with TaskTimeout.
   std::uint64_t timeouts = 0;
+  /// This many attempts were repeats after a worker's death.
   std::uint64_t retries = 0;
+  /// The pool has started this many workers, including replacements.
   std::uint64_t workers_started = 0;
 
   friend bool operator==(const PoolStats&, const PoolStats&) = default;

@@ -18,20 +18,24 @@ namespace detail {
 class ProcessPool;
 }
 
-/// Runs tasks in worker processes, so that one which crashes fails its own future and nothing else.
+/// Runs tasks in worker processes, so that a task which crashes fails its own future and nothing else.
+/// `submit`, `map` and the other members that all pools share are in detail/basic_executor.hpp.
 ///
-/// Workers see the program's memory as it is when the pool, or its ForkServer, is constructed. The
-/// destructor waits for submitted work, then ends the workers and every process that they started.
+/// By default, workers see the program's memory as it was when the pool, or its ForkServer, was constructed.
+/// The destructor waits for all submitted work, and then ends the workers and every process that they
+/// started.
 class ProcessPoolExecutor : public detail::BasicExecutor<detail::WireCalls<true>> {
  public:
+  /// Makes the pool and starts all its workers. By default there are `usable_cpus()` of them.
   ProcessPoolExecutor();
   explicit ProcessPoolExecutor(int max_workers);
   explicit ProcessPoolExecutor(const PoolOptions& options);
 
-  /// Changes `max_workers()`, and never waits. The workers with the highest indexes end after their tasks.
+  /// Changes `max_workers()` without waiting. When the pool shrinks, the workers with the highest indexes end
+  /// after their current tasks.
   void resize(int max_workers) { backend()->resize(max_workers); }
 
-  /// The live workers.
+  /// Lists the live worker processes, including those of actors.
   [[nodiscard]] std::vector<pid_t> worker_pids() const;
 
  private:

@@ -6,18 +6,21 @@
 
 namespace isopool {
 
-/// How far a map has got, in items.
+/// Says how far a map has got, in items.
 struct Progress {
-  std::size_t done = 0;  ///< Includes `failed`. A cancelled item is neither.
+  /// This many items have finished, including those that failed. A cancelled item does not count.
+  std::size_t done = 0;
+  /// This many items have failed.
   std::size_t failed = 0;
-  std::optional<std::size_t> total = std::nullopt;  ///< Empty while the input's length is unknown.
+  /// This is the length of the input. It is empty while that is unknown.
+  std::optional<std::size_t> total = std::nullopt;
 
   friend bool operator==(const Progress&, const Progress&) = default;
 };
 
-/// A ready `MapOptions::on_progress` that shows the count, failures, rate and time left on standard error.
-/// On a terminal it redraws one line; anywhere else it writes a few plain lines, ever further apart.
-/// Its clock starts with this call, so make one for each map.
+/// Returns a `MapOptions::on_progress` that writes the count, failures, rate and time left to standard error.
+/// It redraws one line on a terminal, and writes a few plain lines anywhere else. Its clock starts with this
+/// call, so make a new one for each map.
 [[nodiscard]] std::function<void(const Progress&)> progress_bar();
 
 }  // namespace isopool

@@ -1,49 +1,32 @@
 #pragma once
 
-#include <atomic>
 #include <concepts>
 #include <exception>
 #include <memory>
 #include <type_traits>
 #include <utility>
 
+#include "isopool/detail/future/promise_rules.hpp"
 #include "isopool/future.hpp"
 
 namespace isopool {
 
-namespace detail {
-
-/// The rules of a promise, apart from the type of its value.
-class PromiseRules {
- public:
-  bool set_running(FutureCore& core);
-  /// Wins the right to set the outcome, or throws InvalidStateError.
-  void begin_outcome(FutureCore& core);
-  void set_exception(FutureCore& core, const std::exception_ptr& error);
-  void drop(FutureCore& core) noexcept;
-  void finish(FutureCore& core, const std::exception_ptr& error) noexcept;
-  [[nodiscard]] PromiseTrace trace() const noexcept { return unset_; }
-
- private:
-  std::atomic<bool> has_outcome_ = false;
-  std::shared_ptr<UnsetPromises> unset_ = make_unset_promise();
-};
-
-}  // namespace detail
-
-/// Makes a future by hand. Its callbacks run on the thread that sets the outcome. A promise that is
-/// dropped unset fails its future with InvalidStateError.
+/// A Promise makes a future that you complete yourself. The future's callbacks run on the thread that sets
+/// the outcome. Destroying a promise fails its unfinished future with InvalidStateError.
 template <class T>
 class Promise {
  public:
+  /// Makes a promise whose future is pending.
   Promise() : state_(new State) { state_->origin()->unset_promise = state_->rules.trace(); }
 
+  /// Returns the promise's future. You may call this more than once.
   [[nodiscard]] Future<T> future() const { return detail::FutureAccess::share<T>(&state()); }
 
-  /// False if the future was cancelled. After true, it no longer can be.
+  /// Marks the future as running, after which `cancel()` fails. Returns false if it was cancelled first.
   bool set_running() { return state().rules.set_running(state()); }
 
-  /// These throw InvalidStateError for a second outcome, and a cancellation counts as the first.
+  /// Completes the future with a value. Throws InvalidStateError if the future already has an outcome, and a
+  /// cancellation counts as one.
   template <class Value = detail::Stored<T>>
     requires(!std::is_void_v<T> && std::convertible_to<Value, T>)
   void set_result(Value&& value) {
@@ -54,6 +37,7 @@ class Promise {
   {
     set_value(std::monostate());
   }
+  /// Fails the future with an exception. Throws InvalidStateError as `set_result` does.
   void set_exception(const std::exception_ptr& error) { state().rules.set_exception(state(), error); }
   template <std::derived_from<std::exception> Exception>
   void set_exception(const Exception& error) {

@@ -7,18 +7,21 @@
 
 namespace isopool {
 
-/// What the workers of a pool may use, even if an input takes one of them over. They have no network, start
-/// no process, and open only these paths and the system's libraries and public data.
+/// A Sandbox lists what the workers of a pool may use, even if a hostile input takes one of them over. They
+/// have no network, cannot start a process, and can open only these paths and the system's libraries and
+/// public data.
 struct Sandbox {
-  /// Files and folders that workers may read.
+  /// Workers may read these files and folders.
   std::vector<std::filesystem::path> read{};
-  /// Files and folders that workers may write and read. The first folder is their `TMPDIR`.
+  /// Workers may write and read these files and folders. The first folder is their `TMPDIR`.
   std::vector<std::filesystem::path> write{};
-  /// Entries of the form `NAME=value`. Workers inherit only the variables of locale and time zone.
+  /// Workers get these variables, each of the form `NAME=value`. From the program they inherit only the
+  /// variables for the locale and the time zone.
   std::vector<std::string> environment{};
-  /// Bytes that one result, emitted value or host call may take in the program.
+  /// One result, emitted value or call of a host function may take at most this many bytes in the program.
   std::size_t result_limit = std::size_t{256} << 20;
-  /// For debugging: a refused system call ends the task, with a SandboxViolation that names it.
+  /// If true, a refused system call ends the task with a SandboxViolation that names it. Use it for
+  /// debugging.
   bool explain = false;
 };
 

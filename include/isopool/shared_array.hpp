@@ -24,11 +24,10 @@ struct Codec;
 
 }  // namespace detail
 
-/// A zero-filled array in shared memory, which crosses to and from workers without being copied.
+/// A SharedArray is a contiguous range in shared memory. Passing it to or from a worker sends only a handle.
 ///
-/// Copies share the elements, which are freed with their last holder in any process. As with
-/// `std::span`, it is the element type that says whether they can be written: in a worker, the pages
-/// behind a `SharedArray<const T>` are read-only.
+/// Copies share the elements, which are freed with the last copy in any process. As with `std::span`, the
+/// element type says whether they can be written: in a worker, a `SharedArray<const T>` is read-only memory.
 template <class T>
 class SharedArray {
   static_assert(std::is_trivially_copyable_v<T>,
@@ -41,9 +40,11 @@ class SharedArray {
   using size_type = std::size_t;
   using iterator = T*;
 
+  /// Makes an empty array.
   SharedArray() noexcept = default;
 
-  /// Pages take up memory once they are touched. Throws std::system_error if there is no room.
+  /// Makes an array of `count` elements, filled with zeros. Its pages take up memory only once they are
+  /// touched. Throws std::system_error if there is no room.
   explicit SharedArray(std::size_t count) : size_(count) {
     if (count != 0) attach(detail::allocate_array(count, sizeof(T)));
   }
@@ -54,6 +55,7 @@ class SharedArray {
         data_(std::exchange(other.data_, nullptr)),
         size_(std::exchange(other.size_, 0)) {}
 
+  /// Converts a `SharedArray<T>` to a `SharedArray<const T>` of the same elements.
   template <class Writable>
     requires(std::is_same_v<const Writable, T> && !std::is_const_v<Writable>)
   SharedArray(const SharedArray<Writable>& other) noexcept  // NOLINT(*-explicit-*)
@@ -68,6 +70,7 @@ class SharedArray {
 
   ~SharedArray() = default;
 
+  /// These work like the members of `std::span`, and check no bounds.
   [[nodiscard]] T* data() const noexcept { return data_; }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
@@ -76,6 +79,7 @@ class SharedArray {
   [[nodiscard]] T& front() const noexcept { return data_[0]; }
   [[nodiscard]] T& back() const noexcept { return data_[size_ - 1]; }
   T& operator[](std::size_t index) const noexcept { return data_[index]; }
+  /// Returns an element, or throws std::out_of_range if the index is past the end.
   T& at(std::size_t index) const {
     if (index >= size_) throw std::out_of_range("isopool: SharedArray::at() is past the end");
     return data_[index];

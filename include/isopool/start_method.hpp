@@ -4,11 +4,12 @@
 
 namespace isopool {
 
-/// Where the fork server of a process pool comes from. Workers are forked from that server.
+/// Says where the fork server of a process pool comes from. Workers are forked from that server.
 enum class StartMethod : std::uint8_t {
-  /// A copy of the program as it is now, with its memory and any lock that another thread holds.
+  /// The server is a copy of the program as it is now, with its memory and any lock that another thread
+  /// holds.
   fork,
-  /// A fresh run of the executable that stops short of `main`. Its static initializers run again.
+  /// The server is a fresh run of the executable, which runs the static initializers but never `main`.
   spawn,
 };
 

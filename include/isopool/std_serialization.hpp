@@ -1,9 +1,9 @@
 #pragma once
 
 /// Lets a `serialize()` name the standard types that the installed Boost lacks: `optional`, `variant`,
-/// `monostate`, `tuple`, `chrono::duration`, `chrono::time_point` and `filesystem::path`. Each is stored as
-/// Boost itself stores it, if it does. What an `optional` or a `variant` holds must be default-constructible.
-/// A task's own parameters and result do not need this header.
+/// `monostate`, `tuple`, `chrono::duration`, `chrono::time_point` and `filesystem::path`. Each is stored in
+/// the format of the Boost versions that have it. What an `optional` or a `variant` holds must be
+/// default-constructible. A task's own parameters and result do not need this header.
 
 #include <chrono>
 #include <cstddef>
@@ -15,7 +15,6 @@
 #include <variant>
 
 #include <boost/archive/archive_exception.hpp>
-#include <boost/serialization/nvp.hpp>
 #include <boost/serialization/string.hpp>
 #include <boost/version.hpp>
 
@@ -23,15 +22,7 @@
 #include <boost/serialization/optional.hpp>
 #endif
 
-namespace isopool::detail {
-
-/// Saves or loads a value, with the name that an XML archive needs.
-template <class Archive, class T>
-void transfer(Archive& archive, const char* name, T& value) {
-  archive.operator&(boost::serialization::make_nvp(name, value));
-}
-
-}  // namespace isopool::detail
+#include "isopool/detail/codec/transfer.hpp"
 
 namespace boost::serialization {
 

@@ -20,16 +20,16 @@ template <class Calls>
 class Submitter;
 }
 
-/// The first parameter of a task that `stream` runs. Copies share the stream, and any thread of the task may
-/// use one. Once the task has returned, `emit` gives false.
+/// An Emitter sends values from a task to the reader of its Stream. A task that `stream` runs takes one as
+/// its first parameter. Copies share the stream, and any thread of the task may use them.
 template <class T>
 class Emitter {
   static_assert(std::is_object_v<T> && !std::is_const_v<T>,
                 "isopool: an Emitter's type must be a plain value type");
 
  public:
-  /// Waits while the buffer is full. False if the value was not sent, since nobody reads: the task should
-  /// end.
+  /// Sends a value, and blocks while the buffer is full. Returns false if the value was not sent, because
+  /// nobody reads any more or the task has returned. The task should then end.
   bool emit(const T& value) const
     requires detail::Copyable<T>
   {
@@ -51,21 +51,23 @@ class Emitter {
   std::shared_ptr<detail::EmitTarget> target_;  // null on its way to a process
 };
 
-/// The values that a task emits: an input range, read once, by one thread at a time. After the last value,
-/// dereferencing throws the task's error, if any. Destroying it cancels or stops the task.
+/// A Stream is an input range of the values that a task emits. It can be read once, by one thread at a time.
+/// If the task failed, dereferencing throws its error after the last value. Destroying the stream cancels the
+/// task, or asks it to stop if it has started.
 template <class T>
 class [[nodiscard]] Stream {
  public:
   using iterator = detail::CursorIterator<Stream, T&>;
 
-  /// Goes on after the last value that was looked at.
+  /// Returns an iterator to the first value that has not been read yet.
   iterator begin() {
     if (read_ && is_seen_ && !read_->is_last) advance();
     return iterator(*this);
   }
   std::default_sentinel_t end() const noexcept { return {}; }
 
-  /// The next value, or the error, or else nothing at the end. Cancelling it loses no value.
+  /// Returns a future of the next value, or of the task's error. At a clean end, the optional is empty.
+  /// Cancelling that future loses no value.
   [[nodiscard]] Future<std::optional<T>> next() {
     detail::Producer<std::optional<T>> producer(new detail::DerivedState<std::optional<T>>);
     auto value = detail::FutureAccess::adopt(producer.get());
@@ -83,7 +85,7 @@ class [[nodiscard]] Stream {
     return value;
   }
 
-  /// The task's own outcome.
+  /// Returns the task's own future.
   [[nodiscard]] Future<void> future() const noexcept { return future_; }
 
  private:

@@ -11,31 +11,37 @@
 
 namespace isopool {
 
-/// What one task, or one item of a map, did. From `started` on, it describes the last attempt.
+/// A TaskReport says what one task, or one item of a map, did. After a retry, the members from `started` on
+/// describe the last attempt.
 struct TaskReport {
-  /// The most that is kept of each stream: its end.
+  /// `output` and `error_output` each keep at most this many bytes, from the end of what was written.
   static constexpr std::size_t output_limit = std::size_t{1} << 20;
 
+  /// This is the task's registered name, or else the name of its function or type.
   std::string task_name{};
-  /// Null on success, and a CancelledError if it was cancelled.
+  /// This is the task's exception. It is null on success, and a CancelledError after a cancellation.
   std::exception_ptr error{};
+  /// These say when the task was submitted, started and finished. `started` is empty if it never ran.
   std::chrono::steady_clock::time_point submitted{};
   std::optional<std::chrono::steady_clock::time_point> started{};
   std::chrono::steady_clock::time_point finished{};
-  /// Zero if it never ran.
+  /// The task was run this many times.
   int attempts = 0;
+  /// These identify the worker that ran the task. The index is -1 for an actor, or if the task never ran.
   int worker_index = -1;
   pid_t pid = 0;
-  /// Of the worker process and the children that it waited for, or of the pool's thread.
+  /// This is the CPU time of the worker process and of the children that the task waited for. On a thread
+  /// pool it is that of the task's thread.
   std::chrono::nanoseconds cpu_time{};
-  /// The worker's highest resident bytes during the task. Zero on threads.
+  /// This is the worker's highest resident memory during the task, in bytes. It is 0 on a thread pool.
   std::size_t peak_memory = 0;
-  /// What it and its children wrote to descriptors 1 and 2, under `capture_output`. Empty on threads.
+  /// With `capture_output`, these hold what the task and its child processes wrote to standard output and
+  /// standard error. They are empty on a thread pool.
   std::string output{};
   std::string error_output{};
-  /// For a call on an actor, a number that no other actor of the program has. Otherwise zero.
+  /// This number identifies the call's actor within the program. It is 0 for any other task.
   std::uint64_t actor_serial = 0;
-  /// That of its TaskOptions.
+  /// This is the task's `TaskOptions::tag`.
   std::uint64_t tag = 0;
 };
 

@@ -1,22 +1,25 @@
-// What a task can ask about itself, on any executor, from the thread that runs it.
+// A task calls these functions to ask about itself. They work on every pool, on the thread that runs the
+// task.
 #pragma once
 
 #include <cstdint>
 
 namespace isopool::this_task {
 
-/// Whether somebody has asked this task to stop. False outside a task.
+/// Returns true if this task has been asked to stop. Outside a task it returns false.
 [[nodiscard]] bool stop_requested() noexcept;
 
-/// From 0 to `max_workers()` - 1; a replacement takes over the index of the worker it replaces.
-/// Throws InvalidStateError outside a task or initializer.
+/// Returns this worker's index, from 0 to `max_workers()` - 1. A replacement worker takes over the index of
+/// the one that it replaces. Throws InvalidStateError outside a task or initializer, and in an actor or a
+/// spare worker.
 [[nodiscard]] int worker_index();
 
-/// Never repeats within a pool, which makes it a good seed.
+/// Returns a number that no other worker of this pool has had or will have, which makes it a good seed.
 /// Throws InvalidStateError outside a task or initializer.
 [[nodiscard]] std::uint64_t worker_serial();
 
-/// The task's `TaskOptions::tag`. In a HostFunction it is that of the calling task, and elsewhere zero.
+/// Returns this task's `TaskOptions::tag`. In a host function it returns the calling task's tag, and anywhere
+/// else 0.
 [[nodiscard]] std::uint64_t tag() noexcept;
 
 }  // namespace isopool::this_task

@@ -12,21 +12,23 @@ namespace detail {
 struct TimelineData;
 }
 
-/// Gathers reports, and shows which worker ran what, and when. Any thread may use it. Copies share one
-/// record.
+/// A Timeline gathers reports, and shows which worker ran which task, and when. Any thread may use it, and
+/// copies share one record.
 class Timeline {
  public:
+  /// Makes an empty timeline.
   Timeline();
   Timeline(const Timeline&) = default;
   Timeline& operator=(const Timeline&) = default;
   ~Timeline() = default;
 
-  /// For `PoolOptions::on_task_done`. It may outlive this object.
+  /// Returns a `PoolOptions::on_task_done` that adds to this timeline. It may outlive this object.
   [[nodiscard]] std::function<void(const TaskReport&)> recorder() const;
 
-  /// A picture with a row for each worker. Tasks too short to tell apart share a bar, so its size is bounded.
+  /// Draws a picture with one row per worker. When there are many tasks, neighbours share a bar, so the size
+  /// of the picture is bounded.
   void write_svg(std::ostream& out) const;
-  /// Trace Event JSON, which Perfetto opens, with an event for every task.
+  /// Writes Trace Event JSON, which Perfetto opens, with one event per task.
   void write_trace(std::ostream& out) const;
 
  private:

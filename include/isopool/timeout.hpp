@@ -5,12 +5,14 @@
 
 namespace isopool {
 
-/// A span of time on the steady clock. The default is never.
+/// A Timeout is a time limit, measured on the steady clock.
 class Timeout {
  public:
+  /// Makes a timeout that never expires.
   constexpr Timeout() noexcept = default;
 
-  /// Rounds up and saturates: a negative span is zero, and one past 292 years is never.
+  /// Converts any duration, rounding up to a nanosecond. A negative duration becomes zero, and one of more
+  /// than 292 years never expires.
   template <class Rep, class Period>
   constexpr Timeout(std::chrono::duration<Rep, Period> span) {  // NOLINT(*-explicit-*)
     const std::chrono::duration<long double, std::nano> exact = span;
@@ -22,9 +24,12 @@ class Timeout {
     }
   }
 
+  /// Returns true if this timeout never expires.
   [[nodiscard]] constexpr bool is_never() const noexcept { return span_ == std::chrono::nanoseconds::max(); }
+  /// Returns the limit, which is `nanoseconds::max()` if it never expires.
   [[nodiscard]] constexpr std::chrono::nanoseconds duration() const noexcept { return span_; }
 
+  /// Timeouts compare by length.
   friend constexpr auto operator<=>(Timeout, Timeout) = default;
 
  private:

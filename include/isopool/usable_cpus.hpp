@@ -2,8 +2,8 @@
 
 namespace isopool {
 
-/// How many CPUs this process can keep busy: its affinity mask, cut down to its cgroup's quota
-/// (version 1 or 2, rounded up). At least 1.
+/// Returns the number of CPUs in this process's affinity mask, lowered to its cgroup quota (v1 or v2, rounded
+/// up). The result is at least 1.
 [[nodiscard]] int usable_cpus();
 
 }  // namespace isopool

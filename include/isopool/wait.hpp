@@ -1,25 +1,40 @@
-// Waiting for many futures, from any mix of executors and promises. A duplicate counts once.
+// These functions wait for many futures, from any mix of pools and promises. A future that appears twice
+// counts once.
 #pragma once
 
+#include <cstdint>
 #include <initializer_list>
-#include <iterator>
+#include <ranges>
 #include <utility>
 #include <vector>
 
+#include "isopool/detail/future/completed_futures.hpp"
 #include "isopool/detail/future/completions.hpp"
-#include "isopool/detail/future/cursor_iterator.hpp"
 #include "isopool/future.hpp"
 
 namespace isopool {
 
+/// Says when `wait` returns.
+enum class ReturnWhen : std::uint8_t {
+  /// Every future is done.
+  all_completed,
+  /// Any future is done.
+  first_completed,
+  /// Any future has failed, or all are done. A cancelled future has not failed.
+  first_exception,
+};
+
+/// `wait` returns its futures in these two groups.
 template <class T>
 struct WaitResult {
+  /// These futures have succeeded, failed or been cancelled.
   std::vector<Future<T>> done;
+  /// These futures were still pending or running.
   std::vector<Future<T>> not_done;
 };
 
-/// Waits until `when` holds or the time is up, and does not throw for the latter. A cancelled future
-/// is done, but has no exception.
+/// Waits until `when` holds or the timeout expires, and returns a WaitResult. It does not throw for the
+/// timeout.
 template <detail::FutureRange Futures>
 auto wait(Futures&& futures, ReturnWhen when = ReturnWhen::all_completed, Timeout timeout = {}) {
   using T = detail::ValueOfFutures<Futures>;
@@ -47,50 +62,8 @@ WaitResult<T> wait(std::initializer_list<Future<T>> futures, Timeout timeout) {
   return isopool::wait(futures, ReturnWhen::all_completed, timeout);
 }
 
-namespace detail {
-
-template <class T>
-class [[nodiscard]] CompletedFutures {
- public:
-  using iterator = CursorIterator<CompletedFutures, Future<T>&>;
-
-  CompletedFutures(std::vector<CoreRef> futures, Timeout timeout)
-      : completions_(std::move(futures), timeout) {}
-
-  iterator begin() noexcept { return iterator(*this); }
-  std::default_sentinel_t end() const noexcept { return {}; }
-
- private:
-  friend iterator;
-
-  [[nodiscard]] bool at_end() const noexcept { return timed_out_ || (!fetched_ && completions_.empty()); }
-
-  Future<T>& current() {
-    if (!fetched_) {
-      timed_out_ = true;
-      current_ = future_of<T>(completions_.pop());
-      timed_out_ = false;
-      fetched_ = true;
-    }
-    return current_;
-  }
-
-  void advance() {
-    if (timed_out_) return;
-    current() = {};
-    fetched_ = false;
-  }
-
-  Completions completions_;
-  Future<T> current_;
-  bool fetched_ = false;
-  bool timed_out_ = false;
-};
-
-}  // namespace detail
-
-/// An input range of the futures as they complete, those already done first. It keeps none that it has
-/// yielded. The timeout runs from this call; reading past it throws TimeoutError and ends the range.
+/// Returns an input range that yields the futures that are already done, and then the others as they finish.
+/// The timeout counts from this call. When it expires, reading throws TimeoutError and the range ends.
 template <detail::FutureRange Futures>
 auto as_completed(Futures&& futures, Timeout timeout = {}) {
   return detail::CompletedFutures<detail::ValueOfFutures<Futures>>(detail::cores_of(futures), timeout);

@@ -9,6 +9,7 @@
 #include "future/event_count.hpp"
 #include "future/goals.hpp"
 #include "isopool/detail/future/completions.hpp"
+#include "isopool/wait.hpp"
 #include "os/mutex.hpp"
 
 namespace isopool::detail {

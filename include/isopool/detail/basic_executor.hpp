@@ -1,4 +1,4 @@
-// The interface of every executor, written once.
+// The public members of the two classes below are the interface that every pool inherits.
 #pragma once
 
 #include <memory>
@@ -20,31 +20,33 @@
 
 namespace isopool::detail {
 
-/// The members that do not depend on the kind of call.
+/// This class has the members that do not depend on the types of tasks. Any thread may call them.
 class ExecutorBase {
  public:
   ExecutorBase(const ExecutorBase&) = delete;
   ExecutorBase& operator=(const ExecutorBase&) = delete;
 
-  /// Refuses new work from now on. Repeatable. On one of the pool's own threads it does not wait.
+  /// Makes the pool refuse new work, and by default waits for the work that it has. You may call it more than
+  /// once. On one of the pool's own threads, it does not wait for its caller.
   void shutdown(const ShutdownOptions& options = {}) {
     const std::shared_ptr<Backend> pool = backend_;  // a callback may destroy this executor meanwhile
     pool->shutdown(options);
   }
 
-  /// Starts that shutdown, and never waits. Safe in a signal handler.
+  /// Starts a shutdown and never waits. It is safe in a signal handler.
   void request_shutdown(const ShutdownOptions& options = {}) noexcept { backend_->request_shutdown(options); }
 
+  /// Returns the number of workers that the pool may have, not counting actors and spare workers.
   [[nodiscard]] int max_workers() const noexcept { return backend_->max_workers(); }
 
-  /// One consistent snapshot, which includes every future that is already done.
+  /// Returns a consistent snapshot of the pool's counts, which includes every future that is already done.
   [[nodiscard]] PoolStats stats() const { return backend_->stats(); }
 
  protected:
   /// The pool must not have forked yet, so that a task which uses this object finds it whole, and gets an
   /// error.
   explicit ExecutorBase(std::shared_ptr<Backend> backend) noexcept;
-  /// A waiting shutdown.
+  /// Shuts the pool down, and waits for its work.
   ~ExecutorBase();
 
   [[nodiscard]] const std::shared_ptr<Backend>& backend() const noexcept { return backend_; }
@@ -59,7 +61,8 @@ class ExecutorBase {
   int exceptions_at_start_;
 };
 
-/// `Calls` says how a task and its arguments become a job.
+/// This class has the members that submit work. Any thread may call them, and their options go before the
+/// task. `Calls` says how a task and its arguments reach a worker.
 template <class Calls>
 class BasicExecutor : public ExecutorBase {
   template <class F, class... Args>
@@ -69,9 +72,9 @@ class BasicExecutor : public ExecutorBase {
       typename Calls::template MapCall<std::decay_t<F>, typename InputCursor<Ranges>::Argument...>;
 
  public:
-  /// Runs `task(args...)` on a worker. Arguments are copied or moved now. Any thread may call this.
-  /// Without `after`, blocks while `max_pending` tasks wait. Throws ShutdownError, BrokenExecutor or
-  /// UnregisteredTask.
+  /// Queues `task(args...)` and returns its Future. The arguments are copied or moved now. It blocks while
+  /// `max_pending` tasks wait, unless an argument is an `after`. Throws ShutdownError, BrokenExecutor or
+  /// UnregisteredTask if the pool cannot accept the task.
   template <NotOptions F, class... Args>
   auto submit(F&& task, Args&&... args) {
     return submit(no_options, std::forward<F>(task), std::forward<Args>(args)...);
@@ -82,7 +85,8 @@ class BasicExecutor : public ExecutorBase {
     return submitter().submit(options, std::forward<F>(task), std::forward<Args>(args)...);
   }
 
-  /// As `submit`, but where that would block this returns nothing and leaves the arguments untouched.
+  /// Works like `submit`, but returns an optional Future. Where `submit` would block, the optional is empty
+  /// and no argument has been moved from.
   template <NotOptions F, class... Args>
   [[nodiscard]] auto try_submit(F&& task, Args&&... args) {
     return try_submit(no_options, std::forward<F>(task), std::forward<Args>(args)...);
@@ -102,8 +106,9 @@ class BasicExecutor : public ExecutorBase {
     }
   }
 
-  /// As `submit(task, args...).take()`, but a parameter `T&` or `std::span<T>` changes the caller's argument,
-  /// and errno travels both ways. It returns or throws only once the task is not running.
+  /// Runs one task and waits for its value, like `submit(task, args...).take()`. A parameter of type `T&` or
+  /// `std::span<T>` changes the caller's argument, and the task's `errno` is passed in and out. It returns or
+  /// throws only when the task is no longer running.
   template <NotOptions F, class... Args>
   auto run(F&& task, Args&&... args) {
     return run(no_options, std::forward<F>(task), std::forward<Args>(args)...);
@@ -114,10 +119,11 @@ class BasicExecutor : public ExecutorBase {
     return detail::run_task(submitter(), options, std::forward<F>(task), std::forward<Args>(args)...);
   }
 
-  /// Runs `task` on the elements of the ranges, zipped to the shortest. An exception, crash or timeout
-  /// costs one item. A range that is read through a window must be an rvalue or outlive the results.
-  /// A Broadcast may stand in place of a range: every item gets its value. If a range is the results of
-  /// another map, an item that failed there has the same error here.
+  /// Calls `task` with one element from each range, until the shortest ends, and returns the MapResults. Each
+  /// call is an item, and an exception, crash or timeout fails only its own item. A range may be the results
+  /// of another map, and a Broadcast in place of a range gives every item the same value.
+  ///
+  /// An lvalue range must outlive the results, unless its size is known and there is no `buffer_size`.
   template <NotOptions F, class... Ranges>
     requires MapInputs<Ranges...>
   [[nodiscard]] auto map(F&& task, Ranges&&... ranges) {
@@ -132,7 +138,7 @@ class BasicExecutor : public ExecutorBase {
         start_map<void>(options, std::forward<F>(task), std::forward<Ranges>(ranges)...));
   }
 
-  /// Only to explain the mistake.
+  /// These overloads only turn a wrong input into a readable compile error.
   template <NotOptions F, class... Inputs>
     requires(sizeof...(Inputs) > 0 && !MapInputs<Inputs...>)
   auto map(F&& /*task*/, Inputs&&... /*inputs*/) {
@@ -145,7 +151,7 @@ class BasicExecutor : public ExecutorBase {
     return refuse_map_inputs<Inputs...>();
   }
 
-  /// As `map(task, range).outcomes()`, but each outcome also has `input()`, a copy of its element.
+  /// Works like `map(task, range).outcomes()`, but each outcome also has `input()`, a copy of its element.
   /// Broadcasts may come before and after the one range.
   template <NotOptions F, class... Inputs>
   [[nodiscard]] auto map_with_input(F&& task, Inputs&&... inputs) {
@@ -174,7 +180,7 @@ class BasicExecutor : public ExecutorBase {
   }
 
   /// Runs `task` as `map` does, waits for every item, and then throws the error of the first that failed. A
-  /// parameter `T&` or `std::span<T>` changes that element of the caller's range.
+  /// parameter of type `T&` or `std::span<T>` changes that element of the caller's range.
   template <NotOptions F, class... Ranges>
   void for_each(F&& task, Ranges&&... ranges) {
     for_each(MapOptions{}, std::forward<F>(task), std::forward<Ranges>(ranges)...);
@@ -210,8 +216,8 @@ class BasicExecutor : public ExecutorBase {
     }
   }
 
-  /// As `reduce`, for a large sum such as a histogram. Each group of items starts from a copy of `identity`,
-  /// and `task(sum, elements...)` adds to that by reference.
+  /// Works like `reduce`, for a sum that is costly to copy, such as a histogram. Each group of items starts
+  /// from a copy of `identity`, and `task(sum, elements...)` adds one item to that copy through a reference.
   template <NotOptions Combine, class Sum, class F, class... Ranges>
   [[nodiscard]] std::decay_t<Sum> fold(Combine&& combine, Sum&& identity, F&& task, Ranges&&... ranges) {
     return fold(MapOptions{}, std::forward<Combine>(combine), std::forward<Sum>(identity),
@@ -230,7 +236,8 @@ class BasicExecutor : public ExecutorBase {
     }
   }
 
-  /// Runs `task(emitter, args...)`, and gives what it emits. The task returns void.
+  /// Runs `task(emitter, args...)`, and returns a Stream of the values that it emits. The task returns
+  /// `void`.
   template <NotOptions F, class... Args>
   auto stream(F&& task, Args&&... args) {
     return stream(StreamOptions{}, std::forward<F>(task), std::forward<Args>(args)...);
@@ -241,7 +248,8 @@ class BasicExecutor : public ExecutorBase {
     return submitter().stream(options, std::forward<F>(task), std::tuple(), std::forward<Args>(args)...);
   }
 
-  /// Returns at once, and constructs `T(args...)` in a worker of its own, beside the pool's `max_workers`.
+  /// Constructs `T(args...)` in a worker of its own, in addition to the pool's `max_workers`. Returns a
+  /// handle at once, without waiting for the constructor.
   template <class T, class... Args>
     requires std::is_class_v<T>
   [[nodiscard]] Actor<T> make_actor(Args&&... args) {

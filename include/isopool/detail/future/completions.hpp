@@ -10,7 +10,7 @@
 
 namespace isopool {
 
-enum class ReturnWhen : std::uint8_t { all_completed, first_completed, first_exception };
+enum class ReturnWhen : std::uint8_t;
 
 namespace detail {
 
