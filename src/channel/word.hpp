@@ -11,7 +11,7 @@
 namespace isopool::detail {
 
 using SharedWord = std::atomic<Word>;
-static_assert(SharedWord::is_always_lock_free, "a lock inside an atomic would not cross processes");
+static_assert(SharedWord::is_always_lock_free, "a lock inside an atomic would not work between processes");
 
 inline constexpr std::size_t cache_line = 64;
 

@@ -183,7 +183,7 @@ void save_exception(Writer& writer, const std::exception_ptr& error) {
     save_or_throw(writer, error);
   } catch (...) {
     writer.clear();
-    save_or_throw(writer, serialization_failure("save the task's exception"));
+    save_or_throw(writer, serialization_failure("serialize the task's exception"));
   }
 }
 
@@ -200,7 +200,7 @@ std::exception_ptr load_exception(Reader& reader) noexcept {
     for (std::size_t link = 0; link != links; ++link) error = load_one_exception(reader, error, share);
     return error;
   } catch (...) {
-    return serialization_failure("load the task's exception");
+    return serialization_failure("deserialize the task's exception");
   }
 }
 

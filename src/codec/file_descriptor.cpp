@@ -38,7 +38,7 @@ void FileDescriptor::load(detail::Reader& reader) {
   if (!reader.read<bool>()) return;
   detail::Extent& named = *reader.read_array();
   if (named.use != detail::Use::descriptor)
-    throw SerializationError("a SharedArray was loaded as a FileDescriptor");
+    throw SerializationError("a SharedArray was deserialized as a FileDescriptor");
   extent_ = static_cast<detail::DescriptorExtent&>(named).open_here();
 }
 

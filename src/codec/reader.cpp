@@ -42,7 +42,7 @@ const std::shared_ptr<Extent>& Reader::read_attachment(std::size_t count, std::s
 
 void Reader::throw_truncated() {
   throw SerializationError(
-      "more was loaded than had been saved; the type's save and load must mirror each other");
+      "more was deserialized than had been serialized; the type's save() and load() must mirror each other");
 }
 
 boost::archive::binary_iarchive& Reader::archive() {

@@ -58,7 +58,7 @@ void Writer::write_array(const std::shared_ptr<Extent>& extent, bool writable) {
   }
   if (index == attachments_.size()) {
     if (index == attachment_limit) {
-      throw SerializationError("a task or result can carry at most " + std::to_string(attachment_limit) +
+      throw SerializationError("a task or result can contain at most " + std::to_string(attachment_limit) +
                                " SharedArrays, FileDescriptors and HostFunctions; use fewer and larger ones");
     }
     if (extent->use == Use::array && extent->file != Heap::current()->file) {

@@ -31,7 +31,7 @@ class DescriptorExtent : public Extent {
 inline constexpr std::uint64_t first_descriptor_name = std::uint64_t{1} << 63;
 
 inline constexpr const char* descriptors_stay_local =
-    "a FileDescriptor cannot cross to another machine; pass a path or an address, and open it in the task";
+    "a FileDescriptor cannot be sent to another machine; pass a path or an address, and open it in the task";
 
 /// Where a worker's results send the descriptors that they hold.
 class DescriptorSender {

@@ -110,7 +110,7 @@ Region OwnedHeap::reserve(std::uint64_t size) {
     offset = first_gap(0, size);
   }
   if (offset + size > file_size_) {
-    if (capacity_ != 0) throw os::system_error("find room in a worker's window", ENOMEM);
+    if (capacity_ != 0) throw os::system_error("find room in a worker's shared memory", ENOMEM);
     os::grow_memory_file(*file, offset + size);
     file_size_ = offset + size;
   }

@@ -20,7 +20,7 @@ const char* likely_cause(int code) {
     case EFBIG:
       return " (shared memory counts against the file size limit: see ulimit -f)";
     case EDEADLK:
-      return " (a fork handler of the program, or a lock that was held at the fork, never lets go)";
+      return " (a fork handler of the program, or a lock that was held at the fork, blocks for ever)";
     default:
       return "";
   }

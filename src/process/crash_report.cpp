@@ -134,7 +134,7 @@ std::exception_ptr timeout_error(const Slice& lost, const WorkerProcess& worker,
                                  Timeout load_limit, std::string_view error_output) noexcept {
   return make_error([&] {
     const std::string overrun = worker.item.is_loading && !has_passed(terms_of(*lost.job).deadline)
-                                    ? "was still loading a shared value or its library after " +
+                                    ? "was still loading a broadcast, its task object or its library after " +
                                           describe(load_limit.duration()) + "; start_timeout sets that limit"
                                     : describe_overrun(*lost.job, start);
     return TaskTimeout(task_of(lost).description() + ' ' + overrun + particulars(lost, worker, error_output),

@@ -55,7 +55,7 @@ class ValueLoan final : public Loan {
     try {
       for (const ValueUse* const use : uses_) saved_.save_early(*use->form, use->save, value);
     } catch (...) {
-      failure_ = serialization_failure("save an argument");
+      failure_ = serialization_failure("serialize an argument");
     }
     return nullptr;
   }

@@ -48,8 +48,8 @@ void EncodedHostCall::invoke() {
   } catch (...) {
     if (step == Step::running) throw;
     std::rethrow_exception(serialization_failure(step == Step::loading
-                                                     ? "load an argument of a host function"
-                                                     : "save the result of a host function"));
+                                                     ? "deserialize an argument of a host function"
+                                                     : "serialize the result of a host function"));
   }
 }
 

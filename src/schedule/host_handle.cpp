@@ -62,7 +62,7 @@ void HostHandle::load(Reader& reader, const std::type_info& signature) {
   const auto* const callable = dynamic_cast<const HostCallable*>(named.get());
   if (named->use != Use::host_function ||
       (callable != nullptr && !is_same_type(callable->signature, signature)))
-    throw SerializationError("something else was loaded as a HostFunction");
+    throw SerializationError("something else was deserialized as a HostFunction");
   function_ = named;
   epoch_ = os::process_epoch();
   is_local_ = callable != nullptr;

@@ -139,7 +139,7 @@ void ResultLoader::decode(Outcome& outcome, WireJob& job) noexcept {
       job.load(outcome.items.first, *reader);
     }
   } catch (...) {
-    outcome.error = serialization_failure("load the result");
+    outcome.error = serialization_failure("deserialize the result");
   }
   outcome.ending = outcome.error ? Status::failed : Status::succeeded;
 }

@@ -204,7 +204,7 @@ StreamReader::Read StreamBuffer::take(void* slot) noexcept {
     }
     return {};
   } catch (...) {
-    return {value.object ? current_error() : serialization_failure("load an emitted value")};
+    return {value.object ? current_error() : serialization_failure("deserialize an emitted value")};
   }
 }
 

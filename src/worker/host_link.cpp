@@ -91,12 +91,12 @@ void HostHandle::call_parent(const std::function<void(Writer&)>& save_arguments,
   };
   Writer arguments;
   arguments.descriptor_sender = &link.descriptors_;
-  serializing("save an argument of a host function", [&] { save_arguments(arguments); });
+  serializing("serialize an argument of a host function", [&] { save_arguments(arguments); });
   const HostLink::Outcome outcome = link.send(function_->region.offset, arguments, /*is_post=*/!load_result);
   if (!load_result) return;
   Reader reader(outcome.payload.bytes(), outcome.payload.attachments());
   if (outcome.is_error) std::rethrow_exception(load_exception(reader));
-  serializing("load the result of a host function", [&] { load_result(reader); });
+  serializing("deserialize the result of a host function", [&] { load_result(reader); });
 }
 
 }  // namespace isopool::detail

@@ -15,7 +15,7 @@ ValueCache::Slot& LoadedValues::slot_for(const Extent& array, std::uint64_t id) 
   if (value.id != id) {
     bytes_ -= std::exchange(value, {}).bytes;
     if (const int error = link_.ask({Request::Kind::watch_array, array.region}).error; error != 0)
-      throw os::system_error("keep a shared value", error);
+      throw os::system_error("keep a broadcast value or task object", error);
     value.id = id;
   }
   return value;

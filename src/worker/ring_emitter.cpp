@@ -73,7 +73,7 @@ bool RingEmitter::emit(void* value, bool /*may_move*/) {
     throw;
   } catch (...) {
     writer_.clear();
-    std::rethrow_exception(serialization_failure("save an emitted value"));
+    std::rethrow_exception(serialization_failure("serialize an emitted value"));
   }
   std::uint64_t size = writer_.size();
   if (writer_.holds_shared_memory()) {

@@ -228,7 +228,7 @@ class SliceRun final : ItemStream {
     } catch (...) {  // NOLINT(*-empty-catch): told apart below
     }
     if (step == Step::running || capture_failure_) return std::current_exception();
-    return serialization_failure(step == Step::loading ? "load an argument" : "save the result");
+    return serialization_failure(step == Step::loading ? "deserialize an argument" : "serialize the result");
   }
 
   /// After this, none of the task's other threads can publish.

@@ -1,4 +1,4 @@
-// error: a callback cannot cross to a process; pass an isopool::HostFunction
+// error: a callback cannot be passed to a worker process; pass an isopool::HostFunction
 #include <functional>
 #include <isopool/isopool.hpp>
 

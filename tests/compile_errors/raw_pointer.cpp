@@ -1,4 +1,4 @@
-// error: a raw pointer cannot cross to a process
+// error: a raw pointer cannot be passed to a worker process
 #include <isopool/isopool.hpp>
 
 int main() {

@@ -46,7 +46,7 @@ TEST_F(ResultLoading, ALargePlainValueWaitsToo) {
 
 TEST_F(ResultLoading, ALoadThatThrowsFailsItsItem) {
   loader.load(receive(-1));
-  EXPECT_TRUE(test::holds<SerializationError>(job.errors[0], "cannot load the result: negative"));
+  EXPECT_TRUE(test::holds<SerializationError>(job.errors[0], "cannot deserialize the result: negative"));
 }
 
 TEST_F(ResultLoading, KillRunningCancelsWhatStillWaitsToBeLoaded) {

@@ -175,8 +175,9 @@ TEST(SandboxedValues, AnArrayMustBeOneAndHoldValidElements) {
   EXPECT_EQ(received<SharedArray<char>>(naming(1, 0, Use::array)).at(0), 7);
   EXPECT_TRUE(is_refused<SharedArray<bool>>(naming(1, 0, Use::array), "bool"));
   EXPECT_TRUE(is_refused<SharedArray<char>>(naming(1, 0, Use::scratch), "something else"));
-  EXPECT_TRUE(is_refused<SharedArray<char>>(naming(1, 1, Use::array), "more was loaded"));
-  EXPECT_TRUE(is_refused<SharedArray<int>>(naming(std::size_t{1} << 62, 0, Use::array), "more was loaded"));
+  EXPECT_TRUE(is_refused<SharedArray<char>>(naming(1, 1, Use::array), "more was deserialized"));
+  EXPECT_TRUE(
+      is_refused<SharedArray<int>>(naming(std::size_t{1} << 62, 0, Use::array), "more was deserialized"));
 }
 
 TEST(SandboxedValues, TheReaderItselfOpensNoArchiveAndNoDescriptor) {

@@ -1,4 +1,4 @@
-// error: a writable SharedArray cannot cross to another machine
+// error: a writable SharedArray cannot be sent to another machine
 #include <isopool/mpi_pool_executor.hpp>
 
 int main() {

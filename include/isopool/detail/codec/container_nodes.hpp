@@ -67,7 +67,7 @@ auto link_node(T& container, typename T::const_iterator hint, typename T::node_t
   const auto linked = container.insert(hint, std::move(node));
   if (container.size() == size) {
     throw SerializationError(
-        "two keys of a set or map arrived equal; their serialize() must carry all that the comparison reads");
+        "two keys of a set or map arrived equal; their serialize() must name all that the comparison reads");
   }
   return linked;
 }

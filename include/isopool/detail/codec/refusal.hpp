@@ -23,23 +23,21 @@ concept LocalCallable =
 template <class Aggregate, class... Members>
 consteval void refuse_members(TypeList<Members...> /*members*/) {
   if constexpr ((std::is_reference_v<Members> || ...)) {
-    static_assert(
-        can_cross<Aggregate>,
-        "isopool: a struct with a reference member cannot cross to a process; hold the value itself");
+    static_assert(can_cross<Aggregate>,
+                  "isopool: a struct with a reference member cannot be serialized; hold the value itself");
   } else if constexpr ((LocalCallable<std::remove_cv_t<Members>> || ...)) {
     static_assert(can_cross<Aggregate>,
-                  "isopool: a struct with a function pointer or a std::function cannot cross to a process; "
+                  "isopool: a struct with a function pointer or a std::function cannot be serialized; "
                   "hold an isopool::HostFunction, or keep a library's own struct in an actor");
   } else if constexpr ((own_traits<std::remove_cv_t<std::remove_all_extents_t<Members>>>.has_pointer ||
                         ...)) {
     static_assert(can_cross<Aggregate>,
-                  "isopool: a struct with a raw pointer member cannot cross to a process; hold the value, a "
+                  "isopool: a struct with a raw pointer member cannot be serialized; hold the value, a "
                   "std::string, a std::unique_ptr or a SharedArray, or add a serialize()");
   } else if constexpr ((is_view<std::remove_cv_t<std::remove_all_extents_t<Members>>> || ...)) {
-    static_assert(
-        can_cross<Aggregate>,
-        "isopool: a struct with a view as a member cannot cross to a process; hold an owning type such "
-        "as std::string or std::vector");
+    static_assert(can_cross<Aggregate>,
+                  "isopool: a struct with a view as a member cannot be serialized; hold an owning type such "
+                  "as std::string or std::vector");
   }
 }
 
@@ -69,7 +67,7 @@ consteval void refuse_aggregate() {
     static_assert(
         can_cross<T>,
         "isopool: a struct with a reference member, or with large arrays beside a member that has no "
-        "default constructor, cannot be taken apart; hold values, or add a serialize()");
+        "default constructor, cannot be serialized automatically; hold values, or add a serialize()");
   }
 }
 
@@ -79,24 +77,26 @@ consteval void refuse_type() {
   if constexpr (BareAggregate<T>) {
     detail::refuse_aggregate<T>();
   } else if constexpr (As == Role::argument && LocalCallable<T>) {
-    static_assert(
-        can_cross<T>,
-        "isopool: a callback cannot cross to a process; pass an isopool::HostFunction, which calls back into "
-        "the program, in place of a std::function, a function pointer or a capturing lambda");
+    static_assert(can_cross<T>,
+                  "isopool: a callback cannot be passed to a worker process; pass an isopool::HostFunction, "
+                  "which calls back into the program, in place of a std::function, a function pointer or a "
+                  "capturing lambda");
   } else if constexpr (As == Role::result && (own.has_pointer || own.has_view)) {
     static_assert(can_cross<T>,
                   "isopool: a process task cannot return a raw pointer or a view, which would point into the "
                   "worker; return an owning type such as std::string or std::vector");
   } else if constexpr (own.has_pointer) {
-    static_assert(can_cross<T>,
-                  "isopool: a raw pointer cannot cross to a process, where it would point at other memory; "
-                  "pass the value, a std::unique_ptr or a SharedArray. For an output, use run with a T& or a "
-                  "std::span<T>");
+    static_assert(
+        can_cross<T>,
+        "isopool: a raw pointer cannot be passed to a worker process, where it would point at other memory; "
+        "pass the value, a std::unique_ptr or a SharedArray. For an output, use run with a T& or a "
+        "std::span<T>");
   } else if constexpr (own.has_view) {
-    static_assert(can_cross<T>,
-                  "isopool: a view or reference crosses to a process only as a whole parameter of type "
-                  "string_view or span<const T>, or for run and for_each span<T>; pass an owning type or a "
-                  "SharedArray");
+    static_assert(
+        can_cross<T>,
+        "isopool: a view or reference can be passed to a worker process only as a whole parameter of type "
+        "string_view or span<const T>, or for run and for_each span<T>; pass an owning type or a "
+        "SharedArray");
   } else if constexpr (LosesOwnMembers<T>) {
     static_assert(
         can_cross<T>,

@@ -330,7 +330,7 @@ consteval bool task_can_cross() {
     constexpr bool serializable = traits_of<F>.can_cross();
     static_assert(serializable,
                   "isopool: a capturing lambda, or a function object with state and no serialize(), cannot "
-                  "cross to a process; pass what it captures as arguments, and a callback as a HostFunction");
+                  "be serialized; pass what it captures as arguments, and a callback as a HostFunction");
     return serializable;
   }
 }

@@ -111,7 +111,7 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
                     "isopool: only the base class of this argument would reach the worker; pass a "
                     "std::unique_ptr to the base, and export the derived class with BOOST_CLASS_EXPORT");
       static_assert(SharesMemory || !traits_of<Stored<Result>, Kept<Params>...>.has_writable_array,
-                    "isopool: a writable SharedArray cannot cross to another machine; use "
+                    "isopool: a writable SharedArray cannot be sent to another machine; use "
                     "SharedArray<const T>, and return what the task computes");
       constexpr bool can_share = (can_receive<Params, Args>() && ...);
       static_assert(
@@ -408,7 +408,7 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
         (list_argument<Params>(writer, position++, args), ...);
         if constexpr (!SharesTask) writer.write(end_of_list);
       } catch (...) {
-        return serialization_failure("save a broadcast value");
+        return serialization_failure("serialize a broadcast value");
       }
     }
     if constexpr (has_state) {
@@ -421,7 +421,7 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
           save_value(writer, task);
         }
       } catch (...) {
-        return serialization_failure("save the task object");
+        return serialization_failure("serialize the task object");
       }
     }
     return nullptr;
@@ -433,7 +433,7 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
       (save_value(writer, arguments), ...);
       return nullptr;
     } catch (...) {
-      return serialization_failure("save an argument");
+      return serialization_failure("serialize an argument");
     }
   }
 };
