@@ -13,11 +13,19 @@ namespace {
 /// Drops the frames below the task, which are the same in every trace and have very long names.
 std::string without_worker_frames(std::string trace) {
   const std::size_t second_line = trace.find('\n');  // the first stays, since the task may be inlined into it
-  for (const char* mark :
-       {"isopool::detail::serve_", "isopool::detail::Arguments<", "isopool/detail/codec/task_entry.hpp"}) {
+  for (const char* mark : {"isopool::detail::serve_", "isopool::detail::Arguments<",
+                           "isopool::detail::call_as<", "isopool::detail::MemberCallOn<",
+                           "isopool::detail::store_result<", "isopool/detail/codec/task_entry.hpp"}) {
     if (const std::size_t found = trace.find(mark, second_line); found != std::string::npos) {
       trace.resize(trace.rfind('\n', found) + 1);
     }
+  }
+  // The frames of std::invoke lie between those and the task.
+  while (second_line != std::string::npos && second_line + 1 != trace.size()) {
+    const std::size_t last_line = trace.rfind('\n', trace.size() - 2) + 1;
+    const auto has = [&](const char* name) { return trace.find(name, last_line) != std::string::npos; };
+    if (!has(" std::__invoke") && !has(" std::invoke")) break;
+    trace.resize(last_line);
   }
   return trace;
 }

@@ -206,6 +206,19 @@ TEST_F(CrashReport, TraceStartsAtTheFaultingFunctionFileAndLine) {
   EXPECT_FALSE(contains(trace, "isopool::detail")) << trace;
 }
 
+TEST_F(CrashReport, TraceOfALoopEndsAtTheTaskToo) {
+  ProcessPool pool(1);
+  try {
+    pool.for_each(die, std::vector{Death::null_write});
+    FAIL() << "it did not crash";
+  } catch (const isopool::WorkerCrashed& crash) {
+    const std::string trace = crash.stack_trace();
+    EXPECT_TRUE(contains(trace, "faults::die")) << trace;
+    for (const char* const own : {"isopool::detail", "7isopool6detail", "std::invoke"})
+      EXPECT_FALSE(contains(trace, own)) << trace;
+  }
+}
+
 TEST_F(CrashReport, TraceOfAStackOverflowShowsTheRecursionAndStaysShort) {
   const std::string trace = report_of(Death::stack_overflow).stack_trace();
   EXPECT_TRUE(contains(trace, "recurse_without_end"));
