@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "sandbox/call_rules.hpp"
 #include "sandbox/filter.hpp"
 
 namespace isopool::detail {
@@ -34,7 +35,13 @@ std::string describe_forbidden_call(CrashTrace::SystemCall call) {
     return text + " with signals blocked, as system() and posix_spawn() do to start a process";
   if (call.architecture != own_architecture) return text + " of another architecture";
   const std::string name = system_call_name(call.number);
-  return text + ", " + (name.empty() ? "number " + std::to_string(call.number) : name);
+  if (name.empty()) return text + ", number " + std::to_string(call.number);
+  const auto forbids = [&](const CallRule& rule) {
+    return rule.name == name && rule.action == CallRule::Action::forbid;
+  };
+  if (std::ranges::any_of(call_rules(), forbids)) return text + ", " + name;
+  return "was refused the system call " + name +
+         "; without Sandbox::explain, that call fails and the task goes on";
 }
 
 }  // namespace isopool::detail

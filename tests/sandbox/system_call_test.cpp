@@ -33,7 +33,7 @@ int fork_and_wait(const std::string& /*aim*/) {
 int make_memory_file(const std::string& /*aim*/) { return error_of(::memfd_create("probe", 0)); }
 
 TEST_F(SystemCallGuard, StartingAProcessEndsTheTask) {
-  EXPECT_TRUE(is_violation("clone", fork_and_wait));
+  EXPECT_TRUE(is_violation("forbidden system call, clone", fork_and_wait));
   EXPECT_TRUE(is_violation("forbidden system call", [](const std::string&) { return std::system(":"); }));
   const Probe become_true = [](const std::string&) {
     return error_of(::execl("/bin/true", "true", nullptr));
@@ -112,7 +112,7 @@ using Explain = ProbeTest;
 
 TEST_F(Explain, ARefusedCallEndsTheTaskAndIsNamed) {
   options_.sandbox->explain = true;
-  EXPECT_TRUE(is_violation("memfd_create", make_memory_file));
+  EXPECT_TRUE(is_violation("was refused the system call memfd_create", make_memory_file));
   EXPECT_TRUE(is_violation(
       "fchmod",
       [](const std::string& path) { return error_of(::fchmod(::open(path.c_str(), O_RDONLY), 0700)); },
