@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <new>
 
+#include <utility>
 #include "codec/flow_bytes.hpp"
 #include "process/call_table.hpp"
 #include "process/supervisor.hpp"
@@ -70,12 +71,17 @@ bool CallMonitor::expects_outcome(const PostedCall& call) const noexcept {
 
 bool CallMonitor::admit(CallEvent& event, const PostedCall& call) noexcept {
   const Job& job = *call.slice.job;
-  if (std::holds_alternative<event::Outcome>(event)) return expects_outcome(call);
+  if (std::holds_alternative<event::Outcome>(event) || std::holds_alternative<event::Returned>(event))
+    return expects_outcome(call);
   if (auto* const started = std::get_if<event::Started>(&event)) return admit_start(started->mark, job);
   if (const auto* const emitted = std::get_if<event::Emitted>(&event))
-    return emitted->failure || admit_value(emitted->payload, job);
+    return emitted->failure ? !std::exchange(item_->has_failed_to_emit, true)
+                            : admit_value(emitted->payload, job);
   if (const auto* const called = std::get_if<event::CalledHost>(&event)) return admit_host_call(*called);
-  if (auto* const so_far = std::get_if<EmittedSoFar>(&event)) *so_far = item_->emitted;
+  if (auto* const so_far = std::get_if<EmittedSoFar>(&event)) {
+    *so_far = item_->emitted;
+    return std::exchange(item_->full_after, so_far->values) != so_far->values;
+  }
   if (auto* const ended = std::get_if<event::Ended>(&event)) {
     if (!worker_.item.start) return false;
     bring_within(ended->mark, worker_.item.start->time, Clock::now());

@@ -32,10 +32,12 @@ class CallMonitor {
   void follow() noexcept ISOPOOL_LOCKED;
   /// Whether the worker may say anything of that call now.
   [[nodiscard]] bool expects(const PostedCall& call) noexcept ISOPOOL_LOCKED;
-  /// Whether it may also end an item of that call.
+  /// Whether it may also end an item of that call, or give it back.
   [[nodiscard]] bool expects_outcome(const PostedCall& call) const noexcept;
   /// Whether the worker may say that of the call which it is expected to. Brings its times within reason.
   [[nodiscard]] bool admit(CallEvent& event, const PostedCall& call) noexcept ISOPOOL_LOCKED;
+  /// Whether the next item has a time limit, which has begun to run.
+  [[nodiscard]] bool is_late_to_start() const noexcept { return item_ && has_passed(item_->latest_start); }
   void note_reply() noexcept { awaits_reply_ = false; }
 
   /// The worker is killed unless that call ends at once.
@@ -49,6 +51,9 @@ class CallMonitor {
     Deadline latest_start = never;  // set if it has a time limit
     Deadline limit = never;
     EmittedSoFar emitted{};
+    // A worker says each of these once, and passing them on takes memory.
+    std::optional<std::uint64_t> full_after{};
+    bool has_failed_to_emit = false;
   };
   struct Demand {
     Ticket ticket;

@@ -70,6 +70,7 @@ bool Collector::collect(Waiter* waiter) noexcept {
   });
   loader_.flush();
   flush_stream();
+  if (worker.is_sandboxed()) worker.monitor->follow();
   scheduler_.note_change(worker.dispatcher->lane);
   worker.may_be_stopped = false;
   active_.look_soon();
@@ -155,7 +156,7 @@ inline bool Collector::accept(Ticket ticket, const ValueRow& values, WorkerProce
     chunk_sizer_of(job)->observe(call->done + 1, std::chrono::nanoseconds(cost->nanoseconds));
   } else {
     if (worker.item.start) return false;  // the item has begun
-    worker.dispatcher->give_back_refused(calls.close(*call).as_taken());
+    worker.dispatcher->give_back_refused(calls.close(*call).as_taken(), worker);
   }
   return true;
 }
@@ -167,7 +168,8 @@ inline bool Collector::accept(Ticket ticket, const ValueRow& values, WorkerProce
   } else if (std::holds_alternative<event::Exiting>(event)) {
     return note_exit(worker);
   } else if (std::holds_alternative<event::Retiring>(event)) {
-    if (!worker.is_sandboxed() || worker.id.is_dedicated()) return false;
+    if (!worker.is_sandboxed() || worker.id.is_dedicated() || std::exchange(worker.has_retired, true))
+      return false;
     worker.share.tasks_left = 0;
     worker.dispatcher->take_back_beyond(1);
   } else if (const auto* const failed = std::get_if<event::InitializerFailed>(&event)) {
@@ -184,9 +186,10 @@ inline bool Collector::accept(Ticket ticket, const ValueRow& values, WorkerProce
 
 /// A sandboxed worker that kept a call would have the time of its clean-up for that.
 bool Collector::note_exit(WorkerProcess& worker) noexcept {
+  if (worker.is_sandboxed()) worker.monitor->follow();
   supervisor_.note_exiting(worker, Clock::now());
   if (!worker.is_sandboxed()) return true;
-  if (!worker.id.is_dedicated()) worker.dispatcher->take_back_refused();
+  if (!worker.id.is_dedicated() && !worker.killed_in) worker.dispatcher->take_back_refused(worker);
   return worker.dispatcher->calls.open() == 0;
 }
 

@@ -44,11 +44,15 @@ void Dispatcher::note_damage() noexcept {
   }
   commit_and_wake();
   if (!lane.is_dedicated()) return;
-  if (scheduler_.is_sandboxed())
-    workers.for_each([](WorkerProcess& worker) ISOPOOL_LOCKS_UNCHECKED { worker.monitor->follow(); });
+  follow_first_call();
   if (!lane.is_closing()) return;
   while (!workers.sleeping.empty()) active_.wake(workers.sleeping.front());
   for (WorkerProcess& worker : workers.active) supervisor_.dismiss(worker, Clock::now());
+}
+
+void Dispatcher::follow_first_call() noexcept {
+  if (scheduler_.is_sandboxed())
+    workers.for_each([](WorkerProcess& worker) ISOPOOL_LOCKS_UNCHECKED { worker.monitor->follow(); });
 }
 
 [[gnu::flatten]] bool Dispatcher::try_start(Job& job) noexcept {
@@ -193,7 +197,14 @@ void Dispatcher::withdraw(PostedCall& call) noexcept {
   const bool is_interrupted = how > (call.slice.has_begun ? Interruption::cancel : Interruption::none);
   // A retry that is asked to stop is posted anew, with that request in its record.
   const bool is_late = has_passed(terms_of(job).deadline);
-  if (!(is_interrupted || is_late) || try_take_back(call)) return;
+  if (!is_interrupted && !is_late) return;
+  const bool may_be_running =
+      scheduler_.is_sandboxed() && &call == calls.first_open() && (is_late || how == Interruption::kill);
+  if (try_take_back(call)) {
+    // A sandboxed worker can hide that it has taken a call. It gets no more, and so is soon dismissed.
+    if (may_be_running) workers.for_each([](WorkerProcess& worker) { worker.share.tasks_left = 0; });
+    return;
+  }
 
   WorkerProcess* const worker = owner_of(call);
   if (worker == nullptr) return;
@@ -211,6 +222,7 @@ void Dispatcher::withdraw(PostedCall& call) noexcept {
 bool Dispatcher::try_take_back(PostedCall& call) noexcept {
   if (!calls.try_cancel(call)) return false;
   scheduler_.give_back(calls.close(call));
+  follow_first_call();
   return true;
 }
 
@@ -223,17 +235,22 @@ void Dispatcher::take_back_beyond(std::size_t kept) noexcept {
   }
 }
 
-void Dispatcher::take_back_refused() noexcept {
+void Dispatcher::take_back_refused(const WorkerProcess& worker) noexcept {
   take_back_beyond(1);
   if (PostedCall* const first = calls.first_open(); first != nullptr && calls.try_cancel(*first))
-    give_back_refused(calls.close(*first));
+    give_back_refused(calls.close(*first), worker);
 }
 
-void Dispatcher::give_back_refused(Slice items) noexcept {
+void Dispatcher::give_back_refused(Slice items, const WorkerProcess& worker) noexcept {
+  if (!worker.is_sandboxed()) return scheduler_.give_back(items);
   // Each worker may honestly refuse it once, as when all reach their idle_timeout together.
-  constexpr int spare_refusals = 4;
-  if (!scheduler_.is_sandboxed() || ++items.refusals <= spare_refusals + scheduler_.max_workers())
+  const int most = 4 + scheduler_.max_workers();
+  if (items.refusals < most) {
+    // Its timeout starts again on the next worker, so a refusal that has used some of that is its last.
+    items.refusals =
+        static_cast<std::uint16_t>(worker.monitor->is_late_to_start() ? most : items.refusals + 1);
     return scheduler_.give_back(items);
+  }
   if (!is_group(*items.job)) scheduler_.give_back(items.after(1));
   items.count = 1;
   ++scheduler_.worker_counts.crashes;

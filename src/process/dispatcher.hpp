@@ -53,10 +53,10 @@ class Dispatcher : public LaneWorkers {
   /// The same for the newest calls, until only that many are open.
   void take_back_beyond(std::size_t kept) noexcept ISOPOOL_LOCKED;
   /// The same for all calls of a sandboxed worker that has ended. It has refused the first.
-  void take_back_refused() noexcept ISOPOOL_LOCKED;
+  void take_back_refused(const WorkerProcess& worker) noexcept ISOPOOL_LOCKED;
   /// Gives back items that a worker was to run next, and says that it has not begun. A sandboxed worker may
   /// be lying, so the first of them fails once that has happened too often.
-  void give_back_refused(Slice items) noexcept ISOPOOL_LOCKED;
+  void give_back_refused(Slice items, const WorkerProcess& worker) noexcept ISOPOOL_LOCKED;
   /// Null unless that single job has an open call here.
   [[nodiscard]] PostedCall* call_of(const Job& single) noexcept ISOPOOL_LOCKED;
   /// Counts the calls that workers have taken and not finished.
@@ -75,6 +75,8 @@ class Dispatcher : public LaneWorkers {
   [[nodiscard]] bool has_one_worker() const noexcept {
     return lane.is_dedicated() || scheduler_.is_sandboxed();
   }
+  /// In a sandbox, sets the time limit of whichever call is now first.
+  void follow_first_call() noexcept ISOPOOL_LOCKED;
   [[nodiscard]] std::uint16_t flags_for(const Job& job) const noexcept;
   /// Null unless a worker is known to have taken it.
   [[nodiscard]] WorkerProcess* owner_of(const PostedCall& call) noexcept ISOPOOL_LOCKED;

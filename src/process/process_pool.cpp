@@ -199,16 +199,19 @@ void ProcessPool::allocate_here(Collector::Order order) noexcept {
   const std::shared_ptr<Heap> heap = parts_->session->server()->heap();
   std::shared_ptr<Extent> extent;
   int error = 0;
-  try {
+  {
     const Scheduler::Unlock unlock(scheduler_);
-    extent = order.request.make(*heap);
-  } catch (const std::exception&) {
-    error = os::current_error_code();
+    try {
+      extent = order.request.make(*heap);
+    } catch (const std::exception&) {
+      error = os::current_error_code();
+      order.request.original.reset();
+    }
   }
   WorkerProcess* const worker = parts_ ? parts_->supervisor.find(order.worker) : nullptr;
   if (worker != nullptr) worker->link.grant(order.request, extent, error, parts_->collector.links);
   // These may be the last holds on some of that memory.
-  if (worker == nullptr || order.request.window)
+  if (worker == nullptr || order.request.original)
     scheduler_.user_threads.free_later(std::pair(std::move(extent), std::move(order)));
 }
 

@@ -40,7 +40,11 @@ void Recovery::take_back_unclaimed(WorkerProcess& worker) noexcept {
   // The call that it was killed for is its own, whatever the claim says.
   if (first != nullptr && worker.killed_in && worker.killed_in->names(first->ticket))
     dispatcher.calls.set_owner(*first, worker.claim());
-  if (!worker.id.is_dedicated()) dispatcher.take_back_refused();
+  if (!worker.id.is_dedicated()) dispatcher.take_back_refused(worker);
+  // It cannot have got to the later calls that it has claimed, so the first one's fate is not theirs.
+  dispatcher.calls.for_each([&](PostedCall& call) {
+    if (&call != first && call.owner == worker.claim()) dispatcher.calls.set_owner(call, Claim::damaged);
+  });
 }
 
 /// No future is left to tell. The callback thread prints it, since a write may block.
@@ -89,7 +93,7 @@ void Recovery::settle_lost(PostedCall& call, WorkerProcess& worker, int status,
   WorkerCounts& counts = scheduler_.worker_counts;
   switch (verdict) {
     case Verdict::not_begun:
-      return worker.dispatcher->give_back_refused(lost.as_taken());
+      return worker.dispatcher->give_back_refused(lost.as_taken(), worker);
     case Verdict::retried:
       ++counts.crashes;
       ++counts.retries;

@@ -9,6 +9,16 @@
 
 namespace isopool::detail {
 
+namespace {
+
+/// Other parts take it that a larger payload has an extent.
+Payload inline_payload(Bytes bytes, std::vector<Attachment> arrays = {}) {
+  if (bytes.size() > inline_limit) throw SerializationError("it is too large for the way that it was sent");
+  return {bytes, std::move(arrays)};
+}
+
+}  // namespace
+
 [[gnu::noinline]] std::optional<CallEvent> WorkerLink::call_event(const Frame& frame, Heap& heap) noexcept {
   switch (frame.kind) {
     case FrameKind::value_record:
@@ -16,15 +26,17 @@ namespace isopool::detail {
       try {
         return event::Outcome{frame.kind == FrameKind::error_record, unpack(frame.bytes, heap)};
       } catch (...) {
+        if (is_malformed()) return std::nullopt;
         return event::Outcome{.is_error = frame.kind == FrameKind::error_record,
                               .failure = serialization_failure("receive the result")};
       }
     case FrameKind::emitted:
     case FrameKind::emitted_record:
       try {
-        return event::Emitted{frame.kind == FrameKind::emitted ? Payload(frame.bytes, {})
+        return event::Emitted{frame.kind == FrameKind::emitted ? inline_payload(frame.bytes)
                                                                : unpack(frame.bytes, heap)};
       } catch (...) {
+        if (is_malformed()) return std::nullopt;
         return event::Emitted{.failure = serialization_failure("receive an emitted value")};
       }
     case FrameKind::cut_short:
@@ -56,6 +68,12 @@ namespace isopool::detail {
   }
 }
 
+bool WorkerLink::is_malformed() const noexcept try { throw; } catch (const std::bad_alloc&) {
+  return false;
+} catch (...) {
+  return sandboxed_ != nullptr;
+}
+
 // A call that cannot be taken costs its worker, since a post has no other way to fail.
 std::optional<CallEvent> WorkerLink::host_call_event(Bytes content, Heap& heap) noexcept try {
   if (content.size() < sizeof(HostCallTrailer)) return std::nullopt;
@@ -66,7 +84,7 @@ std::optional<CallEvent> WorkerLink::host_call_event(Bytes content, Heap& heap) 
                  : HostTarget::find(trailer.function);
   if (!function || trailer.kind > static_cast<std::uint32_t>(HostCall::Kind::paced_post)) return std::nullopt;
   return event::CalledHost{std::move(function), static_cast<HostCall::Kind>(trailer.kind),
-                           trailer.is_record != 0 ? unpack(arguments, heap) : Payload(arguments, {})};
+                           trailer.is_record != 0 ? unpack(arguments, heap) : inline_payload(arguments)};
 } catch (const std::exception&) {
   return std::nullopt;
 }
@@ -116,7 +134,7 @@ Payload WorkerLink::unpack(Bytes encoded, Heap& heap) const {
     arrays.push_back({find_attachment(name.region(), heap), name.writable()});
     if (!arrays.back().extent) throw SerializationError("one of its SharedArrays has been freed");
   }
-  if (record.scratch.size == 0) return {record.bytes, std::move(arrays)};
+  if (record.scratch.size == 0) return inline_payload(record.bytes, std::move(arrays));
   std::shared_ptr<Extent> scratch = holds_.find(record.scratch.offset);
   if (!scratch || scratch->use != Use::scratch || record.size > scratch->region.size)
     throw SerializationError("it is in memory that the worker does not hold");
@@ -130,6 +148,14 @@ Payload WorkerLink::unpack(Bytes encoded, Heap& heap) const {
 std::optional<Allocation> WorkerLink::serve_request(LinkContext& context) noexcept {
   const auto [kind, region] = take_request();
   Answer reply{.error = EINVAL};
+  // While the loader is busy, a worker that takes and releases without end must not fill its queue.
+  constexpr long most_unfreed = 65536;
+  const bool takes = kind == Request::Kind::allocate_array || kind == Request::Kind::allocate_scratch ||
+                     kind == Request::Kind::copy_in || kind == Request::Kind::hold_array;
+  if (takes && sandboxed_ && sandboxed_->unfreed.use_count() > most_unfreed) {
+    answer({.error = EAGAIN});
+    return std::nullopt;
+  }
   try {
     switch (kind) {
       case Request::Kind::allocate_array:
@@ -145,7 +171,8 @@ std::optional<Allocation> WorkerLink::serve_request(LinkContext& context) noexce
         return std::nullopt;
       case Request::Kind::release:
         if (std::shared_ptr<Extent> held = holds_.remove(region.offset))
-          context.user_threads.free_later(std::move(held));
+          context.user_threads.free_later(
+              std::pair(std::move(held), sandboxed_ ? sandboxed_->unfreed : nullptr));
         reply = {};
         break;
       case Request::Kind::identify_task:

@@ -87,6 +87,8 @@ class WorkerLink : ParentMailbox {
   struct Sandboxed {
     std::shared_ptr<OwnedHeap> window;
     Lender lender;
+    /// A copy goes with each extent that the loader is to free, so that this counts those.
+    std::shared_ptr<bool> unfreed = std::make_shared<bool>();
   };
 
   explicit WorkerLink(const os::Descriptor& mailbox_file, std::unique_ptr<Sandboxed> sandboxed = nullptr)
@@ -143,7 +145,7 @@ class WorkerLink : ParentMailbox {
   template <class Accept>
   [[nodiscard]] bool read_frame(const Frame& frame, LinkContext& context, Accept& accept) noexcept {
     if (frame.kind == FrameKind::value) [[likely]]
-      return accept(frame.ticket, ValueRow{frame.bytes});
+      return frame.bytes.size() <= inline_limit && accept(frame.ticket, ValueRow{frame.bytes});
     if (frame.kind == FrameKind::run_begins) {
       const std::optional start = content_of<RunStart>(frame);
       return start && !sandboxed_ && runs().begin(frame.ticket, *start);  // a memory_limit rules out runs
@@ -182,6 +184,8 @@ class WorkerLink : ParentMailbox {
   [[nodiscard]] std::optional<CallEvent> call_event(const Frame& frame, Heap& heap) noexcept;
   [[nodiscard]] std::optional<CallEvent> host_call_event(Bytes content, Heap& heap) noexcept;
   [[nodiscard]] static std::optional<WorkerEvent> worker_event(const Frame& frame) noexcept;
+  /// Call this while handling what `unpack` has thrown. It says whether that is to cost the worker.
+  [[nodiscard]] bool is_malformed() const noexcept;
   /// Throws SerializationError if it names memory that the worker may not use.
   [[nodiscard]] Payload unpack(Bytes encoded, Heap& heap) const;
   /// Null unless the worker may put that into a payload.

@@ -95,6 +95,7 @@ struct WorkerProcess {
   // Written by the Collector.
   ItemRecord item;
   bool has_begun_a_task = false;
+  bool has_retired = false;  // by its own word
   std::optional<std::string> initializer_failure;
 };
 

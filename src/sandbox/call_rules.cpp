@@ -51,13 +51,12 @@ class CallRuleList {
 
   void add_descriptors() {
     add(Action::allow,
-        {"read",     "readv",      "pread64",  "preadv",    "preadv2",   "write",       "writev",
-         "pwrite64", "pwritev",    "pwritev2", "lseek",     "close",     "close_range", "dup",
-         "dup2",     "dup3",       "pipe",     "pipe2",     "eventfd2",  "poll",        "ppoll",
-         "select",   "pselect6",   "fsync",    "fdatasync", "ftruncate", "fallocate",   "fadvise64",
-         "flock",    "getdents64", "fstat",    "fstatfs"});
-    // F_SETOWN and O_ASYNC would send signals, a lease would stall whoever opens the file, and a pipe's size
-    // is memory that no limit counts.
+        {"read",      "readv",     "pread64",   "preadv",    "preadv2",     "write",  "writev",   "pwrite64",
+         "pwritev",   "pwritev2",  "lseek",     "close",     "close_range", "dup",    "dup2",     "dup3",
+         "pipe",      "pipe2",     "eventfd2",  "poll",      "ppoll",       "select", "pselect6", "fsync",
+         "fdatasync", "ftruncate", "fallocate", "fadvise64", "getdents64",  "fstat",  "fstatfs"});
+    // With flock(), a reader of a file could lock out all others. F_SETOWN and O_ASYNC would send signals, a
+    // lease would stall whoever opens the file, and a pipe's size is memory that no limit counts.
     allow_values("fcntl", 1,
                  {F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_GETFL, F_GETLK, F_SETLK, F_SETLKW,
                   F_OFD_GETLK, F_OFD_SETLK, F_OFD_SETLKW, F_GET_SEALS});

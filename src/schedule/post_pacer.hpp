@@ -21,9 +21,7 @@ class PostPacer {
     return true;
   }
   /// The parent has seen a post that waits.
-  void note_wait(std::uint64_t function) noexcept {
-    if (const auto found = unpaced_.find(function); found != unpaced_.end()) found->second = {};
-  }
+  void note_wait(std::uint64_t function) { unpaced_[function] = {}; }
   void end_item() noexcept {
     constexpr std::size_t most_remembered = 1024;  // a program may make a function for each task
     if (unpaced_.size() > most_remembered) unpaced_.clear();

@@ -136,6 +136,58 @@ TEST_F(Liar, ThatSaysNothingIsKilledAtTheTimeout) {
   EXPECT_TRUE(has_failed_with<TaskTimeout>(timed));
 }
 
+TEST_F(Liar, IsNotKilledAtTheLimitOfATaskThatItHasFinished) {
+  earn_depth();
+  submit({.timeout = 1h});
+  submit();
+  liar.take();
+  liar.publish(FrameKind::value, 1);
+  liar.take();
+  pool.look_at(Clock::now() + 1h + 1s);
+  EXPECT_EQ(kill_reason(), KillReason::none);
+}
+
+TEST_F(Liar, CannotGiveBackWhatHasTimedOut) {
+  const FakeJob& timed = submit({.timeout = 1h});
+  pool.look_at(Clock::now() + 1h + 1s);
+  liar.publish({FrameKind::returned, 0});
+  pool.end(liar);
+  EXPECT_TRUE(has_failed_with<TaskTimeout>(timed));
+}
+
+TEST_F(Liar, ThatHidesItsClaimFromAKillIsReplaced) {
+  FakeJob& killed = submit();
+  ASSERT_TRUE(pool.scheduler.interrupt(killed, Interruption::kill));
+  pool.look_at(Clock::now() + Supervisor::exit_limit + 1s);
+  EXPECT_EQ(kill_reason(), KillReason::exit_timeout);
+}
+
+TEST_F(Liar, CannotPassItsTimeoutOnToLaterCalls) {
+  earn_depth();
+  const FakeJob& timed = submit({.timeout = 1h});
+  const FakeJob& later = submit();
+  ASSERT_TRUE(liar.take() && liar.take());
+  pool.look_at(Clock::now() + 1h + 1s);
+  pool.end(liar);
+  EXPECT_TRUE(has_failed_with<TaskTimeout>(timed));
+  EXPECT_TRUE(has_failed_with<SandboxViolation>(later));
+}
+
+TEST(PostPacer, TheParentCountsAsTheWorkerDoes) {
+  PostPacer worker;
+  PostPacer parent;
+  const auto agree_on = [&](std::uint64_t function, std::size_t bytes) {
+    if (!worker.must_wait(function, bytes)) return !parent.must_wait(function, bytes);
+    parent.note_wait(function);
+    return true;
+  };
+  for (std::uint64_t function = 0; function != 1025; ++function)
+    ASSERT_TRUE(agree_on(function, function == 1 ? 2'000'000 : 600'000));
+  worker.end_item();
+  parent.end_item();
+  EXPECT_TRUE(agree_on(0, 600'000));
+}
+
 TEST_F(Liar, CannotStartAnItemAgain) {
   submit({.timeout = 1h});
   liar.publish(FrameKind::started, ItemMark{Clock::now()});
@@ -245,11 +297,12 @@ TEST_F(Liar, GetsNoneOfWhatReusedScratchHeldBefore) {
 TEST_F(Liar, CannotReturnAnArrayOfTheProgram) {
   const std::shared_ptr<Extent> array = array_with("secret");
   const FakeJob& thief = submit();
+  ASSERT_TRUE(liar.take());
   std::vector<Word> record;
   encode_payload(arguments_with("", {array}), record);
   liar.publish({FrameKind::value_record, 0, std::as_bytes(std::span(record))});
-  pool.collect();
-  EXPECT_TRUE(has_failed_with<SerializationError>(thief));
+  pool.end(liar);
+  EXPECT_TRUE(has_failed_with<SandboxViolation>(thief));
 }
 
 TEST_F(Liar, GetsNoMoreMemoryThanItsWindow) {
@@ -309,6 +362,32 @@ TEST_F(Liar, CannotEmitBeyondTheRoomOfItsStream) {
   EXPECT_EQ(sink->values, 3U);
   pool.end(liar);
   EXPECT_TRUE(has_failed_with<SandboxViolation>(stream));
+}
+
+TEST_F(Liar, CannotSendALargeValueAsASmallOne) {
+  const auto function = FakeHostFunction::create();
+  submit({}, arguments_with("", {function}));
+  const FakeJob& answered = submit();
+  std::vector<Word> words(words_for(inline_limit) + 1);
+  other.publish({FrameKind::value, 0, std::as_bytes(std::span(words))});
+  words.insert(words.end(), {function->name(), 0});
+  liar.publish({FrameKind::host_call, 0, std::as_bytes(std::span(words))});
+  pool.collect();
+  EXPECT_EQ(function->calls.size(), 0U);
+  EXPECT_EQ(answered.endings, ".");
+}
+
+TEST_F(Liar, CannotRepeatWhatItSaysOfAStream) {
+  for (LyingWorker* const worker : {&liar, &other}) {
+    FakeJob& stream = job();
+    extras_for(stream).stream = std::make_shared<FakeSink>();
+    pool.submit(stream);
+    for (const KillReason expected : {KillReason::none, KillReason::damaged}) {
+      worker->publish(worker == &liar ? FrameKind::full : FrameKind::cut_short, EmittedSoFar{});
+      pool.collect();
+      EXPECT_EQ(worker->process->kill_reason, expected);
+    }
+  }
 }
 
 TEST_F(Liar, ReportsNoTimeOutsideItsTask) {

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include <queue>
 #include "heap/heap.hpp"
 #include "isopool/host_function.hpp"
 #include "parts/sandboxed_bytes.hpp"
@@ -45,6 +46,24 @@ TEST(SandboxedValues, ACountIsChargedBeforeAnythingIsAllocated) {
     EXPECT_TRUE(is_refused<std::list<Hollow>>(sent(count), "result_limit"));
     EXPECT_TRUE(is_refused<std::deque<Hollow>>(sent(count), "result_limit"));
   }
+}
+
+TEST(SandboxedValues, WhatDefaultValuesTakeIsChargedToo) {
+  struct Roomy {
+    std::vector<char> bytes = std::vector<char>(4096);
+  };
+  EXPECT_TRUE(
+      is_refused<std::vector<Roomy>>(sent(std::vector<Roomy>(100, Roomy{{}})), "result_limit", 50'000));
+}
+
+TEST(SandboxedValues, APriorityQueueMustBeAHeap) {
+  const std::vector numbers{1, 2, 9};
+  const std::priority_queue<int, std::vector<int>, std::greater<>> lowest_first(numbers.begin(),
+                                                                                numbers.end());
+  EXPECT_TRUE(is_refused<std::priority_queue<int>>(sent(lowest_first), "out of order"));
+  EXPECT_EQ(received<std::priority_queue<int>>(sent(std::priority_queue<int>(numbers.begin(), numbers.end())))
+                .top(),
+            9);
 }
 
 TEST(SandboxedValues, WhatElementsOwnIsChargedToo) {

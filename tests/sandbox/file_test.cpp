@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <filesystem>
 
+#include <sys/file.h>
 #include "sandbox/probe.hpp"
 
 namespace isopool::test {
@@ -79,6 +80,14 @@ TEST_F(FileGuard, ReadableFilesCannotBeChanged) {
       [](const std::string& path) { return error_of(::utimensat(AT_FDCWD, path.c_str(), nullptr, 0)); },
       input_));
   EXPECT_TRUE(is_refused(remove_path, input_));
+}
+
+TEST_F(FileGuard, ReadableFilesCannotBeLockedAgainstReaders) {
+  EXPECT_TRUE(is_refused(
+      [](const std::string& path) {
+        return error_of(::flock(::open(path.c_str(), O_RDONLY), LOCK_EX | LOCK_NB));
+      },
+      input_));
 }
 
 TEST_F(FileGuard, ReadableFilesCannotBeEmptied) {

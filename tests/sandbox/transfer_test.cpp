@@ -77,6 +77,17 @@ TEST_F(SandboxedTransfer, EachCallOrMapSeesAnArrayAsItIsThen) {
   }
 }
 
+TEST_F(SandboxedTransfer, RunWritesBackOnlyTheElementsThatItsTaskHasChanged) {
+  const SharedArray<int> array(20);
+  const HostFunction<void()> change_another([&] { array[3] = 1; });
+  const auto change = [](const SharedArray<int>& own, const HostFunction<void()>& meanwhile) {
+    own[11] = 2;
+    meanwhile();
+  };
+  sandboxed().run(change, array, change_another);
+  EXPECT_EQ(std::pair(array[3], array[11]), std::pair(1, 2));
+}
+
 #ifndef ISOPOOL_TEST_SANITIZED  // A sanitizer's allocator needs more than these limits.
 TEST_F(SandboxedTransfer, MoreThanAWindowfulGoesThroughOneWorker) {
   options_.memory_limit = 64 * mebibyte;

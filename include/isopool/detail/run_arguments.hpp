@@ -130,7 +130,7 @@ struct CopiedBackArgument : WritableArgument<Param> {
   }
 };
 
-/// A SharedArray for a sandbox. The worker gets a copy, whose elements come back if the task returns.
+/// A SharedArray for a sandbox. The worker gets a copy, whose changed elements come back if the task returns.
 template <class Param>
 struct CopiedArrayArgument {
   using Array = std::remove_cvref_t<Param>;
@@ -140,17 +140,20 @@ struct CopiedArrayArgument {
 
   static Sent send(const Array& array) noexcept { return {array}; }
   /// A task that takes the handle over gets another.
-  static std::conditional_t<std::is_lvalue_reference_v<Param>, Array&, Array> get(Sent&& arrived) noexcept {
+  static std::conditional_t<std::is_lvalue_reference_v<Param>, Array&, Array> get(Sent&& arrived) {
+    arrived.note_start();
     return arrived.array;
   }
-  static std::tuple<Sent&&> written(Sent& arrived) noexcept { return std::tuple<Sent&&>(std::move(arrived)); }
+  static std::tuple<Sent&&> written(Sent& arrived) {
+    arrived.note_end();
+    return std::tuple<Sent&&>(std::move(arrived));
+  }
   static void list_written(const Array& array, WrittenMemory& memory) {
     memory.add(std::as_bytes(std::span(array.data(), array.size())));
   }
   static void write_back(auto& array, const Sent& value) {
     if (value.array.size() == array.size()) {
-      copy_bytes(reinterpret_cast<std::byte*>(array.data()), value.array.data(),
-                 array.size() * sizeof array[0]);
+      value.copy_changes_to(array.data());
     } else if constexpr (is_writable_reference<Param>) {
       array = value.array;
     } else {

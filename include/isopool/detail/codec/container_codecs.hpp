@@ -88,7 +88,8 @@ struct Codec<T> {
   static void load(Reader& reader, T& container) {
     auto count = reader.read<std::size_t>();
     asm("" : "+r"(count));  // the compiler must not read it again, from memory that a worker can write
-    if (reader.is_sandboxed()) charge(*reader.budget, container, count);
+    if (reader.is_sandboxed())
+      charge(*reader.budget, container, reader.writes_back ? count : std::max(count, room_of(container)));
     if constexpr (KeepsOwnMembers<Element> && !requires { typename T::key_type; }) {
       if (reader.writes_back && std::cmp_equal(std::distance(container.begin(), container.end()), count)) {
         for (const Element& element : container) detail::fill(reader, element);
@@ -134,6 +135,18 @@ struct Codec<T> {
   }
 
  private:
+  /// Counts the elements that a default member initializer has already spent memory and time on.
+  static std::size_t room_of(const T& container) {
+    if constexpr (requires { container.capacity(); }) {
+      return container.capacity() > sizeof(T) / sizeof(Element) ? container.capacity()
+                                                                : 0;  // a short string has none
+    } else if constexpr (Unordered<T>) {
+      return std::max(container.size(), container.bucket_count() / 2);
+    } else {
+      return static_cast<std::size_t>(std::distance(container.begin(), container.end()));
+    }
+  }
+
   /// Charges what the container takes for so many elements, but not what those own.
   static void charge(Budget& budget, [[maybe_unused]] const T& container, std::size_t count) {
     if constexpr (requires { container.capacity(); }) {
@@ -207,10 +220,23 @@ struct Codec<T> {
 
   struct Opener : T {
     static const Inner& inner(const T& adaptor) { return adaptor.*&Opener::c; }
+    static Inner& inner(T& adaptor) { return adaptor.*&Opener::c; }
+    template <class Self = Opener>
+    static auto order(const T& adaptor) {
+      return adaptor.*&Self::comp;
+    }
   };
 
   static void save(Writer& writer, const T& adaptor) { detail::save(writer, Opener::inner(adaptor)); }
-  static void load(Reader& reader, T& adaptor) { detail::fill(reader, Opener::inner(adaptor)); }
+  static void load(Reader& reader, T& adaptor) {
+    Inner& elements = Opener::inner(adaptor);
+    detail::fill(reader, elements);
+    if constexpr (requires { typename T::value_compare; }) {
+      // A priority_queue's members require this order, which a sandboxed worker may not have kept.
+      if (reader.is_sandboxed() && !std::is_heap(elements.begin(), elements.end(), Opener::order(adaptor)))
+        throw SerializationError("the elements of a priority_queue have arrived out of order");
+    }
+  }
 };
 
 }  // namespace isopool::detail

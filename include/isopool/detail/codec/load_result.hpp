@@ -33,7 +33,12 @@ void load_result(auto& slot, Reader& reader) {
         reader.is_sandboxed() ? 0 : depth, [](void* body) { (*static_cast<decltype(load)*>(body))(); },
         &load);
   } else {
-    detail::fill(reader, slot.emplace(*Blank<R>(reader)));
+    try {
+      detail::fill(reader, slot.emplace(*Blank<R>(reader)));
+    } catch (...) {
+      slot.reset();  // or a failed item would keep all that was loaded of it
+      throw;
+    }
   }
 }
 
