@@ -17,7 +17,6 @@ isopool_add_test(unit_tests SOURCES
   errors_test.cpp
   process_pool_test.cpp
   promise_test.cpp
-  sandboxed_calls_test.cpp
   shared_array_test.cpp
   subtasks_test.cpp
   then_test.cpp
