@@ -154,6 +154,17 @@ class SandboxViolation : public WorkerCrashed {
   using WorkerCrashed::WorkerCrashed;
 };
 
+/// The MPI rank that held this task was given up. The task may have run, and may still be running there.
+class RankLost : public WorkerCrashed {
+ public:
+  RankLost(const std::string& message, int rank, const std::string& task_name = {});
+
+  [[nodiscard]] int rank() const noexcept { return rank_; }
+
+ private:
+  int rank_;
+};
+
 /// The kernel or this build of isopool lacks something that a sandbox needs. The message names it.
 class SandboxUnavailable : public Error {
  public:

@@ -30,6 +30,7 @@ class MpiPoolExecutor : public detail::BasicExecutor<detail::WireCalls<false>> {
 
 /// Runs this rank's share of the pool that rank 0 of the communicator makes, and returns when that has shut
 /// down. Throws BrokenExecutor, as the pool's constructor does, if the ranks run different programs.
+/// It also throws that, after killing its workers, if this rank has been given up or has lost rank 0.
 void serve(MPI_Comm communicator);
 
 /// As above, with workers from a server that was made before MPI was started. Rank 0 names its own in

@@ -58,6 +58,9 @@ struct PoolOptions {
   /// This confines every worker process and actor. It implies `spawn`, and a `memory_limit` of 2 GiB unless
   /// you give one.
   std::optional<Sandbox> sandbox{};
+  /// An MPI rank that has been silent this long is given up, and its tasks get RankLost. It is at least 100
+  /// ms. Long tasks and large transfers are no silence. Other pools ignore it.
+  Timeout rank_timeout = std::chrono::seconds(60);
 };
 
 /// These options apply to one task. They go before the task, as in `pool.submit({.retries = 1}, task)`.

@@ -85,6 +85,9 @@ void save_members(Writer& writer, const Exception& exception) {
     save(writer, exception.path2());
   } else if constexpr (std::same_as<Exception, std::regex_error>) {
     writer.write(exception.code());
+  } else if constexpr (std::same_as<Exception, RankLost>) {
+    writer.write(exception.rank());
+    save(writer, exception.task_name());
   } else if constexpr (std::derived_from<Exception, WorkerCrashed>) {
     writer.write(std::array{exception.signal(), exception.exit_code(), exception.pid()});
     save(writer, exception.task_name());
@@ -124,6 +127,9 @@ Exception rebuild(Reader& reader, const std::string& message, TextAllowance& all
     const auto code = reader.read<Number>();
     return Exception(static_cast<error_type>(
         reader.is_sandboxed() ? std::clamp<Number>(code, error_collate, error_stack) : code));
+  } else if constexpr (std::same_as<Exception, RankLost>) {
+    const auto rank = reader.read<int>();
+    return Exception(message, rank, allowance.load(reader));
   } else if constexpr (std::derived_from<Exception, WorkerCrashed>) {
     const auto [signal, exit_code, pid] = reader.read<std::array<int, 3>>();
     return Exception(message,
@@ -163,19 +169,18 @@ template <class... Exceptions>
 constexpr std::array kinds_of{known_kind<Exceptions>...};
 
 // Each comes before its bases.
-constexpr auto known_kinds =
-    kinds_of<SandboxViolation, WorkerCrashed, SandboxUnavailable, TaskTimeout, Deadlock, MemoryLimitExceeded,
-             CancelledError, TimeoutError, InvalidStateError, SerializationError, UnregisteredTask,
-             ShutdownError, BrokenExecutor, ActorLost, Error, filesystem_error, std::ios_base::failure,
-             std::system_error, std::regex_error, std::range_error, std::overflow_error, std::underflow_error,
+constexpr auto known_kinds = kinds_of<
+    SandboxViolation, RankLost, WorkerCrashed, SandboxUnavailable, TaskTimeout, Deadlock, MemoryLimitExceeded,
+    CancelledError, TimeoutError, InvalidStateError, SerializationError, UnregisteredTask, ShutdownError,
+    BrokenExecutor, ActorLost, Error, filesystem_error, std::ios_base::failure, std::system_error,
+    std::regex_error, std::range_error, std::overflow_error, std::underflow_error,
 #ifdef __cpp_lib_format
-             std::format_error,
+    std::format_error,
 #endif
-             std::runtime_error, std::future_error, std::invalid_argument, std::domain_error,
-             std::length_error, std::out_of_range, std::logic_error, std::bad_array_new_length,
-             std::bad_alloc, std::bad_any_cast, std::bad_cast, std::bad_typeid, std::bad_exception,
-             std::bad_function_call, std::bad_weak_ptr, std::bad_optional_access, std::bad_variant_access,
-             std::exception>;
+    std::runtime_error, std::future_error, std::invalid_argument, std::domain_error, std::length_error,
+    std::out_of_range, std::logic_error, std::bad_array_new_length, std::bad_alloc, std::bad_any_cast,
+    std::bad_cast, std::bad_typeid, std::bad_exception, std::bad_function_call, std::bad_weak_ptr,
+    std::bad_optional_access, std::bad_variant_access, std::exception>;
 
 }  // namespace
 

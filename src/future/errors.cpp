@@ -80,6 +80,11 @@ WorkerCrashed::WorkerCrashed(const std::string& message, std::shared_ptr<const d
 
 std::string WorkerCrashed::stack_trace() const { return stack_trace_in(report_); }
 
+RankLost::RankLost(const std::string& message, int rank, const std::string& task_name)
+    : WorkerCrashed(message,
+                    std::make_shared<const detail::CrashReport>(detail::CrashReport{.task_name = task_name})),
+      rank_(rank) {}
+
 RemoteException::RemoteException(const std::string& type_name, const std::string& message)
     : text_(std::make_shared<const Text>(Text{type_name, message})) {}
 

@@ -32,6 +32,9 @@ struct JobExtras : boost::intrusive::set_base_hook<>, InTaskMemory {
   const TaskEntry* named_task = nullptr;  // the user's task, if the job's own only calls that
   bool is_counted = true;                 // false for the library's own jobs, which `stats()` leaves out
 
+  Deadline map_deadline = never;  // when the reader of such a batch stops waiting for it
+  bool has_begun = false;         // in another pool, so it is too late to cancel it
+
   std::shared_ptr<Lane> lane;  // null for the pool's own
   bool sets_up_lane = false;
 

@@ -185,6 +185,7 @@ void MapDriver::submit(const std::shared_ptr<Batch>& batch, const std::exception
     JobExtras& extras = extras_for(batch->job());
     extras.chunk_sizer = &state_->chunk_sizer;
     extras.first_index = submitted_;
+    extras.map_deadline = limit_.deadline;
     extras.named_task = input_->named_task;
     extras.terms.is_group = grouping_.has_value();
     extras.keeps_reports &= use_ == MapUse::map;

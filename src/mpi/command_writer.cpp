@@ -30,13 +30,14 @@ void CommandWriter::add_open(command::Open open, const TaskEntry* initializer, c
   message_.put_payload(settings);
 }
 
-void CommandWriter::add_run(SliceId id, const Slice& slice, const ClockOffset& clock,
-                            const std::optional<StreamFlow>& flow) {
+void CommandWriter::add_run(SliceId id, const Slice& slice, Interruption interruption,
+                            const ClockOffset& clock, const std::optional<StreamFlow>& flow) {
   const auto& job = static_cast<const WireJob&>(*slice.job);
   const std::span<const Attachment> arrays = job.payload.attachments();
   for (const Attachment& array : arrays) define(array.extent);
   TaskTerms terms = terms_of(job);
   if (terms.deadline != never) terms.deadline = clock.to_remote(terms.deadline);
+  terms.retries -= slice.attempt;
   const auto [begin, end, counter] = job.arguments_of(slice.first, slice.count);
   const TaskEntry* const named = job.extras ? job.extras->named_task : nullptr;
   add(command::Run{.slice = id,
@@ -44,6 +45,8 @@ void CommandWriter::add_run(SliceId id, const Slice& slice, const ClockOffset& c
                    .named_task = named != nullptr ? define(named) : 0,
                    .first_index = is_batch(job) ? job.extras->first_index + slice.first : 0,
                    .terms = terms,
+                   .has_begun = slice.has_begun,
+                   .interruption = slice.has_begun ? interruption : Interruption::none,
                    .task_size = job.task_size,
                    .items = slice.count,
                    .arrays = static_cast<std::uint32_t>(arrays.size()),
@@ -78,8 +81,10 @@ Message CommandWriter::take() {
   return std::exchange(message_, {message_.pool, Message::Purpose::commands});
 }
 
-std::shared_ptr<Extent> CommandWriter::note(const report::Released& released) noexcept {
+std::shared_ptr<Extent> CommandWriter::note(const report::Released& released) {
   const auto lent = lent_.find(released.function);
+  if (lent == lent_.end() || released.mentions > lent->second.mentions)
+    throw BadReport("the release of a host function that it was not sent");
   lent->second.mentions -= released.mentions;
   if (lent->second.mentions != 0) return nullptr;
   return std::move(lent_.extract(lent).mapped().function);

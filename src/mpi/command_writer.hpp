@@ -24,7 +24,7 @@ class CommandWriter {
   /// The initializer may be null.
   void add_open(command::Open open, const TaskEntry* initializer, const Payload& payload,
                 const Payload& settings);
-  void add_run(SliceId id, const Slice& slice, const ClockOffset& clock,
+  void add_run(SliceId id, const Slice& slice, Interruption interruption, const ClockOffset& clock,
                const std::optional<StreamFlow>& flow);
   void add_reply(HostCallId id, const EncodedHostCall& call);
   /// Has the rank free its copies of the arrays that nobody here holds any more.
@@ -36,7 +36,8 @@ class CommandWriter {
   [[nodiscard]] bool empty() const noexcept { return message_.text.empty(); }
   [[nodiscard]] Message take();
   /// The rank has let go of a host function. Returns the hold that was kept for it, if that ends.
-  [[nodiscard]] std::shared_ptr<Extent> note(const report::Released& released) noexcept;
+  [[nodiscard]] std::shared_ptr<Extent> note(const report::Released& released);
+  [[nodiscard]] bool has_lent(FunctionId function) const noexcept { return lent_.contains(function); }
   /// Returns all such holds, once the rank has closed.
   [[nodiscard]] auto take_lent_functions() noexcept { return std::exchange(lent_, {}); }
 

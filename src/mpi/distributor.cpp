@@ -1,7 +1,6 @@
 #include "mpi/distributor.hpp"
 
 #include <algorithm>
-#include <cassert>
 #include <chrono>
 #include <ranges>
 
@@ -9,8 +8,10 @@
 
 namespace isopool::detail::mpi {
 
-Distributor::Distributor(Scheduler& scheduler, PoolId pool, std::size_t ranks) : scheduler_(scheduler) {
-  while (ranks_.size() != ranks) ranks_.push_back({CommandWriter(pool, scheduler.is_sandboxed())});
+Distributor::Distributor(Scheduler& scheduler, PoolId pool, std::vector<std::string> ranks)
+    : scheduler_(scheduler) {
+  for (std::string& location : ranks)
+    ranks_.push_back({std::move(location), CommandWriter(pool, scheduler.is_sandboxed())});
 }
 
 /// One slice to each rank in turn, so that tasks start nearly in order.
@@ -38,20 +39,22 @@ void Distributor::send(std::size_t number, const Slice& slice, Clock::time_point
   lane.backlog.pop(slice);
   const SliceId id = job.scheduling.ticket = ++slices_sent_ * ranks_.size() + number;
   auto& held = lane.is_dedicated() ? rank.dedicated : rank.held;
-  held.emplace_hint(held.end(), id, SentSlice{slice, slice.count, now});
-  rank.commands.add_run(id, slice, rank.clock,
+  held.emplace_hint(held.end(), id, SentSlice{slice, OpenItems(slice.count), now, slice.has_begun});
+  rank.next_overdue = std::min(rank.next_overdue, time_limit_of(job));
+  rank.commands.add_run(id, slice, scheduler_.interruption_of(job), rank.clock,
                         stream_of(job) != nullptr ? std::optional(scheduler_.flow_of(job)) : std::nullopt);
   scheduler_.note_start();
 }
 
 void Distributor::note_change(Lane& lane) {
   if (!lane.is_dedicated()) {
-    // Spares are on the last rank, where their indexes follow those of all other workers.
-    if (std::exchange(spare_, lane.spare) != lane.spare) ranks_.back().commands.add(command::Spare{spare_});
+    if (std::exchange(spare_, lane.spare) != lane.spare)
+      ranks_[rank_for_spares()].commands.add(command::Spare{spare_});
     return;
   }
   if (!std::exchange(lane.is_started, true)) {
-    const auto emptiest = std::ranges::min_element(ranks_, {}, &Rank::lanes);
+    const auto emptiest = std::ranges::min_element(
+        ranks_, {}, [](const Rank& rank) { return std::pair(rank.is_lost, rank.lanes); });
     ++emptiest->lanes;
     lanes_[lane.serial] = {lane.shared_from_this(), static_cast<std::size_t>(emptiest - ranks_.begin())};
   }
@@ -99,8 +102,9 @@ void Distributor::distribute(Clock::time_point now) {
       recall_later_than(latest_sent_ = order);
   }
   send_in_turn(now, [&](const Rank& rank, const Slice& slice) {
-    const std::size_t ahead = rank.held.size() - rank.workers.ready + 1;  // none is idle by now
-    return ahead <= rank.lookahead.slices(now) &&
+    const std::size_t ahead = rank.load() - rank.workers.ready + 1;  // none is idle by now
+    // A retry cannot be taken back, so it waits here for an idle worker.
+    return !slice.has_begun && ahead <= rank.lookahead.slices(now) &&
            ahead * rank.commands.bytes_to_send(slice) <= Lookahead::most_bytes;
   });
   recall_stranded(now);
@@ -120,10 +124,10 @@ void Distributor::recall_stranded(Clock::time_point now) {
 
   for (Rank& rank : ranks_) {
     if (rank.has_idle_worker()) continue;
-    const bool is_crowded = rank.held.size() > rank.workers.ready;
+    const bool is_crowded = rank.load() > rank.workers.ready;
     for (auto& [id, held] : rank.held) {
       if (now - held.sent < patience) break;
-      const bool can_be_split = held.unreported > 1 && adapts(*held.slice.job);
+      const bool can_be_split = held.open.has_several() && adapts(*held.slice.job);
       if ((is_crowded || can_be_split) && !std::exchange(held.is_recalled, true))
         ask(id, Interruption::cancel);
     }
@@ -133,7 +137,7 @@ void Distributor::recall_stranded(Clock::time_point now) {
 void Distributor::recall_later_than(StartOrder order) {
   if (std::ranges::any_of(ranks_, &Rank::has_idle_worker)) return;
   for (Rank& rank : ranks_) {
-    if (rank.held.size() <= rank.workers.ready) continue;
+    if (rank.load() <= rank.workers.ready) continue;
     for (auto& [id, held] : rank.held) {
       if (order < StartOrder(held.slice) && !std::exchange(held.is_recalled, true))
         ask(id, Interruption::cancel);
@@ -150,7 +154,8 @@ std::size_t Distributor::count_running(const Lane& lane) const noexcept {
 }
 
 std::size_t Distributor::count_workers() const noexcept {
-  std::size_t workers = ranks_.back().workers.spare != spare_ ? 1 : 0;  // the command is on its way
+  std::size_t workers =
+      ranks_[rank_for_spares()].workers.spare != spare_ ? 1 : 0;  // the command is on its way
   for (const Rank& rank : ranks_) workers += rank.workers.capacity;
   return workers;
 }
@@ -162,14 +167,35 @@ Distributor::SentSlice* Distributor::find(SliceId slice) noexcept {
   return nullptr;
 }
 
+Distributor::SentSlice Distributor::forget(SliceId slice) noexcept {
+  Rank& rank = holder_of(slice);
+  if (auto entry = rank.held.extract(slice)) return std::move(entry.mapped());
+  SentSlice held = std::move(rank.dedicated.extract(slice).mapped());
+  Lane& lane = scheduler_.lane_of(*held.slice.job);
+  --lanes_.at(lane.serial).held;
+  scheduler_.note_change(lane);
+  return held;
+}
+
+std::size_t Distributor::rank_for_spares() const noexcept {
+  std::size_t rank = ranks_.size() - 1;
+  while (ranks_[rank].is_lost) --rank;  // rank 0 never is
+  return rank;
+}
+
 void Distributor::ask(SliceId slice, Interruption how) {
-  open_questions_.insert(open_questions_.end(), next_question_);
-  holder_of(slice).commands.add(command::Question{next_question_++, slice, how});
+  Rank& rank = holder_of(slice);
+  if (!rank.asked) rank.asked = Clock::now();
+  open_questions_.emplace_hint(open_questions_.end(), next_question_, slice);
+  rank.commands.add(command::Question{next_question_++, slice, how});
 }
 
 void Distributor::ask_to_withdraw(SliceId slice, const Job& job) {
-  // A rank keeps deadlines by itself.
-  if (const Interruption how = scheduler_.interruption_of(job); how != Interruption::none) ask(slice, how);
+  const Interruption how = scheduler_.interruption_of(job);
+  if (how == Interruption::none) return;  // a rank that answers keeps deadlines by itself
+  ask(slice, how);
+  Deadline& next_overdue = holder_of(slice).next_overdue;
+  next_overdue = std::min(next_overdue, time_limit_of(job));
 }
 
 void Distributor::ask_to_withdraw(const Job& job) {
@@ -198,72 +224,6 @@ bool Distributor::has_started(const Job& job) noexcept {
   if (job.scheduling.ticket == given_back) return false;
   const SentSlice* const held = find(job.scheduling.ticket);
   return held == nullptr || held->has_started;  // if nobody holds it, its outcome is being loaded
-}
-
-void Distributor::note(std::size_t rank, const report::Workers& workers) noexcept {
-  const WorkerCounts before = std::exchange(ranks_[rank].workers, workers).counts;
-  WorkerCounts& total = scheduler_.worker_counts;
-  for (const auto count :
-       {&WorkerCounts::started, &WorkerCounts::crashes, &WorkerCounts::timeouts, &WorkerCounts::retries}) {
-    total.*count += workers.counts.*count - before.*count;
-  }
-  scheduler_.note_start();  // a new worker takes what its rank holds
-}
-
-void Distributor::note(const report::Answer& answer) noexcept {
-  if (SentSlice* const held = find(answer.slice)) {
-    held->has_started |= answer.has_started;
-    if (answer.ends_cancelled) Scheduler::note_kill(*held->slice.job);
-  }
-  open_questions_.erase(answer.question);
-}
-
-void Distributor::note(const report::Attempts& attempts, std::string output, std::string error_output,
-                       Clock::time_point now) noexcept {
-  const SentSlice& held = *find(attempts.slice);
-  TaskReport* const report = open_report(*held.slice.job, held.slice.first + attempts.item);
-  if (report == nullptr) return;
-  // It ran between these two, whatever the error in comparing the clocks.
-  const ClockOffset& clock = holder_of(attempts.slice).clock;
-  report->started = std::clamp(clock.to_local(attempts.started), held.sent, now);
-  report->finished = std::clamp(clock.to_local(attempts.finished), *report->started, now);
-  report->attempts += attempts.count;
-  report->worker_index = attempts.worker_index;
-  report->pid = attempts.pid;
-  report->cpu_time = attempts.cpu_time;
-  report->peak_memory = attempts.peak_memory;
-  report->output = std::move(output);
-  report->error_output = std::move(error_output);
-}
-
-void Distributor::note(const report::Lost& lost, const std::exception_ptr& loss) noexcept {
-  if (const auto found = lanes_.find(lost.lane); found != lanes_.end())
-    scheduler_.lose_lane(*found->second.lane, loss);
-}
-
-Slice Distributor::note(const report::Outcome& outcome, Clock::time_point now) noexcept {
-  Rank& rank = holder_of(outcome.slice);
-  SentSlice* const held = find(outcome.slice);
-  assert(held != nullptr && outcome.count <= held->unreported);
-  Job& job = *held->slice.job;
-  const Slice items{&job, held->slice.first + outcome.first, outcome.count};
-  const bool has_run = outcome.ending != Status::cancelled;
-
-  if (!has_run) job.scheduling.ticket = given_back;
-  if (!has_run && held->is_recalled) rank.lookahead.reset();
-  held->unreported -= is_group(job) ? held->unreported : outcome.count;
-  if (held->unreported != 0) return items;
-  if (Lane& lane = scheduler_.lane_of(job); lane.is_dedicated()) {
-    --lanes_.at(lane.serial).held;
-    scheduler_.note_change(lane);
-    rank.dedicated.erase(outcome.slice);
-    return items;
-  }
-  if (has_run) rank.lookahead.note_finish(held->sent, now);
-  // As if this many items had taken just the time that a slice should.
-  if (adapts(job)) chunk_sizer_of(job)->observe(outcome.chunk_size, ChunkSizer::target);
-  rank.held.erase(outcome.slice);
-  return items;
 }
 
 }  // namespace isopool::detail::mpi

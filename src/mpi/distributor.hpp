@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -9,15 +12,21 @@
 
 #include "mpi/command_writer.hpp"
 #include "mpi/lookahead.hpp"
+#include "mpi/open_items.hpp"
+#include "mpi/rank_loss.hpp"
 #include "schedule/scheduler.hpp"
 
 namespace isopool::detail::mpi {
 
 /// Decides which rank gets a slice and when it has to give it back, and remembers what each holds. Only that
 /// rank knows whether a slice has started, so cancelling one is a question to it.
+///
+/// `distributor.cpp` hands slices out, `distributor_reports.cpp` checks and applies what the ranks say of
+/// them, and `distributor_recovery.cpp` ends those of a rank that says nothing.
 class Distributor {
  public:
-  Distributor(Scheduler& scheduler, PoolId pool, std::size_t ranks);
+  /// Takes the ranks in words, as in "rank 2 (host node17)".
+  Distributor(Scheduler& scheduler, PoolId pool, std::vector<std::string> ranks);
 
   [[nodiscard]] CommandWriter& commands_for(std::size_t rank) noexcept ISOPOOL_LOCKED {
     return ranks_[rank].commands;
@@ -47,40 +56,71 @@ class Distributor {
     return open_questions_.lower_bound(first) == open_questions_.lower_bound(end);
   }
 
-  // What the ranks report.
+  // What the ranks report. Each of these throws BadReport, and changes nothing, unless the report fits what
+  // that rank holds. A slice that it returns has no job if that has been settled without the rank.
 
   void note(std::size_t rank, const report::Workers& workers) noexcept ISOPOOL_LOCKED;
-  void note(const report::Answer& answer) noexcept ISOPOOL_LOCKED;
-  void note(std::size_t rank, const report::Time& time, Clock::time_point now) noexcept ISOPOOL_LOCKED {
-    ranks_[rank].clock.observe(time.sent, now, time.least_delay);
-  }
-  void note(const report::Attempts& attempts, std::string output, std::string error_output,
-            Clock::time_point now) noexcept ISOPOOL_LOCKED;
-  void note(const report::Lost& lost, const std::exception_ptr& loss) noexcept ISOPOOL_LOCKED;
-  [[nodiscard]] const Slice& slice_of(SliceId slice) noexcept ISOPOOL_LOCKED { return find(slice)->slice; }
+  void note(std::size_t rank, const report::Answer& answer) ISOPOOL_LOCKED;
+  void note(std::size_t rank, const report::Time& time, Clock::time_point now) noexcept ISOPOOL_LOCKED;
+  void note(std::size_t rank, const report::Attempts& attempts, std::string output, std::string error_output,
+            Clock::time_point now) ISOPOOL_LOCKED;
+  void note(std::size_t rank, const report::Lost& lost, const std::exception_ptr& loss) ISOPOOL_LOCKED;
   /// Returns the items that it is about, which the rank no longer holds.
-  [[nodiscard]] Slice note(const report::Outcome& outcome, Clock::time_point now) noexcept ISOPOOL_LOCKED;
+  [[nodiscard]] Slice note(std::size_t rank, const report::Outcome& outcome,
+                           Clock::time_point now) ISOPOOL_LOCKED;
+  [[nodiscard]] Slice caller_of(std::size_t rank, const report::CalledHost& called) ISOPOOL_LOCKED;
+  /// Returns the job of a stream, or null.
+  [[nodiscard]] Job* stream_job(std::size_t rank, SliceId slice) ISOPOOL_LOCKED;
+  /// Puts items that may have run back in the backlog, at the cost of one of their retries.
+  void retry(const Slice& items) noexcept ISOPOOL_LOCKED;
+
+  // Ranks that say nothing. Both of these may close questions.
+
+  /// Retries or fails all that the rank holds, and sends it no more.
+  void lose(const RankLoss& loss) ISOPOOL_LOCKED;
+  /// Settles the slices that are past their time, if their rank does not answer. Returns whether there were
+  /// any.
+  [[nodiscard]] bool abandon_overdue(Clock::time_point now) ISOPOOL_LOCKED;
+
+  /// A rank that answers within this is left to end an overdue slice, since it can say where that was stuck.
+  static constexpr std::chrono::milliseconds patience_when_overdue{500};
 
  private:
   /// A slice that a rank holds, until its last item is reported.
   struct SentSlice {
     Slice slice;
-    ItemIndex unreported;
+    OpenItems open;
     Clock::time_point sent;
     bool has_started = false;  // as far as the rank has been asked
     bool is_recalled = false;
   };
+  using SentSlices = std::map<SliceId, SentSlice>;  // oldest first
+
+  /// A slice that has been settled, though its rank may yet report on it.
+  struct AbandonedSlice {
+    OpenItems open;
+    bool is_group;
+    bool takes_worker;
+  };
 
   struct Rank {
-    [[nodiscard]] bool has_idle_worker() const noexcept { return held.size() < workers.ready; }
+    /// Counts the slices that its workers have to get through.
+    [[nodiscard]] std::size_t load() const noexcept { return held.size() + abandoned_load; }
+    [[nodiscard]] bool has_idle_worker() const noexcept { return load() < workers.ready; }
 
+    std::string location;
     CommandWriter commands;
     report::Workers workers{};
     Lookahead lookahead{};
     ClockOffset clock{};
-    std::map<SliceId, SentSlice> held{};       // oldest first
-    std::map<SliceId, SentSlice> dedicated{};  // the same for dedicated lanes, which take none of its workers
+    SentSlices held{};
+    SentSlices dedicated{};  // the same for dedicated lanes, which take none of its workers
+    std::map<SliceId, AbandonedSlice> abandoned{};
+    std::size_t abandoned_load = 0;
     std::size_t lanes = 0;
+    Deadline next_overdue = never;             // no slice is overdue before this
+    std::optional<Clock::time_point> asked{};  // when it was first asked something since its last report
+    bool is_lost = false;
   };
 
   struct RemoteLane {
@@ -110,6 +150,17 @@ class Distributor {
   }
   /// Null unless a rank holds it.
   [[nodiscard]] SentSlice* find(SliceId slice) noexcept ISOPOOL_LOCKED;
+  /// Null if it is abandoned. Throws BadReport unless that rank has yet to report on those items.
+  [[nodiscard]] SentSlice* find_open(std::size_t rank, SliceId slice, ItemIndex first,
+                                     ItemIndex count) ISOPOOL_LOCKED;
+  /// Returns it. Its rank no longer counts as holding it.
+  SentSlice forget(SliceId slice) noexcept ISOPOOL_LOCKED;
+  /// Spares are on the last rank that is not lost, where their indexes follow those of all other workers.
+  [[nodiscard]] std::size_t rank_for_spares() const noexcept ISOPOOL_LOCKED;
+
+  void settle_lost(const SentSlice& held, const RankLoss& loss) ISOPOOL_LOCKED;
+  [[nodiscard]] bool abandon_overdue(Rank& rank, Clock::time_point now) ISOPOOL_LOCKED;
+  void abandon(SliceId id, Clock::time_point now) ISOPOOL_LOCKED;
 
   Scheduler& scheduler_;
   std::vector<Rank> ranks_ ISOPOOL_GUARDED_BY(pool_lock);
@@ -120,8 +171,13 @@ class Distributor {
   std::uint64_t spare_ ISOPOOL_GUARDED_BY(pool_lock) = 0;  // as last commanded
   SliceId slices_sent_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
   QuestionId next_question_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
-  std::set<QuestionId> open_questions_ ISOPOOL_GUARDED_BY(pool_lock);
+  std::map<QuestionId, SliceId> open_questions_ ISOPOOL_GUARDED_BY(pool_lock);
   Deadline next_array_sweep_ ISOPOOL_GUARDED_BY(pool_lock) = at_once;
 };
+
+/// Returns the time after which nobody wants to wait for a job's slices.
+[[nodiscard]] inline Deadline time_limit_of(const Job& job) noexcept {
+  return job.extras ? std::min(job.extras->terms.deadline, job.extras->map_deadline) : never;
+}
 
 }  // namespace isopool::detail::mpi

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "mpi/mpi_mutex.hpp"
 #include "os/fork.hpp"
 
 namespace isopool::detail::mpi {
@@ -30,10 +31,13 @@ class OpenNodes {
       instance().close_all();
       return MPI_SUCCESS;
     };
-    int key = MPI_KEYVAL_INVALID;
-    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, nullptr);
-    MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);  // MPI_Finalize begins by deleting this
-    MPI_Comm_free_keyval(&key);
+    {
+      const std::lock_guard lock(mpi_mutex());
+      int key = MPI_KEYVAL_INVALID;
+      MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, nullptr);
+      MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);  // MPI_Finalize begins by deleting this
+      MPI_Comm_free_keyval(&key);
+    }
     const std::lock_guard lock(os::runtime_mutex());
     static_cast<void>(std::atexit([] { instance().close_all(); }));
   }

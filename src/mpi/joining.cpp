@@ -1,5 +1,6 @@
 #include "mpi/joining.hpp"
 
+#include <cstdio>
 #include <cstdlib>
 #include <exception>
 #include <mutex>
@@ -7,25 +8,15 @@
 #include <string>
 
 #include "isopool/errors.hpp"
+#include "mpi/main_thread.hpp"
+#include "mpi/mpi_mutex.hpp"
 #include "os/fork.hpp"
-#include "os/stuck_threads.hpp"
 
 namespace isopool::detail::mpi {
 namespace {
 
-bool has_mpi_started() noexcept {
-  int flag = 0;
-  MPI_Initialized(&flag);
-  return flag != 0;
-}
-
-bool has_mpi_ended() noexcept {
-  int flag = 0;
-  MPI_Finalized(&flag);
-  return flag != 0;
-}
-
 int rank_in(MPI_Comm communicator) noexcept {
+  const std::lock_guard lock(mpi_mutex());
   int rank = 0;
   MPI_Comm_rank(communicator, &rank);
   return rank;
@@ -70,21 +61,21 @@ class World {
     } catch (const BrokenExecutor&) {
       refusal_ = std::current_exception();
     }
-    if (!is_rank_0) {
-      MPI_Finalize();
-      std::exit(EXIT_SUCCESS);  // how the job went is for rank 0 to say
-    }
+    if (!is_rank_0) end_rank(node ? node->parting() : Node::Parting{});
     node_ = std::move(node);
   }
 
-  static void start_mpi() {
-    int level = 0;
-    os::start_runtime_threads([&] { MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level); });
-    const std::lock_guard lock(os::runtime_mutex());
-    // Handlers run in reverse order, so the node has closed before this one.
-    static_cast<void>(std::atexit([] {
-      if (!instance().is_inherited() && !has_mpi_ended()) MPI_Finalize();
-    }));
+  /// How the job went is for rank 0 to say.
+  [[noreturn]] static void end_rank(const Node::Parting& parting) {
+    using Kind = Node::Parting::Kind;
+    if (parting.kind == Kind::lost_rank_0) {
+      static_cast<void>(std::fflush(nullptr));
+      std::_Exit(EXIT_FAILURE);  // MPI_Finalize would wait for that rank
+    }
+    // A launcher may end the job if a rank exits before the others have finalized, and rank 0 is still at
+    // work.
+    finalize_mpi(parting.kind == Kind::dismissed ? Timeout() : parting.patience);
+    std::exit(EXIT_SUCCESS);
   }
 
   std::uint32_t epoch_ = os::process_epoch();

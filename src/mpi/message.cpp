@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "isopool/errors.hpp"
 #include "schedule/host_call.hpp"
 
 namespace isopool::detail::mpi {
@@ -57,6 +58,11 @@ void Message::put_payload(const Payload& payload) {
     attached.extent->use == Use::host_function ? put_function(attached.extent) : put_array(attached.extent);
   }
   put_excerpt(payload, 0, 0, payload.size());
+}
+
+const Block& MessageReader::next_block() {
+  if (blocks_read_ == blocks_.size()) throw SerializationError("the message has too few blocks");
+  return blocks_[blocks_read_++];
 }
 
 std::string MessageReader::get_string() {

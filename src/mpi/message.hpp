@@ -94,7 +94,7 @@ class MessageReader {
   [[nodiscard]] Payload get_payload();
 
  private:
-  const Block& next_block() noexcept { return blocks_[blocks_read_++]; }
+  const Block& next_block();
 
   Reader text_;
   std::span<const Block> blocks_;

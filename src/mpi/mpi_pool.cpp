@@ -44,6 +44,13 @@ void refuse_local_attachments(const Payload& payload) {
       "task computes");
 }
 
+std::vector<std::string> locations_of(const RankTable& ranks) {
+  std::vector<std::string> locations;
+  locations.reserve(static_cast<std::size_t>(ranks.size()));
+  for (int rank = 0; rank != ranks.size(); ++rank) locations.push_back(ranks.describe(rank));
+  return locations;
+}
+
 }  // namespace
 
 class MpiPool::RankHostCall final : public EncodedHostCall {
@@ -76,6 +83,7 @@ std::shared_ptr<MpiPool> MpiPool::create(const std::shared_ptr<Node>& node, cons
   check_options(options, *node);
   std::vector<int> workers = node->rank_table().default_workers();
   if (options.max_workers) std::ranges::fill(workers, *options.max_workers);
+  for (const int rank : node->lost_ranks()) workers[static_cast<std::size_t>(rank)] = 0;
   auto pool = std::make_shared<MpiPool>(node, options, std::reduce(workers.begin(), workers.end()));
   pool->scheduler_.set_owner(pool);
   pool->write_open_commands(options, workers);
@@ -101,12 +109,13 @@ std::shared_ptr<MpiPool> MpiPool::create(const std::shared_ptr<Node>& node, cons
 
 MpiPool::MpiPool(std::shared_ptr<Node> node, const PoolOptions& options, int workers)
     : id(pools_made++),
+      rank_timeout(options.rank_timeout),
       node_(std::move(node)),
       ranks_(static_cast<std::size_t>(node_->rank_table().size())),
       spawns_(options.sandbox ||
               (options.start_method == StartMethod::spawn && options.fork_server == nullptr)),
       scheduler_(*this, workers, options),
-      distributor_(scheduler_, id, ranks_) {}
+      distributor_(scheduler_, id, locations_of(node_->rank_table())) {}
 
 void MpiPool::write_open_commands(const PoolOptions& options, const std::vector<int>& workers) {
   Writer writer;
@@ -236,10 +245,11 @@ void MpiPool::join() {
   if (node_->lifetime() == Node::Lifetime::one_pool) node_->close();
 }
 
-bool MpiPool::advance(Transport& transport) {
+bool MpiPool::advance(Transport& transport, std::span<const RankLoss> losses) {
   std::vector<std::pair<int, Message>> messages;
   {
     const Scheduler::Lock lock(scheduler_);
+    while (known_losses_ != losses.size()) lose(losses[known_losses_++]);
     if (closed_ranks_ == ranks_) {
       scheduler_.user_threads.finish();
       return false;
@@ -249,6 +259,7 @@ bool MpiPool::advance(Transport& transport) {
     scheduler_.handle_deadlines(now);
     is_advancing_ = false;
     if (scheduler_.next_deadline() <= now) wake_mpi_thread();
+    if (distributor_.abandon_overdue(now)) heard_.notify();
 
     // Even with no task left there may be something to kill: an initializer that is still running.
     const command::Close close{scheduler_.is_killing_all() || scheduler_.breakdown()};
@@ -261,59 +272,91 @@ bool MpiPool::advance(Transport& transport) {
       if (commands.empty()) continue;
       commands.add(command::Time{now});
       messages.emplace_back(static_cast<int>(rank), commands.take());
+      // The Transport drops a reply to a lost rank, so that will never release what the reply names.
+      if (stages_[rank] == Stage::closed) scheduler_.user_threads.free_later(commands.take_lent_functions());
     }
   }
   for (auto& [rank, message] : messages) transport.send(rank, std::move(message));
   return true;
 }
 
-void MpiPool::read_reports(int rank, const Message& reports) {
-  const Clock::time_point now = Clock::now();
-  const Scheduler::Lock lock(scheduler_);
-  for (MessageReader reader(reports, &HostExtent::find); !reader.is_at_end();) {
-    accept(reader.get<Report>(), static_cast<std::size_t>(rank), reader, now);
-  }
+void MpiPool::lose(const RankLoss& loss) {
+  distributor_.lose(loss);
+  enter_stage(loss.rank, Stage::closed);
 }
 
-void MpiPool::accept(const Report& report, std::size_t rank, MessageReader& reader, Clock::time_point now) {
-  if (const auto* outcome = std::get_if<report::Outcome>(&report)) {
-    return accept_outcome(distributor_.note(*outcome, now), outcome->ending, reader);
-  }
-  if (const auto* workers = std::get_if<report::Workers>(&report)) return distributor_.note(rank, *workers);
-  if (const auto* emitted = std::get_if<report::Emitted>(&report)) return accept_emitted(*emitted, reader);
-  if (const auto* called = std::get_if<report::CalledHost>(&report))
-    return accept_host_call(*called, rank, reader);
-  if (const auto* released = std::get_if<report::Released>(&report))
-    return scheduler_.user_threads.free_later(distributor_.commands_for(rank).note(*released));
-  if (const auto* full = std::get_if<report::Full>(&report))
-    return scheduler_.relief.note_full(*distributor_.slice_of(full->slice).job, full->emitted);
-  if (std::holds_alternative<report::SpareFailed>(report))
-    return scheduler_.relief.note_spare_failure(std::make_exception_ptr(BrokenExecutor(reader.get_string())));
-  if (const auto* lost = std::get_if<report::Lost>(&report)) {
-    return distributor_.note(*lost, std::make_exception_ptr(ActorLost(reader.get_string())));
-  }
-  if (const auto* time = std::get_if<report::Time>(&report)) return distributor_.note(rank, *time, now);
-  if (const auto* attempts = std::get_if<report::Attempts>(&report)) {
-    std::string output = reader.get_string();
-    return distributor_.note(*attempts, std::move(output), reader.get_string(), now);
-  }
-  if (const auto* answer = std::get_if<report::Answer>(&report)) {
-    distributor_.note(*answer);
-  } else if (const auto* opened = std::get_if<report::Opened>(&report)) {
-    if (opened->failed) opening_failure_ = reader.get_payload();
-    ++opened_ranks_;
-  } else if (std::holds_alternative<report::Broken>(report)) {
-    scheduler_.break_down(std::make_exception_ptr(BrokenExecutor(reader.get_string())));
-  } else {
+void MpiPool::enter_stage(std::size_t rank, Stage stage) {
+  const Stage before = std::exchange(stages_[rank], stage);
+  if (before == Stage::opening) ++opened_ranks_;
+  if (before != Stage::closed && stage == Stage::closed) {
     scheduler_.user_threads.free_later(distributor_.commands_for(rank).take_lent_functions());
     ++closed_ranks_;
   }
   heard_.notify();
 }
 
-void MpiPool::accept_emitted(const report::Emitted& emitted, MessageReader& reader) {
-  StreamSink& stream = *stream_of(*distributor_.slice_of(emitted.slice).job);
+void MpiPool::read_reports(int rank, const Message& reports) {
+  const Clock::time_point now = Clock::now();
+  const Scheduler::Lock lock(scheduler_);
+  if (stages_[static_cast<std::size_t>(rank)] == Stage::closed)
+    throw BadReport("on a pool that it has closed");
+  const auto find_function = [](FunctionId function) {
+    std::shared_ptr<Extent> found = HostExtent::find(function);
+    return found ? found : throw BadReport("a host function that does not exist");
+  };
+  try {
+    for (MessageReader reader(reports, find_function); !reader.is_at_end();)
+      accept(reader.get<Report>(), static_cast<std::size_t>(rank), reader, now);
+  } catch (const SerializationError&) {
+    throw BadReport("in a message that was cut short");
+  }
+}
+
+void MpiPool::accept(const Report& report, std::size_t rank, MessageReader& reader, Clock::time_point now) {
+  if (const auto* outcome = std::get_if<report::Outcome>(&report))
+    return accept_outcome(distributor_.note(rank, *outcome, now), *outcome, reader);
+  if (const auto* workers = std::get_if<report::Workers>(&report)) return distributor_.note(rank, *workers);
+  if (const auto* emitted = std::get_if<report::Emitted>(&report))
+    return accept_emitted(*emitted, rank, reader);
+  if (const auto* called = std::get_if<report::CalledHost>(&report))
+    return accept_host_call(*called, rank, reader);
+  if (const auto* released = std::get_if<report::Released>(&report))
+    return scheduler_.user_threads.free_later(distributor_.commands_for(rank).note(*released));
+  if (const auto* full = std::get_if<report::Full>(&report)) {
+    if (Job* const job = distributor_.stream_job(rank, full->slice))
+      scheduler_.relief.note_full(*job, full->emitted);
+    return;
+  }
+  if (std::holds_alternative<report::SpareFailed>(report))
+    return scheduler_.relief.note_spare_failure(std::make_exception_ptr(BrokenExecutor(reader.get_string())));
+  if (const auto* lost = std::get_if<report::Lost>(&report))
+    return distributor_.note(rank, *lost, std::make_exception_ptr(ActorLost(reader.get_string())));
+  if (const auto* time = std::get_if<report::Time>(&report)) return distributor_.note(rank, *time, now);
+  if (const auto* attempts = std::get_if<report::Attempts>(&report)) {
+    std::string output = reader.get_string();
+    return distributor_.note(rank, *attempts, std::move(output), reader.get_string(), now);
+  }
+  if (const auto* answer = std::get_if<report::Answer>(&report)) {
+    distributor_.note(rank, *answer);
+  } else if (const auto* opened = std::get_if<report::Opened>(&report);
+             opened && stages_[rank] == Stage::opening) {
+    if (opened->failed) opening_failure_ = reader.get_payload();
+    enter_stage(rank, Stage::open);
+  } else if (std::holds_alternative<report::Broken>(report)) {
+    scheduler_.break_down(std::make_exception_ptr(BrokenExecutor(reader.get_string())));
+  } else if (std::holds_alternative<report::Closed>(report) && closing_) {
+    enter_stage(rank, Stage::closed);
+  } else {
+    throw BadReport("something out of turn");
+  }
+  heard_.notify();
+}
+
+void MpiPool::accept_emitted(const report::Emitted& emitted, std::size_t rank, MessageReader& reader) {
+  const Job* const job = distributor_.stream_job(rank, emitted.slice);
   Payload payload = reader.get_payload();
+  if (job == nullptr) return;
+  StreamSink& stream = *stream_of(*job);
   if (emitted.is_error) {
     Reader error(payload.bytes());
     stream.fail(load_exception(error));  // one of isopool's own, so no user code runs
@@ -324,20 +367,37 @@ void MpiPool::accept_emitted(const report::Emitted& emitted, MessageReader& read
 }
 
 void MpiPool::accept_host_call(const report::CalledHost& called, std::size_t rank, MessageReader& reader) {
-  const Slice& held = distributor_.slice_of(called.slice);
-  const Slice caller{held.job, held.first + called.item, called.items};
+  const Slice caller = distributor_.caller_of(rank, called);
+  Payload arguments = reader.get_payload();
+  if (caller.job == nullptr) return;  // its worker is being killed
   HostTarget::find(called.function)
-      ->accept(std::make_unique<RankHostCall>(*this, rank, called, caller, reader.get_payload()), scheduler_);
+      ->accept(std::make_unique<RankHostCall>(*this, rank, called, caller, std::move(arguments)), scheduler_);
 }
 
-void MpiPool::accept_outcome(const Slice& items, Status ending, MessageReader& reader) {
-  if (ending == Status::cancelled) return scheduler_.give_back(items);
-  if (ending == Status::failed) return loader_.load_later({items, true, reader.get_payload()});
-  for (Slice item{items.job, items.first, 1}; item.first != items.end(); ++item.first) {
-    Payload value = reader.get_payload();
-    if (value.holds_shared_memory() || !loader_.try_load_now(item, {value.bytes()})) {
-      loader_.load_later({item, false, std::move(value)});
+void MpiPool::accept_outcome(const Slice& items, const report::Outcome& outcome, MessageReader& reader) {
+  if (items.job == nullptr) {
+    const ItemIndex payloads = outcome.ending == Status::succeeded ? outcome.count
+                               : outcome.ending == Status::failed  ? 1
+                                                                   : 0;
+    for (ItemIndex i = 0; i != payloads; ++i) static_cast<void>(reader.get_payload());
+    return;
+  }
+  if (outcome.is_to_be_retried) return distributor_.retry(items);
+  if (outcome.ending == Status::cancelled) return scheduler_.give_back(items);
+  Slice rest = items;
+  try {
+    if (outcome.ending == Status::failed) return loader_.load_later({items, true, reader.get_payload()});
+    for (; rest.count != 0; rest = rest.after(1)) {
+      const Slice item{rest.job, rest.first, 1};
+      Payload value = reader.get_payload();
+      if (value.holds_shared_memory() || !loader_.try_load_now(item, {value.bytes()}))
+        loader_.load_later({item, false, std::move(value)});
     }
+  } catch (...) {
+    // The Distributor has let go of these, so the loss of their rank would not settle them.
+    loader_.flush();
+    scheduler_.settle(rest, Status::failed, serialization_failure("load the result"));
+    throw;
   }
   loader_.flush();
 }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "mpi/distributor.hpp"
@@ -30,14 +31,19 @@ class MpiPool final : Runner {
 
   // For the thread that calls MPI.
 
+  /// Throws BadReport, once it has accepted those before the bad one.
   void read_reports(int rank, const Message& reports) ISOPOOL_UNLOCKED;
-  /// Sends the commands that are waiting. Returns false once the pool has closed on every rank.
-  [[nodiscard]] bool advance(Transport& transport) ISOPOOL_UNLOCKED;
+  /// Sends the commands that are waiting. Takes all losses so far. Returns false once the pool has closed on
+  /// every rank.
+  [[nodiscard]] bool advance(Transport& transport, std::span<const RankLoss> losses) ISOPOOL_UNLOCKED;
 
   const PoolId id;
+  const Timeout rank_timeout;
 
  private:
   class RankHostCall;
+  /// A lost rank counts as closed.
+  enum class Stage : std::uint8_t { opening, open, closed };
 
   void admit(Job& job) override;
   void serve(Lane& lane) noexcept ISOPOOL_LOCKED override;
@@ -62,10 +68,13 @@ class MpiPool final : Runner {
   void tell_ranks(Write write) noexcept ISOPOOL_LOCKED;
   void accept(const Report& report, std::size_t rank, MessageReader& reader,
               Clock::time_point now) ISOPOOL_LOCKED;
-  void accept_emitted(const report::Emitted& emitted, MessageReader& reader) ISOPOOL_LOCKED;
+  void accept_emitted(const report::Emitted& emitted, std::size_t rank, MessageReader& reader) ISOPOOL_LOCKED;
   void accept_host_call(const report::CalledHost& called, std::size_t rank,
                         MessageReader& reader) ISOPOOL_LOCKED;
-  void accept_outcome(const Slice& items, Status ending, MessageReader& reader) ISOPOOL_LOCKED;
+  void accept_outcome(const Slice& items, const report::Outcome& outcome,
+                      MessageReader& reader) ISOPOOL_LOCKED;
+  void enter_stage(std::size_t rank, Stage stage) ISOPOOL_LOCKED;
+  void lose(const RankLoss& loss) ISOPOOL_LOCKED;
 
   const std::shared_ptr<Node> node_;
   const std::size_t ranks_;
@@ -77,6 +86,8 @@ class MpiPool final : Runner {
   std::mutex join_mutex_;
 
   bool is_advancing_ ISOPOOL_GUARDED_BY(pool_lock) = false;  // the thread that calls MPI has the lock
+  std::vector<Stage> stages_ ISOPOOL_GUARDED_BY(pool_lock){ranks_, Stage::opening};
+  std::size_t known_losses_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
   std::size_t opened_ranks_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
   std::size_t closed_ranks_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
   std::optional<Payload> opening_failure_ ISOPOOL_GUARDED_BY(pool_lock);  // an encoded exception

@@ -20,6 +20,12 @@ std::shared_ptr<mpi::MpiPool> make_pool_on(MPI_Comm communicator, const PoolOpti
   }
 }
 
+void serve_one_pool(MPI_Comm communicator, ForkServer* fork_server) {
+  const std::shared_ptr<mpi::Node> node = mpi::join_for_one_pool(communicator, false, fork_server);
+  node->serve();
+  if (node->parting().kind != mpi::Node::Parting::Kind::agreed) throw BrokenExecutor(node->parting().cause);
+}
+
 std::shared_ptr<detail::Backend> make_pool_on_world(const PoolOptions& options) {
   // Any pool that is made now starts nothing, and this way MPI is not started either.
   if (os::is_initializing_again()) return detail::ProcessPool::create(options)->scheduler().share();
@@ -63,10 +69,8 @@ MpiPoolExecutor::MpiPoolExecutor(MPI_Comm communicator, const PoolOptions& optio
 MpiPoolExecutor::MpiPoolExecutor(MPI_Comm communicator, int max_workers)
     : MpiPoolExecutor(communicator, PoolOptions{.max_workers = max_workers}) {}
 
-void serve(MPI_Comm communicator) { mpi::join_for_one_pool(communicator, false, nullptr)->serve(); }
+void serve(MPI_Comm communicator) { serve_one_pool(communicator, nullptr); }
 
-void serve(MPI_Comm communicator, ForkServer& fork_server) {
-  mpi::join_for_one_pool(communicator, false, &fork_server)->serve();
-}
+void serve(MPI_Comm communicator, ForkServer& fork_server) { serve_one_pool(communicator, &fork_server); }
 
 }  // namespace isopool

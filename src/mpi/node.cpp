@@ -1,5 +1,6 @@
 #include "mpi/node.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -9,6 +10,7 @@
 #include "isopool/errors.hpp"
 #include "mpi/backoff.hpp"
 #include "mpi/ending.hpp"
+#include "mpi/main_thread.hpp"
 #include "mpi/mpi_pool.hpp"
 #include "os/signals.hpp"
 #include "os/thread.hpp"
@@ -47,6 +49,11 @@ void Node::close() {
   thread_.join();
 }
 
+std::vector<int> Node::lost_ranks() {
+  const os::LockGuard lock(mutex_);
+  return lost_ranks_;
+}
+
 Node::Pools Node::pools() {
   const os::LockGuard lock(mutex_);
   return pools_;
@@ -54,31 +61,42 @@ Node::Pools Node::pools() {
 
 void Node::serve() noexcept {
   try {
-    exchange_messages();
+    Heartbeat heartbeat(*communicator_, wakeup_);
+    Transport transport(*communicator_, heartbeat);
+    if (exchange_messages(transport, heartbeat)) {
+      heartbeat.finish();
+      static_cast<void>(handle_losses(transport, heartbeat));
+    }
+    parting_.patience = 10 * std::chrono::duration<double>(heartbeat.timeout().duration());
+    if (rank_table_.own_rank() == 0 && lifetime_ == Lifetime::until_closed)
+      note_parting(!losses_.empty(), heartbeat.timeout());
   } catch (...) {
     // A message has been lost, say for lack of memory, and the other ranks would wait for it for ever.
     static_cast<void>(std::fprintf(stderr, "isopool: %s cannot go on: %s\n",
                                    rank_table_.describe(rank_table_.own_rank()).c_str(),
                                    describe(std::current_exception()).c_str()));
-    MPI_Abort(communicator_->get(), EXIT_FAILURE);
+    communicator_->abort();
   }
   // Futures may keep the node for longer than MPI lasts.
   communicator_.reset();
   server_.reset();
 }
 
-void Node::exchange_messages() {
+bool Node::exchange_messages(Transport& transport, Heartbeat& heartbeat) {
   // About as long as a socket's buffer takes to drain.
   constexpr std::chrono::microseconds longest_sleep_in_a_transfer{50};
   ForkServer fork_server = ForkServerAccess::handle_for(server_);
   Heap& heap = *server_->heap();
-  Transport transport(*communicator_);
 
   for (Backoff backoff; !has_last_command_ || transport.is_transferring();) {
     const Wait wait = wakeup_.watch();
     if (has_lost_message_) throw std::bad_alloc();
-    for (const Transport::Arrival& arrival : transport.receive()) deliver(arrival, fork_server);
-    if (rank_table_.own_rank() == 0) advance_pools(transport);
+    if (!handle_losses(transport, heartbeat)) return false;
+    for (const Transport::Arrival& arrival : transport.receive()) {
+      arrival.message.purpose == Message::Purpose::reports ? read_reports(arrival, transport, heartbeat)
+                                                           : deliver(arrival, fork_server);
+    }
+    if (rank_table_.own_rank() == 0) advance_pools(transport, heartbeat);
     for (auto rank_pool = rank_pools_.begin(); rank_pool != rank_pools_.end();) {
       rank_pool = rank_pool->second.advance(transport) ? std::next(rank_pool) : rank_pools_.erase(rank_pool);
     }
@@ -91,6 +109,43 @@ void Node::exchange_messages() {
       if (backoff.silence() > std::chrono::milliseconds(10)) heap.trim(Clock::now());
       backoff.pause(wait);
     }
+  }
+  return true;
+}
+
+bool Node::handle_losses(Transport& transport, Heartbeat& heartbeat) {
+  for (const auto& [rank, cause] : heartbeat.take_losses()) {
+    transport.disconnect(rank);
+    if (rank == 0) {
+      for (auto& [id, rank_pool] : rank_pools_) rank_pool.abandon();
+      rank_pools_.clear();
+      parting_.kind = heartbeat.is_dismissed() ? Parting::Kind::dismissed : Parting::Kind::lost_rank_0;
+      parting_.cause = rank_table_.describe(rank_table_.own_rank()) + " has lost rank 0, since " + cause;
+      // Rank 0 has already said so of a rank that it has dismissed.
+      if (!heartbeat.is_dismissed())
+        static_cast<void>(std::fprintf(stderr, "isopool: %s\n", parting_.cause.c_str()));
+      return false;
+    }
+    losses_.push_back(
+        {static_cast<std::size_t>(rank), rank_table_.describe(rank) + " was given up, since " + cause});
+    static_cast<void>(std::fprintf(stderr, "isopool: %s\n", losses_.back().text.c_str()));
+    const os::LockGuard lock(mutex_);
+    lost_ranks_.push_back(rank);
+  }
+  return true;
+}
+
+void Node::read_reports(const Transport::Arrival& arrival, Transport& transport, Heartbeat& heartbeat) {
+  if (transport.is_disconnected(arrival.sender)) return;
+  try {
+    const Pools open = pools();
+    const auto pool = open.find(arrival.message.pool);
+    if (pool == open.end()) throw BadReport("on a pool that is not open");
+    pool->second->read_reports(arrival.sender, arrival.message);
+  } catch (const BadReport& bad) {
+    if (arrival.sender == 0) throw;
+    heartbeat.give_up(arrival.sender, std::string("it reported ") + bad.what());
+    transport.disconnect(arrival.sender);
   }
 }
 
@@ -106,7 +161,6 @@ void Node::deliver(const Transport::Arrival& arrival, ForkServer& fork_server) {
         rank_pool->second.handle(message);
       break;
     case Message::Purpose::reports:
-      pools().at(message.pool)->read_reports(arrival.sender, message);
       break;
     case Message::Purpose::last_command:
       has_last_command_ = true;
@@ -114,9 +168,15 @@ void Node::deliver(const Transport::Arrival& arrival, ForkServer& fork_server) {
   }
 }
 
-void Node::advance_pools(Transport& transport) {
-  for (const auto& [id, pool] : pools()) {
-    if (pool->advance(transport)) continue;
+void Node::advance_pools(Transport& transport, Heartbeat& heartbeat) {
+  const Pools open = pools();
+  // The pools share the ranks, so the least patient decides. The last one's timeout outlasts it.
+  Timeout shortest;
+  for (const auto& [id, pool] : open) shortest = std::min(shortest, pool->rank_timeout);
+  if (!open.empty() && std::exchange(rank_timeout_, shortest) != shortest) heartbeat.set_timeout(shortest);
+
+  for (const auto& [id, pool] : open) {
+    if (pool->advance(transport, losses_)) continue;
     const os::LockGuard lock(mutex_);
     pools_.erase(id);
   }

@@ -5,10 +5,13 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "future/event_count.hpp"
 #include "isopool/fork_server.hpp"
 #include "mpi/communicator.hpp"
+#include "mpi/rank_loss.hpp"
 #include "mpi/rank_pool.hpp"
 #include "mpi/rank_table.hpp"
 #include "mpi/transport.hpp"
@@ -20,11 +23,19 @@ namespace isopool::detail::mpi {
 
 class MpiPool;
 
-/// This rank among those of a communicator. One thread makes all its MPI calls: it carries the messages of
-/// the rank pools and, on rank 0, of the pools, and runs no code of the user's.
+/// This rank among those of a communicator. One thread carries the messages of the rank pools and, on
+/// rank 0, of the pools, and runs no code of the user's. Only the Heartbeat calls MPI beside it.
 class Node : public std::enable_shared_from_this<Node> {
  public:
   enum class Lifetime : bool { one_pool, until_closed };
+
+  /// Why a rank other than 0 has stopped serving.
+  struct Parting {
+    enum class Kind : std::uint8_t { agreed, dismissed, lost_rank_0 };
+    Kind kind = Kind::agreed;
+    std::string cause{};
+    Timeout patience{};  // for rank 0 to end
+  };
 
   /// Collective. Throws BrokenExecutor, on every rank, unless they can work together.
   Node(MPI_Comm communicator, std::shared_ptr<ServerProcess> server, Lifetime lifetime);
@@ -45,8 +56,10 @@ class Node : public std::enable_shared_from_this<Node> {
     wakeup_.notify();
   }
 
-  /// Returns when rank 0 has sent its last command. After that the node makes no MPI call.
+  /// Returns when rank 0 has sent its last command, or is out of reach. After that the node has no worker,
+  /// and makes no MPI call.
   void serve() noexcept;
+  [[nodiscard]] const Parting& parting() const noexcept { return parting_; }
 
   // On rank 0.
 
@@ -56,13 +69,19 @@ class Node : public std::enable_shared_from_this<Node> {
   void adopt(std::shared_ptr<MpiPool> pool);
   /// Kills what the pools are still running, dismisses the other ranks, and waits for the thread. Repeatable.
   void close();
+  /// Returns the ranks that have been given up so far.
+  [[nodiscard]] std::vector<int> lost_ranks();
 
  private:
   using Pools = std::map<PoolId, std::shared_ptr<MpiPool>>;
 
-  void exchange_messages();
+  /// Returns false if this rank has lost rank 0.
+  [[nodiscard]] bool exchange_messages(Transport& transport, Heartbeat& heartbeat);
   void deliver(const Transport::Arrival& arrival, ForkServer& fork_server);
-  void advance_pools(Transport& transport);
+  void read_reports(const Transport::Arrival& arrival, Transport& transport, Heartbeat& heartbeat);
+  void advance_pools(Transport& transport, Heartbeat& heartbeat);
+  /// Returns false if this rank has lost rank 0.
+  [[nodiscard]] bool handle_losses(Transport& transport, Heartbeat& heartbeat);
   [[nodiscard]] Pools pools();
 
   std::optional<Communicator> communicator_;
@@ -76,11 +95,15 @@ class Node : public std::enable_shared_from_this<Node> {
 
   // The serving thread's own.
   std::map<PoolId, RankPool> rank_pools_;
+  std::vector<RankLoss> losses_;
+  std::optional<Timeout> rank_timeout_;  // as last given to the Heartbeat
+  Parting parting_;
   bool has_sent_last_command_ = false;
   bool has_last_command_ = false;
 
   os::Mutex mutex_;
   Pools pools_ ISOPOOL_GUARDED_BY(mutex_);
+  std::vector<int> lost_ranks_ ISOPOOL_GUARDED_BY(mutex_);
   bool is_closing_ ISOPOOL_GUARDED_BY(mutex_) = false;
 
   std::mutex join_mutex_;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <stdexcept>
 #include <variant>
 
 #include "isopool/detail/codec/argument_counter.hpp"
@@ -26,6 +27,12 @@ using QuestionId = std::uint64_t;
 using FunctionId = std::uint64_t;
 /// Names a call to one, while its worker waits for the reply.
 using HostCallId = std::uint64_t;
+
+/// A report does not fit what its rank holds. Its words follow "it reported".
+class BadReport : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
 
 namespace command {
 
@@ -66,7 +73,9 @@ struct Run {
   TaskId task = 0;
   TaskId named_task = 0;        // as in JobExtras, or zero
   std::size_t first_index = 0;  // of its items in their map
-  TaskTerms terms;              // its deadline is on the rank's clock
+  TaskTerms terms;         // its deadline is on the rank's clock, and its retries are those that are left
+  bool has_begun = false;  // as in Slice
+  Interruption interruption = Interruption::none;  // so far; only one that has begun is sent despite it
   std::size_t task_size = 0;
   ItemIndex items = 0;
   std::uint32_t arrays = 0;
@@ -155,6 +164,8 @@ struct Outcome {
   ItemIndex count = 0;
   ItemIndex chunk_size = 0;  // how many such items now fit a slice, if the map adapts
   Status ending{};
+  bool is_to_be_retried =
+      false;  // its worker has died; it ends as `cancelled`, and rank 0 counts the attempt
 };
 
 /// Of an item that has run and is reported; comes before its outcome. Times are on the rank's clock. Then:

@@ -45,6 +45,10 @@ RankPool::RankPool(PoolId id, const RankTable& rank_table, ForkServer& fork_serv
 
 RankPool::~RankPool() { closer_.join(); }
 
+void RankPool::abandon() {
+  if (pool_) pool_->scheduler().shutdown({.kill_running = true});
+}
+
 void RankPool::handle(const Message& commands) {
   arrival_ = Clock::now();
   const auto find_function = [this](FunctionId function) { return host_relay_.note_mention(function); };

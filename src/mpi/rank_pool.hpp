@@ -18,7 +18,7 @@
 
 namespace isopool::detail::mpi {
 
-/// One rank's part of one pool: a process pool that takes its commands from rank 0. Timeouts, retries and the
+/// One rank's part of one pool: a process pool that takes its commands from rank 0. Timeouts and the
 /// replacing of workers are that pool's business. For the thread that calls MPI.
 class RankPool {
  public:
@@ -30,6 +30,8 @@ class RankPool {
   void handle(const Message& commands);
   /// Tells rank 0 what has happened since the last call. Returns false after the last report.
   [[nodiscard]] bool advance(Transport& transport);
+  /// Kills the workers and waits for that, with no word to rank 0.
+  void abandon();
 
  private:
   struct KnownTask {

@@ -12,6 +12,7 @@
 
 #include "isopool/errors.hpp"
 #include "isopool/usable_cpus.hpp"
+#include "mpi/mpi_mutex.hpp"
 #include "os/affinity.hpp"
 #include "os/cpu_count.hpp"
 #include "os/modules.hpp"
@@ -29,14 +30,15 @@ RankTable::Member RankTable::describe_self() {
       os::fingerprint(loaded.modules.front()) * 3 + os::fingerprint(*loaded.find(&in_this_library));
   self.cpu_set = std::hash<std::string_view>()({reinterpret_cast<const char*>(mask.data()), sizeof mask});
   self.cpus = usable_cpus();
-  MPI_Query_thread(&self.thread_level);
   ::gethostname(self.host.data(), self.host.size());
+  const std::lock_guard lock(mpi_mutex());
+  MPI_Query_thread(&self.thread_level);
   return self;
 }
 
 RankTable::RankTable(const Communicator& communicator)
     : own_rank_(communicator.rank()), members_(communicator.gather(describe_self())) {
-  if (members_.front().thread_level < MPI_THREAD_SERIALIZED) {
+  if (std::ranges::min(members_, {}, &Member::thread_level).thread_level < MPI_THREAD_SERIALIZED) {
     throw BrokenExecutor(
         "the pool calls MPI from a thread of its own, which this program has not asked MPI to allow; start "
         "MPI with MPI_Init_thread and MPI_THREAD_SERIALIZED or MPI_THREAD_MULTIPLE");

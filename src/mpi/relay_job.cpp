@@ -48,6 +48,16 @@ Payload encode_failure(const std::exception_ptr& error, const std::string& locat
   }
 }
 
+bool is_plain_crash(const std::exception_ptr& error) noexcept {
+  try {
+    std::rethrow_exception(error);
+  } catch (const WorkerCrashed& crash) {
+    return dynamic_cast<const SandboxViolation*>(&crash) == nullptr;
+  } catch (...) {
+    return false;
+  }
+}
+
 /// Passes a stream's values on, in order with its outcome.
 class RelaySink final : public StreamSink {
  public:
@@ -124,14 +134,19 @@ RelayJob::RelayJob(const command::Run& run, OutcomeQueue& outcomes, std::size_t 
       counter_(run.counter),
       outcomes_(outcomes),
       results_(run.terms.is_group ? 1 : run.items),
-      unreported_(run.items) {
+      unreported_(run.items),
+      may_be_retried_(run.terms.retries != 0 && run.lane == 0) {
   if (run.chunk_size != 0) {
     extras_for(*this).chunk_sizer = &own_chunk_sizer_.emplace(run.chunk_size, run.adapts, run.map);
     extras->first_index = run.first_index;
   }
   size = run.items;
   task_size = run.task_size;
-  set_terms(*this, run.terms);
+  TaskTerms terms = run.terms;
+  terms.retries = 0;  // rank 0 orders each one, or it would not know how many a lost rank had used
+  set_terms(*this, terms);
+  if (run.has_begun) extras_for(*this).has_begun = true;
+  scheduling.interruption = run.interruption;
   has_plain_result = true;
   copies_result_at_once = true;
   if (!run.stream) return;
@@ -159,9 +174,13 @@ void RelayJob::publish(ItemIndex first, ItemIndex count, Status ending, const st
   if (is_group(*this) &&
       ((ending == Status::succeeded && first + count != size) || std::exchange(has_ended_group_, true)))
     return;
-  const report::Outcome outcome{slice_, first, count, own_chunk_sizer_ ? own_chunk_sizer_->size() : 0,
-                                ending};
-  if (ending != Status::failed) return outcomes_.add({outcome, {}});
+  report::Outcome outcome{slice_, first, count, own_chunk_sizer_ ? own_chunk_sizer_->size() : 0, ending};
+  if (ending == Status::failed && may_be_retried_ && (count == 1 || is_group(*this)) &&
+      is_plain_crash(error)) {
+    outcome.ending = Status::cancelled;
+    outcome.is_to_be_retried = true;
+  }
+  if (outcome.ending != Status::failed) return outcomes_.add({outcome, {}});
   // Naming a crash's frames is slow, so it is left to the pool's callback thread.
   const auto encode = [&outcomes = outcomes_, outcome, error](CallbackQueue& /*to_run*/) {
     try {

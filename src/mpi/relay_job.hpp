@@ -83,6 +83,7 @@ class RelayJob final : public WireJob {
   std::optional<ChunkSizer> own_chunk_sizer_;
   std::vector<Payload> results_;  // each passes to the reporting thread through the queue's lock
   ItemIndex unreported_;
+  bool may_be_retried_;
   bool has_ended_group_ = false;
   std::atomic<bool> has_run_ = false;
   std::shared_ptr<RelayJob> self_;

@@ -1,16 +1,14 @@
 #include "mpi/transport.hpp"
 
 #include <algorithm>
-#include <span>
+#include <memory>
 
 namespace isopool::detail::mpi {
 namespace {
 
-constexpr int head_tag = 0;
-constexpr int piece_tag = 1;
-
-/// MPI counts in `int`.
-constexpr std::size_t largest_piece = std::size_t{1} << 30;
+constexpr std::size_t largest_piece = std::size_t{1} << 20;
+/// MPI is given only so much for one rank at a time, since a pulse may have to wait behind it.
+constexpr std::size_t most_bytes_under_way = 8 * largest_piece;
 /// A longer text follows its head, which saves copying it twice.
 constexpr std::size_t longest_text_in_head = std::size_t{1} << 20;
 
@@ -50,77 +48,130 @@ Message read_head(Bytes head) {
   return message;
 }
 
-/// Calls `visit(data, size)`, in the same order for the sender and the receiver.
-template <class Visit>
-void for_each_piece(Message& message, bool writable, Visit visit) {
-  const auto cut = [&](std::byte* data, std::size_t size) {
-    for (std::size_t done = 0; done < size; done += largest_piece) {
-      visit(data + done, static_cast<int>(std::min(size - done, largest_piece)));
-    }
-  };
-  if (message.text.size() > longest_text_in_head) cut(message.text.data(), message.text.size());
-  for (const Block& block : message.blocks) cut(block.extent->map(writable), block.size);
-}
-
 }  // namespace
 
+/// The sender and the receiver get the same pieces.
+void Transport::cut_into_pieces(Transfer& transfer, bool writable) {
+  const auto cut = [&](std::span<std::byte> bytes) {
+    for (std::size_t done = 0; done < bytes.size(); done += largest_piece)
+      transfer.pieces.push_back({bytes.subspan(done, std::min(bytes.size() - done, largest_piece))});
+  };
+  Message& message = *transfer.message;
+  if (message.text.size() > longest_text_in_head) cut(message.text);
+  for (const Block& block : message.blocks) cut({block.extent->map(writable), block.size});
+}
+
 void Transport::send(int rank, Message message) {
+  if (is_disconnected(rank)) return;
   has_news_ = true;
   message.fill_gaps();
   if (rank == communicator_.rank()) return arrived_.push_back({rank, std::move(message)});
 
-  Transfer& transfer = outgoing_.emplace_back(Transfer{make_head(message), std::move(message), {}});
-  const auto start = [&](const std::byte* data, int size, int tag) {
-    MPI_Isend(data, size, MPI_BYTE, rank, tag, communicator_.get(), &transfer.requests.emplace_back());
-  };
-  start(transfer.head.data(), static_cast<int>(transfer.head.size()), head_tag);
-  for_each_piece(*transfer.message, false,
-                 [&](const std::byte* data, int size) { start(data, size, piece_tag); });
+  std::deque<Transfer>& queue = outgoing_[rank];
+  Transfer& transfer = queue.emplace_back(Transfer{make_head(message), {}, std::move(message)});
+  transfer.head_request = communicator_.send(transfer.head, rank, Tag::head);
+  cut_into_pieces(transfer, false);
 }
 
 std::vector<Transport::Arrival> Transport::receive() {
-  outgoing_.remove_if([](Transfer& transfer) { return are_complete(transfer.requests); });
+  for (auto& [rank, queue] : outgoing_) advance_sending(rank, queue);
   accept_heads();
   for (auto& [sender, queue] : incoming_) {
     for (; !queue.empty() && advance_receipt(sender, queue.front()); queue.pop_front()) {
       arrived_.push_back({sender, std::move(*queue.front().message)});
     }
   }
-  std::erase_if(incoming_, [](const auto& entry) { return entry.second.empty(); });
+  for (Queues* const queues : {&outgoing_, &incoming_})
+    std::erase_if(*queues, [](const auto& entry) { return entry.second.empty(); });
   has_news_ |= !arrived_.empty();
   return std::exchange(arrived_, {});
 }
 
+void Transport::disconnect(int rank) {
+  disconnected_.insert(rank);
+  for (Queues* const queues : {&outgoing_, &incoming_}) {
+    auto entry = queues->extract(rank);
+    if (!entry) continue;
+    // Only a message with pieces under way must be kept.
+    for (Transfer& transfer : entry.mapped()) {
+      if (transfer.begun == transfer.finished) transfer.message.reset();
+    }
+    communicator_.keep_for_ever(std::make_shared<Queues::node_type>(std::move(entry)));
+  }
+}
+
+bool Transport::is_done(Request& request, int rank) {
+  if (!request.is_over()) return false;
+  if (request.has_failed()) heartbeat_.give_up(rank, request.describe_failure());
+  return !request.has_failed();
+}
+
+bool Transport::are_pieces_done(Transfer& transfer, int rank) {
+  while (transfer.finished != transfer.begun && is_done(transfer.pieces[transfer.finished].request, rank))
+    ++transfer.finished;
+  return transfer.finished == transfer.pieces.size();
+}
+
+void Transport::advance_sending(int rank, std::deque<Transfer>& queue) {
+  std::size_t under_way = 0;
+  for (Transfer& transfer : queue) {
+    if (are_pieces_done(transfer, rank)) continue;
+    for (std::size_t index = transfer.finished; index != transfer.pieces.size(); ++index) {
+      Piece& piece = transfer.pieces[index];
+      under_way += piece.bytes.size();
+      if (under_way > most_bytes_under_way) break;
+      if (index != transfer.begun) continue;
+      piece.request = communicator_.send(piece.bytes, rank, Tag::piece);
+      ++transfer.begun;
+    }
+    if (under_way > most_bytes_under_way) break;
+  }
+  while (!queue.empty() && queue.front().finished == queue.front().pieces.size() &&
+         is_done(queue.front().head_request, rank))
+    queue.pop_front();
+}
+
 void Transport::accept_heads() {
+  // Once an MPI knows that some rank is dead, it may refuse to look for a message from any rank.
+  asks_each_rank_ = asks_each_rank_ || !try_accept_heads(MPI_ANY_SOURCE);
+  if (!asks_each_rank_) return;
+  if (communicator_.rank() != 0) return static_cast<void>(try_accept_heads(0));
+  for (int sender = 1; sender != communicator_.size(); ++sender) {
+    if (!is_disconnected(sender)) static_cast<void>(try_accept_heads(sender));
+  }
+}
+
+/// Returns false if MPI will not look.
+bool Transport::try_accept_heads(int sender) {
   // Open MPI reads the network only after a probe has failed, so it takes a second one to see what came.
   for (int misses = 0; misses != 2;) {
-    int is_found = 0;
-    MPI_Message message = MPI_MESSAGE_NULL;
-    MPI_Status status;
-    MPI_Improbe(MPI_ANY_SOURCE, head_tag, communicator_.get(), &is_found, &message, &status);
-    if (is_found == 0) {
+    std::optional<Communicator::Found> found = communicator_.find(sender, Tag::head);
+    if (!found) {
       ++misses;
-      continue;
+    } else if (found->request.has_failed()) {
+      if (found->sender != MPI_ANY_SOURCE)
+        heartbeat_.give_up(found->sender, found->request.describe_failure());
+      return false;
+    } else {
+      heartbeat_.note_sound(found->sender);
+      incoming_[found->sender].push_back({std::move(found->bytes), found->request});
+      if (is_disconnected(found->sender)) disconnect(found->sender);
     }
-    int size = 0;
-    MPI_Get_count(&status, MPI_BYTE, &size);
-    Transfer& transfer = incoming_[status.MPI_SOURCE].emplace_back();
-    transfer.head.resize(static_cast<std::size_t>(size));
-    MPI_Imrecv(transfer.head.data(), size, MPI_BYTE, &message, &transfer.requests.emplace_back());
   }
+  return true;
 }
 
 /// Returns whether the message is whole. Only a sender's oldest message asks for pieces, so it gets its own.
 bool Transport::advance_receipt(int sender, Transfer& transfer) {
   if (!transfer.message) {
-    if (!are_complete(transfer.requests)) return false;
+    if (!is_done(transfer.head_request, sender)) return false;
     transfer.message = read_head(transfer.head);
-    for_each_piece(*transfer.message, true, [&](std::byte* data, int size) {
-      MPI_Irecv(data, size, MPI_BYTE, sender, piece_tag, communicator_.get(),
-                &transfer.requests.emplace_back());
-    });
+    cut_into_pieces(transfer, true);
+    for (Piece& piece : transfer.pieces)
+      piece.request = communicator_.receive(piece.bytes, sender, Tag::piece);
+    transfer.begun = transfer.pieces.size();
   }
-  return are_complete(transfer.requests);
+  return are_pieces_done(transfer, sender);
 }
 
 }  // namespace isopool::detail::mpi

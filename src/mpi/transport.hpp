@@ -2,13 +2,16 @@
 
 #include <cstddef>
 #include <deque>
-#include <list>
 #include <map>
 #include <optional>
+#include <set>
+#include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "mpi/communicator.hpp"
+#include "mpi/heartbeat.hpp"
 #include "mpi/message.hpp"
 
 namespace isopool::detail::mpi {
@@ -22,12 +25,17 @@ class Transport {
     Message message;
   };
 
-  explicit Transport(const Communicator& communicator) noexcept : communicator_(communicator) {}
+  Transport(Communicator& communicator, Heartbeat& heartbeat) noexcept
+      : communicator_(communicator), heartbeat_(heartbeat) {}
 
   /// A message to this rank itself shares its blocks instead of copying them.
   void send(int rank, Message message);
   /// Moves all transfers along, and returns the messages that have arrived whole.
   [[nodiscard]] std::vector<Arrival> receive();
+
+  /// Ends the transfers with a rank that is given up. Later messages to it and from it are dropped.
+  void disconnect(int rank);
+  [[nodiscard]] bool is_disconnected(int rank) const noexcept { return disconnected_.contains(rank); }
 
   /// A transfer stands still between calls of `receive()`.
   [[nodiscard]] bool is_transferring() const noexcept { return !outgoing_.empty() || !incoming_.empty(); }
@@ -35,21 +43,39 @@ class Transport {
   [[nodiscard]] bool take_news() noexcept { return std::exchange(has_news_, false); }
 
  private:
+  struct Piece {
+    std::span<std::byte> bytes;
+    Request request{};
+  };
   /// On the wire, a message is a head and then the pieces of whatever did not fit into that.
   struct Transfer {
     std::vector<std::byte> head;
-    std::optional<Message> message;  // on receipt, once the head has been opened
-    std::vector<MPI_Request> requests;
+    Request head_request;
+    std::optional<Message> message{};  // on receipt, once the head has been opened
+    std::vector<Piece> pieces{};
+    std::size_t begun = 0;  // of those
+    std::size_t finished = 0;
   };
+  /// Oldest first. None is empty.
+  using Queues = std::map<int, std::deque<Transfer>>;
 
+  static void cut_into_pieces(Transfer& transfer, bool writable);
+  /// Returns whether it has succeeded. If it has failed, the rank is given up.
+  [[nodiscard]] bool is_done(Request& request, int rank);
+  [[nodiscard]] bool are_pieces_done(Transfer& transfer, int rank);
+  void advance_sending(int rank, std::deque<Transfer>& queue);
   void accept_heads();
+  [[nodiscard]] bool try_accept_heads(int sender);
   [[nodiscard]] bool advance_receipt(int sender, Transfer& transfer);
 
-  const Communicator& communicator_;
-  std::list<Transfer> outgoing_;
-  std::map<int, std::deque<Transfer>> incoming_;  // by sender; none is empty
+  Communicator& communicator_;
+  Heartbeat& heartbeat_;
+  Queues outgoing_;
+  Queues incoming_;
+  std::set<int> disconnected_;
   std::vector<Arrival> arrived_;
   bool has_news_ = false;
+  bool asks_each_rank_ = communicator_.rank() != 0;
 };
 
 }  // namespace isopool::detail::mpi

@@ -63,7 +63,7 @@ inline void Backlog::pop(const Slice& slice, Tree::iterator entry) noexcept {
     slice.job->scheduling.handed_out = slice.end();
     if (slice.end() == slice.job->size) list_.erase(JobList::s_iterator_to(*slice.job));
   } else if (Slice& rest = entry->second; rest.count > slice.count) {
-    rest = rest.after(slice.count);
+    rest = {rest.job, slice.end(), rest.count - slice.count, rest.attempt};
   } else {
     tree_.erase(entry);
   }

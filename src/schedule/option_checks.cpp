@@ -60,6 +60,9 @@ void validate(const PoolOptions& options) {
     throw std::invalid_argument("isopool: start_method must be fork or spawn");
   if (options.stack_size == 0U)
     throw std::invalid_argument("isopool: stack_size must be at least 1, or else left unset");
+  if (options.rank_timeout < std::chrono::milliseconds(100))
+    throw std::invalid_argument(
+        "isopool: rank_timeout must be at least 100 ms, or ranks would be lost for nothing");
   if (options.start_timeout == std::chrono::seconds(0)) {
     throw std::invalid_argument("isopool: start_timeout must be more than zero; leave it unset for no limit");
   }

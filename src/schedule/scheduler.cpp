@@ -174,6 +174,10 @@ void Scheduler::add_to_backlog(Job& job, const std::exception_ptr& failure) noex
   const Slice whole{&job, 0, job.size};
   Lane& lane = lane_of(job);
   note_change(lane);
+  if (job.extras && job.extras->has_begun) [[unlikely]] {
+    job.scheduling.handed_out = job.size;
+    return give_back({&job, 0, job.size, /*attempt=*/1, /*has_begun=*/true});
+  }
   if (job.scheduling.interruption.load(std::memory_order_relaxed) != Interruption::none)
     return settle(whole, Status::cancelled);
   if (failure || lane.loss) return settle(whole, Status::failed, failure ? failure : lane.loss);

@@ -1,0 +1,102 @@
+// Rank 0 and each other rank send each other small messages, called pulses, to show that they are there.
+//
+// A thread does nothing else, so a rank is heard while it starts a server or allocates gigabytes. Pulses have
+// a tag of their own, so they wait for no long message.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "future/event_count.hpp"
+#include "isopool/options.hpp"
+#include "mpi/communicator.hpp"
+#include "mpi/silence.hpp"
+#include "os/thread.hpp"
+
+namespace isopool::detail::mpi {
+
+/// Decides which ranks are given up. The peers of rank 0 are all other ranks, and their only peer is rank 0.
+class Heartbeat {
+ public:
+  struct Loss {
+    int rank;
+    std::string cause;  // such as "it was silent for 60 s"
+  };
+
+  /// Notifies `wakeup` of each loss.
+  Heartbeat(Communicator& communicator, EventCount& wakeup);
+  Heartbeat(const Heartbeat&) = delete;
+  Heartbeat& operator=(const Heartbeat&) = delete;
+  ~Heartbeat();
+
+  /// On rank 0. The other ranks learn it from its pulses.
+  void set_timeout(Timeout rank_timeout);
+  [[nodiscard]] Timeout timeout() const;
+
+  /// Any message shows that its sender is there.
+  void note_sound(int rank) noexcept;
+  /// The first cause stands. Rank 0 tells that rank, in case it comes back.
+  void give_up(int rank, std::string cause);
+  [[nodiscard]] std::vector<Loss> take_losses();
+
+  /// Waits until each peer has sent its last pulse or is given up, so that none is left in the communicator.
+  void finish();
+  /// Whether rank 0 has said that it has given this rank up.
+  [[nodiscard]] bool is_dismissed() const;
+
+ private:
+  struct Pulse {
+    enum class Kind : std::uint8_t { ordinary, last, dismissal };
+    Timeout rank_timeout;
+    Kind kind = Kind::ordinary;
+  };
+  struct Peer {
+    Silence silence;
+    std::atomic<bool> has_sounded = false;  // needs no mutex
+    Request sending;
+    Request receiving;
+    std::optional<Pulse::Kind> due;  // goes once the one before it has gone
+    bool has_finished = false;
+    bool is_lost = false;
+    Pulse outgoing;
+    Pulse incoming;
+  };
+
+  void run() noexcept;
+  void stop_thread() noexcept;
+  template <class Condition>
+  void beat_until(Condition holds);
+
+  // These need the mutex.
+  void beat();
+  void receive(int rank, Peer& peer);
+  void send(int rank, Peer& peer);
+  void lose(int rank, std::string cause);
+  void adopt_timeout(Timeout rank_timeout) noexcept;
+
+  Communicator& communicator_;
+  EventCount& wakeup_;
+  EventCount changed_;
+  std::atomic<bool> is_stopping_ = false;
+  std::atomic<bool> has_losses_ = false;
+
+  mutable std::mutex mutex_;
+  /// By rank. MPI may use the pulses of a lost one for ever.
+  const std::shared_ptr<std::map<int, Peer>> peers_ = std::make_shared<std::map<int, Peer>>();
+  Timeout timeout_ = PoolOptions().rank_timeout;
+  Clock::time_point last_look_ = Clock::now();
+  Deadline next_pulse_ = at_once;
+  std::vector<Loss> losses_;
+  bool is_dismissed_ = false;
+  bool has_said_last_words_ = false;
+
+  os::Thread thread_;
+};
+
+}  // namespace isopool::detail::mpi
