@@ -183,9 +183,9 @@ std::size_t Distributor::rank_for_spares() const noexcept {
   return rank;
 }
 
-void Distributor::ask(SliceId slice, Interruption how) {
+void Distributor::ask(SliceId slice, Interruption how, Clock::time_point now) {
   Rank& rank = holder_of(slice);
-  if (!rank.asked) rank.asked = Clock::now();
+  if (!rank.asked) rank.asked = now;
   open_questions_.emplace_hint(open_questions_.end(), next_question_, slice);
   rank.commands.add(command::Question{next_question_++, slice, how});
 }

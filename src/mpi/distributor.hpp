@@ -144,7 +144,7 @@ class Distributor {
   template <class HasRoom>
   void send_in_turn(Clock::time_point now, HasRoom has_room) ISOPOOL_LOCKED;
   void recall_stranded(Clock::time_point now) ISOPOOL_LOCKED;
-  void ask(SliceId slice, Interruption how) ISOPOOL_LOCKED;
+  void ask(SliceId slice, Interruption how, Clock::time_point now = Clock::now()) ISOPOOL_LOCKED;
   [[nodiscard]] Rank& holder_of(SliceId slice) noexcept ISOPOOL_LOCKED {
     return ranks_[slice % ranks_.size()];
   }

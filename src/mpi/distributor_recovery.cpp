@@ -100,7 +100,7 @@ bool Distributor::abandon_overdue(Rank& rank, Clock::time_point now) {
     }
   }
   if (overdue.empty()) return false;
-  if (!rank.asked) ask(overdue.front(), Interruption::none);
+  if (!rank.asked) ask(overdue.front(), Interruption::none, now);
   if (const Deadline due = rank.asked.value_or(now) + patience_when_overdue; now < due) {
     rank.next_overdue = std::min(rank.next_overdue, due);
     return false;
@@ -115,7 +115,7 @@ bool Distributor::abandon_overdue(Rank& rank, Clock::time_point now) {
 void Distributor::abandon(SliceId id, Clock::time_point now) {
   Rank& rank = holder_of(id);
   // If the rank comes back, nothing is to go on that its future calls ended.
-  ask(id, Interruption::kill);
+  ask(id, Interruption::kill, now);
   const SentSlice held = forget(id);
   Job& job = *held.slice.job;
   const bool takes_worker = !scheduler_.lane_of(job).is_dedicated();

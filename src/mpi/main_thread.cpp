@@ -58,8 +58,10 @@ class MainThread {
   }
 
   void await(Stage stage, Deadline deadline) noexcept {
-    for (Wait wait = changed_.watch(deadline); stage_ < stage && sleep_on(wait);)
-      wait = changed_.watch(deadline);
+    for (;;) {
+      const Wait wait = changed_.watch(deadline);
+      if (stage_ >= stage || !sleep_on(wait)) return;
+    }
   }
 
   std::atomic<Stage> stage_ = Stage::unstarted;

@@ -27,7 +27,18 @@ add_mpi_test(sandbox ${three_ranks} $<TARGET_FILE:mpi_sandbox_tests>)
 add_mpi_test(contract_in_a_sandbox env ISOPOOL_TEST_SANDBOX=1 ${three_ranks} $<TARGET_FILE:mpi_tests>
              --gtest_filter=Submitting/*:Mapping/*:Actors/*:Broadcasts/*:HostFunctions/*:Streams/*:ReadOnlyArrays/*:Reduce/*)
 
-add_executable(mpi_lifecycles lifecycles.cpp)
+isopool_add_test(mpi_part_tests SOURCES distributor_test.cpp LIBRARIES isopool::mpi)
+target_include_directories(mpi_part_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
+isopool_compile_quickly(mpi_part_tests)
+
+isopool_add_test_program(mpi_loss_tests SOURCES loss_test.cpp LIBRARIES isopool::mpi)
+isopool_compile_quickly(mpi_loss_tests)
+set(loss_test bash ${CMAKE_CURRENT_SOURCE_DIR}/loss_test.sh)
+add_mpi_test(killed_ranks ${loss_test} kill $<TARGET_FILE:mpi_loss_tests>)
+add_mpi_test(frozen_ranks ${loss_test} stop $<TARGET_FILE:mpi_loss_tests>)
+add_mpi_test(kept_ranks ${loss_test} stop $<TARGET_FILE:mpi_loss_tests> KeptRank.*)
+
+add_executable(mpi_lifecycles lifecycles.cpp call_checker.cpp)
 target_link_libraries(mpi_lifecycles PRIVATE isopool::mpi)
 set_target_properties(mpi_lifecycles PROPERTIES ENABLE_EXPORTS ON) # for the library that it loads
 add_dependencies(mpi_lifecycles isopool_late_library)
@@ -38,7 +49,9 @@ foreach(case code_before_the_pool_runs_everywhere_and_after_it_once program_runs
              serve_returns_at_shutdown finalizing_mpi_dismisses_the_ranks misuse_names_the_cause
              different_programs_are_refused task_in_a_library_runs_on_the_ranks_that_have_it
              bound_rank_gets_one_warning rank_replaces_its_last_worker_once_it_can
-             rank_keeps_its_directory_and_environment_and_follows_a_changed_umask)
+             rank_keeps_its_directory_and_environment_and_follows_a_changed_umask
+             two_live_pools_take_turns_in_mpi program_keeps_its_status_after_a_loss
+             ranks_end_after_a_long_silence_of_rank_0 serve_throws_on_a_rank_that_was_given_up)
   add_mpi_test(${case} bash ${CMAKE_CURRENT_SOURCE_DIR}/lifecycle_test.sh ${case} $<TARGET_FILE:mpi_lifecycles>
                $<TARGET_FILE:mpi_tests> $<TARGET_FILE:isopool_late_library>)
 endforeach()

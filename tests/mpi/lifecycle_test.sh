@@ -112,4 +112,36 @@ bound_rank_gets_one_warning() {
   expect_lines "$warnings" '^isopool' err
 }
 
+two_live_pools_take_turns_in_mpi() {
+  ranks 3 two_live_pools
+  expect_output 500
+  expect_silence
+}
+
+program_keeps_its_status_after_a_loss() {
+  run 3 "$launch" --bind-to none -n 3 "$program" status_after_a_loss
+  expect_lines 1 '^isopool: rank [12] \(host .+\) was given up, since it was silent for 300 ms$' err
+  expect_lines 1 '^isopool' err
+  expect_lines 1 '^destroyed$'
+}
+
+is_alive() { [[ -e /proc/$1 ]] && ! grep -qs '^State:.Z' "/proc/$1/status"; }
+
+ranks_end_after_a_long_silence_of_rank_0() {
+  local options rank_0 rank worker
+  read -ra options < <("$(dirname "$launch")/recovery_options" 2)
+  touch out
+  "$launch" "${options[@]}" --bind-to none -n 2 "$program" rank_0_freezes >out 2>err </dev/null &
+  until read -r rank_0 rank worker <out; do sleep 0.05; done
+  while is_alive "$rank" || is_alive "$worker"; do sleep 0.05; done
+  kill -KILL "$rank_0" || true
+  wait
+  expect_lines 1 '^isopool: rank 1 \(host .+\) has lost rank 0, since it was silent for 1.5 s$' err
+}
+
+serve_throws_on_a_rank_that_was_given_up() {
+  ranks 2 served_rank_freezes
+  expect_lines 1 '^refused: rank 1 .* has lost rank 0, since it has given this rank up$'
+}
+
 "$case_name"

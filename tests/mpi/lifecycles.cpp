@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <chrono>
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
@@ -191,6 +193,72 @@ void settings_of_ranks() {
   for (const std::string& line : seen) say(line);
 }
 
+// Rank 0 has one pool with rank 1, and another with rank 2.
+void two_live_pools() {
+  const int rank = start_mpi(MPI_THREAD_SERIALIZED);
+  std::vector<MPI_Comm> pairs(2);
+  for (int other = 1; MPI_Comm & pair : pairs)
+    MPI_Comm_split(MPI_COMM_WORLD, other++ == rank || rank == 0 ? 0 : MPI_UNDEFINED, rank, &pair);
+  if (rank == 0) {
+    MpiPoolExecutor first(pairs[0], 1);
+    MpiPoolExecutor second(pairs[1], 1);
+    int sum = 0;
+    for (int i = 0; i != 100; ++i)
+      sum += first.submit(square, 1).result() + second.submit(square, 2).result();
+    say(std::to_string(sum));
+  } else {
+    isopool::serve(rank == 1 ? pairs[0] : pairs[1]);
+  }
+  MPI_Finalize();
+}
+
+const pid_t rank_pid = ::getpid();
+constexpr std::chrono::milliseconds rank_timeout{300};
+
+// Returns the pids of the other rank and its worker.
+std::pair<pid_t, pid_t> find_other_rank(MpiPoolExecutor& pool) {
+  for (;;) {
+    const auto pids = pool.submit([] { return std::pair(rank_pid, ::getpid()); }).result();
+    if (pids.first != rank_pid) return pids;
+  }
+}
+
+void status_after_a_loss() {
+  struct Farewell {
+    ~Farewell() {
+      if (has_pool) std::cout << "destroyed\n";
+    }
+    bool has_pool = false;
+  };
+  static Farewell farewell;  // older than MPI, so it goes after MPI would be finalized
+  {
+    MpiPoolExecutor pool({.max_workers = 1, .rank_timeout = rank_timeout});
+    farewell.has_pool = true;
+    ::kill(find_other_rank(pool).first, SIGSTOP);
+  }
+  std::exit(3);
+}
+
+void rank_0_freezes() {
+  MpiPoolExecutor pool({.max_workers = 1, .rank_timeout = rank_timeout / 2});
+  const auto [rank, worker] = find_other_rank(pool);
+  say(std::to_string(rank_pid) + ' ' + std::to_string(rank) + ' ' + std::to_string(worker));
+  static_cast<void>(std::raise(SIGSTOP));
+}
+
+void served_rank_freezes() {
+  if (start_mpi(MPI_THREAD_SERIALIZED) == 0) {
+    MpiPoolExecutor pool(MPI_COMM_WORLD, {.max_workers = 1, .rank_timeout = rank_timeout});
+    const pid_t rank = find_other_rank(pool).first;
+    ::kill(rank, SIGSTOP);
+    pool.shutdown();
+    ::kill(rank, SIGCONT);
+  } else {
+    report_error_of([] { isopool::serve(MPI_COMM_WORLD); });
+  }
+  MPI_Finalize();
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -202,6 +270,10 @@ int main(int argc, char** argv) {
       {"own_mpi_without_communicator", own_mpi_without_communicator},
       {"finalize_before_shutdown", finalize_before_shutdown},
       {"misuse", misuse},
+      {"two_live_pools", two_live_pools},
+      {"status_after_a_loss", status_after_a_loss},
+      {"rank_0_freezes", rank_0_freezes},
+      {"served_rank_freezes", served_rank_freezes},
       {"no_descriptor_for_a_while", no_descriptor_for_a_while},
       {"settings_of_ranks", settings_of_ranks},
       {"single_threaded_mpi", single_threaded_mpi},
