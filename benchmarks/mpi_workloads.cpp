@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <ctime>
 #include <isopool/mpi_pool_executor.hpp>
 #include <ranges>
@@ -93,6 +94,28 @@ void idle() {
   report(MpiPool::name, "mpi_idle_second_ms", 1e3 * most.count());
 }
 
+// The other rank freezes as it starts a task, and is given up a `rank_timeout` later at most. This is how
+// much longer the retry takes to start on rank 0, so it includes the time that noticing the silence takes.
+void recovery() {
+  using Clock = std::chrono::steady_clock;
+  static constexpr auto rank_timeout = 400ms;
+  isopool::MpiPoolExecutor pool({.max_workers = 1, .rank_timeout = rank_timeout});
+  const auto freeze_or_tell_time = [](pid_t rank_0) {
+    if (rank_pid != rank_0) ::kill(rank_pid, SIGSTOP);
+    return Clock::now().time_since_epoch().count();
+  };
+  // Messages keep coming until the freeze, so the silence begins with it.
+  while (pool.submit([] { return rank_pid; }).result() == rank_pid) {
+  }
+  Seconds delay{0};
+  while (pool.stats().retries == 0) {
+    const Clock::time_point submitted = Clock::now();
+    const Clock::duration started(pool.submit({.retries = 1}, freeze_or_tell_time, rank_pid).result());
+    delay = Clock::time_point(started) - submitted - rank_timeout;
+  }
+  report(MpiPool::name, "mpi_recovery_ms", 1e3 * delay.count());
+}
+
 }  // namespace
 }  // namespace bench
 
@@ -104,6 +127,7 @@ int main(int argc, char** argv) {
        {"round_trip", [] { report_round_trip<MpiPool>("mpi_round_trip", {.duration = Seconds(0.5)}); }},
        {"compute", tasks_of_10_ms<MpiPool>},
        {"local_compute", tasks_of_10_ms<ProcessPool>},
-       {"idle", idle}},
+       {"idle", idle},
+       {"recovery", recovery}},
       argc, argv);
 }

@@ -40,11 +40,12 @@ ROWS = [
         "mpi",
         [Run(ISOPOOL, workload) for workload in ("burst", "map", "round_trip")]
         + [Run(ISOPOOL, "compute", 3), Run(UNLAUNCHED, "local_compute", 3), Run(ISOPOOL, "idle", 3)]
-        + [Run(MPI4PY, "burst", 3)],
+        + [Run(ISOPOOL, "recovery"), Run(MPI4PY, "burst", 3)],
         [
             Target("Burst of tiny tasks", ours(BURST), Best(BURST, [MPI4PY.name]), speedup=10),
             Target("Tasks of 10 ms, against the process pool", ours(COMPUTE), Best(COMPUTE), speedup=0.9),
             Target("CPU time of an idle rank in a second", ours("mpi_idle_second_ms"), at_most=20),
+            Target("Start of a retry, beyond rank_timeout", ours("mpi_recovery_ms"), at_most=100),
         ],
     )
 ]

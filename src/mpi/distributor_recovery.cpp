@@ -19,8 +19,8 @@ std::string task_name_of(const Job& job) {
 
 /// Calls `visit(items)` for each range of a slice that has no outcome.
 template <class Visit>
-void for_each_open(const Slice& slice, const OpenItems& open, Visit visit) {
-  open.for_each_range([&](ItemIndex first, ItemIndex count) {
+void for_each_open(const Slice& slice, const OpenItems& open, Visit visit) ISOPOOL_LOCKED {
+  open.for_each_range([&](ItemIndex first, ItemIndex count) ISOPOOL_LOCKS_UNCHECKED {
     visit(Slice{slice.job, slice.first + first, count, slice.attempt});
   });
 }

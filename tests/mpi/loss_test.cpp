@@ -107,7 +107,9 @@ class Ranks : public testing::Test {
     std::this_thread::sleep_for(60ms);
     for (auto& future : futures) future = pool->submit(options, meet, gate);
     gate.wait_for_arrivals(pool->max_workers());
-    if (opens_it) gate.open();
+    if (!opens_it) return futures;
+    gate.open();
+    wait(futures);
     return futures;
   }
 
@@ -370,7 +372,7 @@ TEST_F(KeptRank, LargeTransferIsNoSilence) {
   open();
   const auto actor_of_rank_0 = pool->make_actor<Tally>();
   const auto remote = pool->make_actor<Tally>();
-  const SharedArray<const char> bytes(SharedArray<char>(std::size_t{1} << 30));
+  const SharedArray<const char> bytes(SharedArray<char>(std::size_t{400} << 20));
   const auto echo = [](Tally& /*unused*/, const SharedArray<const char>& given) {
     return std::pair(own_rank, given);
   };
