@@ -30,7 +30,7 @@ class MainThread {
     epoch_ = os::process_epoch();
     os::start_runtime_threads([this] {
       const os::SignalsBlocked blocked;
-      os::Thread("isopool-mpi-end", [this] { run(); }).detach();
+      os::Thread("isopool-runtime", [this] { run(); }).detach();
       await(Stage::running, never);
     });
   }

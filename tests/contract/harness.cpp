@@ -16,7 +16,9 @@ std::string find_pool_thread() {
   for (const std::filesystem::path& thread : std::filesystem::directory_iterator("/proc/self/task")) {
     std::string name;
     std::ifstream(thread / "comm") >> name;
-    if (name.starts_with("isopool-") && name != "isopool-mpi" && name != "isopool-runtime") return name;
+    if (name.starts_with("isopool-") && name != "isopool-mpi" && name != "isopool-pulse" &&
+        name != "isopool-runtime")
+      return name;
   }
   return "";
 }

@@ -2,6 +2,7 @@
 # usage: namespace_test.sh kill|stop|cut|host|slow LOSS_TESTS
 # Runs the tests of loss_test.cpp with each rank on a host of its own, which is a network namespace. It needs root
 # and iproute2, so CTest does not run it. All that it makes lies in namespaces of its own, and goes with them.
+# FILTER may name some of the tests.
 #
 #   kill, stop   the rank gets that signal
 #   cut          its link goes down
@@ -28,8 +29,17 @@ make_hosts() {
   done
 }
 
-run_tests() {
-  local fault=$1 program=$2 mpirun=${MPIEXEC:-mpirun} ranks=3 hosts options failures=0
+# await SECONDS COMMAND
+await() {
+  local end=$((SECONDS + $1))
+  until "$2"; do
+    ((SECONDS <= end)) || return 1
+    sleep 0.1
+  done
+}
+
+run_test() {
+  local fault=$1 program=$2 mpirun=${MPIEXEC:-mpirun} ranks=3 hosts options
   make_hosts $ranks
   hosts=$(seq -s, -f "$network.%g" $ranks)
   case $("$mpirun" --version) in
@@ -46,28 +56,28 @@ run_tests() {
   esac
   export ISOPOOL_TEST_FAULT=$fault
   if [[ $fault == cut || $fault == host ]]; then ISOPOOL_TEST_FAULT="$self --$fault"; fi
-  local filter=${FILTER:-LostRank.*} output status=0
+  local filter=$FILTER output=/run/output
   if [[ $fault == slow ]]; then
     filter=KeptRank.LargeTransferIsNoSilence
     tc qdisc add dev link1 root tbf rate 500mbit burst 256k latency 20ms
     tc -n $network.2 qdisc add dev eth0 root tbf rate 500mbit burst 256k latency 20ms
   fi
-  output=$(mktemp)
-  timeout -k 2 "${PATIENCE:-30}" "$mpirun" "${options[@]}" -n $ranks "$program" --gtest_color=no \
-    --gtest_filter="$filter" >"$output" 2>&1 </dev/null || status=$?
-  if grep -aq '^\[  PASSED  \] 1 test' "$output"; then
-    echo "passed: $filter, and the launcher's status is $status"
-  else
-    cat "$output"
-    echo "FAILED: $filter, and the launcher's status is $status"
-    failures=1
+  "$mpirun" "${options[@]}" -n $ranks "$program" --gtest_color=no --gtest_filter="$filter" >$output 2>&1 </dev/null &
+  local launcher=$! ending='is still waiting'
+  has_ended() { [[ ! -e /proc/$launcher ]]; }
+  has_verdict() { has_ended || grep -aq '^\[  PASSED  \]' $output; }
+  # A launcher may wait long for a host that it cannot reach. It ends with this namespace.
+  await 40 has_verdict && await 3 has_ended && { wait $launcher && ending='gave 0' || ending="gave $?"; }
+  if ! grep -aq '^\[  PASSED  \] 1 test' $output; then
+    cat $output
+    echo "FAILED: $filter, and the launcher $ending"
+    return 1
   fi
-  rm "$output"
-  return $failures
+  echo "passed: $filter, and the launcher $ending"
 }
 
 case $1 in
-  --inside) run_tests "$2" "$3" ;;
+  --inside) run_test "$2" "$3" ;;
   --cut) ip link set "link$2" down ;;
   --host)
     ip link set "link$2" down
