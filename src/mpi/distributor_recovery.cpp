@@ -63,6 +63,7 @@ void Distributor::lose(const RankLoss& loss) {
 void Distributor::settle_lost(const SentSlice& held, const RankLoss& loss) {
   Job& job = *held.slice.job;
   const bool is_killed = scheduler_.interruption_of(job) == Interruption::kill;
+  if (is_killed) Scheduler::note_kill(job);
   const bool may_retry = held.slice.attempt < terms_of(job).retries && !scheduler_.lane_of(job).loss;
   const auto error = [&] {
     const std::string name = task_name_of(job);

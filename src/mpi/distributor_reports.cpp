@@ -110,7 +110,11 @@ Slice Distributor::note(std::size_t number, const report::Outcome& outcome, Cloc
   items.first += outcome.first;
   items.count = outcome.count;
 
-  if (outcome.ending == Status::cancelled) job.scheduling.ticket = given_back;
+  if (outcome.ending == Status::cancelled) {
+    job.scheduling.ticket = given_back;
+    // The answer to a kill may come after this, while a host call still keeps the job from being settled.
+    if (scheduler_.interruption_of(job) == Interruption::kill) Scheduler::note_kill(job);
+  }
   const bool has_run = outcome.ending != Status::cancelled || outcome.is_to_be_retried;
   if (!has_run && held->is_recalled) rank.lookahead.reset();
   held->open.remove(outcome.first, outcome.count);

@@ -34,7 +34,7 @@ void install_handler(int signal, void (*handler)(int, siginfo_t*, void*)) noexce
 
 /// The handlers end a forked child by themselves, but ThreadSanitizer may never run a handler there.
 void remove_handlers_in_child() noexcept {
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGUSR1}) {
     struct sigaction action{};
     ::sigaction(signal, nullptr, &action);
     if (action.sa_sigaction == &survive_interrupt || action.sa_sigaction == &survive_if_from_outside) {
@@ -68,6 +68,8 @@ void SignalSettings::apply() const noexcept {
   if (handled[SIGINT]) static_cast<void>(std::signal(SIGINT, SIG_IGN));
   if (handled[SIGTERM]) install_handler(SIGTERM, &survive_if_from_outside);
   if (handled[SIGHUP]) install_handler(SIGHUP, &survive_if_from_outside);
+  // MPICH's launcher tells a rank of another's death by sending this to its whole process group.
+  if (handled[SIGUSR1]) install_handler(SIGUSR1, &survive_if_from_outside);
   for (int signal = 1; signal < NSIG; ++signal) {
     // With SIGCHLD ignored, a task could not wait for its children.
     if (signal == SIGCHLD || !ignored[static_cast<std::size_t>(signal)]) continue;

@@ -74,6 +74,15 @@ TEST_F(Distributing, ReportThatDoesNotFitChangesNothing) {
   EXPECT_THROW(succeed(0, 1), BadReport);
 }
 
+TEST_F(Distributing, KillIsKnownToSucceedThoughItsOutcomeComesBeforeItsAnswer) {
+  send();
+  pool.scheduler.interrupt(job, Interruption::kill);
+  const Scheduler::Lock lock(pool.scheduler);
+  const Slice items = distributor.note(1, report::Outcome{slice, 0, 4, 0, Status::cancelled}, start);
+  EXPECT_TRUE(job.scheduling.ends_cancelled);
+  pool.scheduler.give_back(items);
+}
+
 TEST_F(Distributing, LossFailsOnlyTheItemsWithNoOutcome) {
   send();
   succeed(1, 1);
