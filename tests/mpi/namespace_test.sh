@@ -14,6 +14,7 @@ network=10.77.0
 
 make_hosts() {
   mount -t tmpfs none /run
+  export TMPDIR=/run # Pids repeat in each namespace, and Open MPI names its folders by them.
   ip link set lo up
   ip link add hub type bridge
   ip address add $network.1/24 dev hub
@@ -65,10 +66,10 @@ run_test() {
   "$mpirun" "${options[@]}" -n $ranks "$program" --gtest_color=no --gtest_filter="$filter" >$output 2>&1 </dev/null &
   local launcher=$! ending='is still waiting'
   has_ended() { [[ ! -e /proc/$launcher ]]; }
-  has_verdict() { has_ended || grep -aq '^\[  PASSED  \]' $output; }
+  has_verdict() { has_ended || grep -aqs '^\[  PASSED  \]' $output; }
   # A launcher may wait long for a host that it cannot reach. It ends with this namespace.
   await 40 has_verdict && await 3 has_ended && { wait $launcher && ending='gave 0' || ending="gave $?"; }
-  if ! grep -aq '^\[  PASSED  \] 1 test' $output; then
+  if ! grep -aqs '^\[  PASSED  \] 1 test' $output; then
     cat $output
     echo "FAILED: $filter, and the launcher $ending"
     return 1
