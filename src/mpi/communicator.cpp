@@ -25,16 +25,18 @@ bool Request::is_over() noexcept {
   return is_complete != 0 || has_failed();
 }
 
-std::string Request::describe_failure() const {
+LossCause Request::failure() const {
   std::array<char, MPI_MAX_ERROR_STRING> text{};
-  {
-    const std::lock_guard lock(mpi_mutex());
-    int kind = 0;  // MPICH's words for the error itself take many lines
-    int length = 0;
-    MPI_Error_class(error_, &kind);
-    MPI_Error_string(kind, text.data(), &length);
-  }
-  return std::string("MPI reported \"") + text.data() + '"';
+  const std::lock_guard lock(mpi_mutex());
+  int kind = 0;  // MPICH's words for the error itself take many lines
+  int length = 0;
+  MPI_Error_class(error_, &kind);
+  MPI_Error_string(kind, text.data(), &length);
+  LossCause cause{std::string("MPI reported \"") + text.data() + '"'};
+#if defined(OPEN_MPI) && defined(MPI_ERR_PROC_FAILED)
+  cause.is_known_dead = kind == MPI_ERR_PROC_FAILED;
+#endif
+  return cause;
 }
 
 // NOLINTBEGIN(*MPI-Checker): a Request is completed by a test, in another function

@@ -16,14 +16,20 @@ namespace isopool::detail::mpi {
 
 enum class Tag : std::uint8_t { head, piece, pulse };
 
+/// Why a rank is given up.
+struct LossCause {
+  std::string words;  // such as "it was silent for 60 s"
+  /// Open MPI has said that the rank is dead, so it will finalize without it.
+  bool is_known_dead = false;
+};
+
 /// An operation that MPI has begun. Its bytes must stay in place until it is over.
 class Request {
  public:
   /// Also lets MPI make progress.
   [[nodiscard]] bool is_over() noexcept;
   [[nodiscard]] bool has_failed() const noexcept { return error_ != MPI_SUCCESS; }
-  /// Returns it as the cause of a rank's loss.
-  [[nodiscard]] std::string describe_failure() const;
+  [[nodiscard]] LossCause failure() const;
 
  private:
   friend class Communicator;

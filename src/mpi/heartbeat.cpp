@@ -76,7 +76,7 @@ void Heartbeat::beat() {
         !peer.has_finished || (has_said_last_words_ && (peer.due || !peer.sending.is_over()));
     if (!is_awaited) peer.silence = {};
     if (peer.silence.has_lasted(timeouts, timeout_))
-      lose(rank, "it was silent for " + describe(timeouts * timeout_.duration()));
+      lose(rank, {"it was silent for " + describe(timeouts * timeout_.duration())});
   }
   const bool is_time = now >= next_pulse_ && !has_said_last_words_;
   if (is_time)
@@ -94,7 +94,7 @@ void Heartbeat::receive(int rank, Peer& peer) {
       ++misses;
       continue;
     }
-    if (peer.receiving.has_failed()) return lose(rank, peer.receiving.describe_failure());
+    if (peer.receiving.has_failed()) return lose(rank, peer.receiving.failure());
     peer.has_sounded = true;
     if (rank == 0) adopt_timeout(peer.incoming.rank_timeout);
     switch (peer.incoming.kind) {
@@ -107,20 +107,20 @@ void Heartbeat::receive(int rank, Peer& peer) {
         break;
       case Pulse::Kind::dismissal:
         is_dismissed_ = true;
-        return lose(rank, "it has given this rank up");
+        return lose(rank, {"it has given this rank up"});
     }
   }
 }
 
 void Heartbeat::send(int rank, Peer& peer) {
   if (!peer.sending.is_over()) return;
-  if (peer.sending.has_failed()) return lose(rank, peer.sending.describe_failure());
+  if (peer.sending.has_failed()) return lose(rank, peer.sending.failure());
   if (!peer.due) return;
   peer.outgoing = {timeout_, *std::exchange(peer.due, std::nullopt)};
   peer.sending = communicator_.send(std::as_bytes(std::span(&peer.outgoing, 1)), rank, Tag::pulse);
 }
 
-void Heartbeat::lose(int rank, std::string cause) {
+void Heartbeat::lose(int rank, LossCause cause) {
   Peer& peer = peers_->at(rank);
   if (peer.is_lost) return;
   communicator_.keep_for_ever(peers_);
@@ -153,7 +153,7 @@ void Heartbeat::note_sound(int rank) noexcept {
     peer->second.has_sounded.store(true, std::memory_order_relaxed);
 }
 
-void Heartbeat::give_up(int rank, std::string cause) {
+void Heartbeat::give_up(int rank, LossCause cause) {
   const std::lock_guard lock(mutex_);
   lose(rank, std::move(cause));
 }

@@ -10,7 +10,6 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "future/event_count.hpp"
@@ -26,7 +25,7 @@ class Heartbeat {
  public:
   struct Loss {
     int rank;
-    std::string cause;  // such as "it was silent for 60 s"
+    LossCause cause;
   };
 
   /// Notifies `wakeup` of each loss.
@@ -42,7 +41,7 @@ class Heartbeat {
   /// Any message shows that its sender is there.
   void note_sound(int rank) noexcept;
   /// The first cause stands. Rank 0 tells that rank, in case it comes back.
-  void give_up(int rank, std::string cause);
+  void give_up(int rank, LossCause cause);
   [[nodiscard]] std::vector<Loss> take_losses();
 
   /// Waits until each peer has sent its last pulse or is given up, so that none is left in the communicator.
@@ -77,7 +76,7 @@ class Heartbeat {
   void beat();
   void receive(int rank, Peer& peer);
   void send(int rank, Peer& peer);
-  void lose(int rank, std::string cause);
+  void lose(int rank, LossCause cause);
   void adopt_timeout(Timeout rank_timeout) noexcept;
 
   Communicator& communicator_;

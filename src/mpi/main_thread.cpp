@@ -104,8 +104,8 @@ void finalize_mpi(Timeout patience) {
   MPI_Finalize();  // the program has started MPI, and this is the nearest to its thread
 }
 
-void note_parting(bool has_lost_rank, Timeout rank_timeout) noexcept {
-  if (has_lost_rank) must_abort = true;
+void note_parting(bool may_have_frozen_rank, Timeout rank_timeout) noexcept {
+  must_abort = may_have_frozen_rank;
   patience_at_exit = rank_timeout;
 }
 

@@ -11,9 +11,9 @@ void start_mpi();
 /// On a rank that is about to exit. Waits at most that long, since MPI_Finalize may wait for a lost rank.
 void finalize_mpi(Timeout patience);
 
-/// On rank 0, once it has parted from the other ranks. After a loss the program is to end the job by
-/// MPI_Abort, with its own status, since a launcher would wait for a frozen rank for ever.
-void note_parting(bool has_lost_rank, Timeout rank_timeout) noexcept;
+/// On rank 0, once it has parted from the other ranks. A launcher would wait for a frozen rank for ever, so
+/// if there may be one, the program ends the job by MPI_Abort, with its own status.
+void note_parting(bool may_have_frozen_rank, Timeout rank_timeout) noexcept;
 
 [[nodiscard]] bool has_mpi_started() noexcept;
 [[nodiscard]] bool has_mpi_ended() noexcept;

@@ -69,7 +69,7 @@ void Node::serve() noexcept {
     }
     parting_.patience = 10 * std::chrono::duration<double>(heartbeat.timeout().duration());
     if (rank_table_.own_rank() == 0 && lifetime_ == Lifetime::until_closed)
-      note_parting(!losses_.empty(), heartbeat.timeout());
+      note_parting(may_have_frozen_rank_, heartbeat.timeout());
   } catch (...) {
     // A message has been lost, say for lack of memory, and the other ranks would wait for it for ever.
     static_cast<void>(std::fprintf(stderr, "isopool: %s cannot go on: %s\n",
@@ -120,14 +120,16 @@ bool Node::handle_losses(Transport& transport, Heartbeat& heartbeat) {
       for (auto& [id, rank_pool] : rank_pools_) rank_pool.abandon();
       rank_pools_.clear();
       parting_.kind = heartbeat.is_dismissed() ? Parting::Kind::dismissed : Parting::Kind::lost_rank_0;
-      parting_.cause = rank_table_.describe(rank_table_.own_rank()) + " has lost rank 0, since " + cause;
+      parting_.cause =
+          rank_table_.describe(rank_table_.own_rank()) + " has lost rank 0, since " + cause.words;
       // Rank 0 has already said so of a rank that it has dismissed.
       if (!heartbeat.is_dismissed())
         static_cast<void>(std::fprintf(stderr, "isopool: %s\n", parting_.cause.c_str()));
       return false;
     }
+    may_have_frozen_rank_ |= !cause.is_known_dead;
     losses_.push_back(
-        {static_cast<std::size_t>(rank), rank_table_.describe(rank) + " was given up, since " + cause});
+        {static_cast<std::size_t>(rank), rank_table_.describe(rank) + " was given up, since " + cause.words});
     static_cast<void>(std::fprintf(stderr, "isopool: %s\n", losses_.back().text.c_str()));
     const os::LockGuard lock(mutex_);
     lost_ranks_.push_back(rank);
@@ -144,7 +146,7 @@ void Node::read_reports(const Transport::Arrival& arrival, Transport& transport,
     pool->second->read_reports(arrival.sender, arrival.message);
   } catch (const BadReport& bad) {
     if (arrival.sender == 0) throw;
-    heartbeat.give_up(arrival.sender, std::string("it reported ") + bad.what());
+    heartbeat.give_up(arrival.sender, {std::string("it reported ") + bad.what()});
     transport.disconnect(arrival.sender);
   }
 }

@@ -98,6 +98,7 @@ class Node : public std::enable_shared_from_this<Node> {
   std::vector<RankLoss> losses_;
   std::optional<Timeout> rank_timeout_;  // as last given to the Heartbeat
   Parting parting_;
+  bool may_have_frozen_rank_ = false;
   bool has_sent_last_command_ = false;
   bool has_last_command_ = false;
 

@@ -102,7 +102,7 @@ void Transport::disconnect(int rank) {
 
 bool Transport::is_done(Request& request, int rank) {
   if (!request.is_over()) return false;
-  if (request.has_failed()) heartbeat_.give_up(rank, request.describe_failure());
+  if (request.has_failed()) heartbeat_.give_up(rank, request.failure());
   return !request.has_failed();
 }
 
@@ -149,8 +149,7 @@ bool Transport::try_accept_heads(int sender) {
     if (!found) {
       ++misses;
     } else if (found->request.has_failed()) {
-      if (found->sender != MPI_ANY_SOURCE)
-        heartbeat_.give_up(found->sender, found->request.describe_failure());
+      if (found->sender != MPI_ANY_SOURCE) heartbeat_.give_up(found->sender, found->request.failure());
       return false;
     } else {
       heartbeat_.note_sound(found->sender);

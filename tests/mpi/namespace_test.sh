@@ -13,6 +13,7 @@ self=$(realpath "$0")
 network=10.77.0
 
 make_hosts() {
+  mount -t sysfs none /sys
   mount -t tmpfs none /run
   export TMPDIR=/run # Pids repeat in each namespace, and Open MPI names its folders by them.
   ip link set lo up
@@ -45,7 +46,7 @@ run_test() {
   hosts=$(seq -s, -f "$network.%g" $ranks)
   case $("$mpirun" --version) in
     HYDRA*)
-      export FI_PROVIDER=tcp UCX_TLS=self,tcp
+      export FI_PROVIDER=tcp UCX_TLS=self,tcp UCX_TCP_BRIDGE_ENABLE=y
       options=(-launcher rsh -launcher-exec "$self" -localhost "$network.1" -hosts "$hosts" -disable-auto-cleanup)
       ;;
     *)
