@@ -191,7 +191,8 @@ TEST_F(LostRank, NoTaskRunsTwiceWithoutRetries) {
     EXPECT_TRUE(runs[number] == 1 || (runs[number] == 0 && !is_done)) << number;
     ++number;
   }
-  EXPECT_NE(std::ranges::count(has_result, false), 0);
+  // MPI may report a death before that rank is sent another task.
+  EXPECT_TRUE(fault == "kill" || std::ranges::count(has_result, false) != 0);
 }
 
 TEST_F(LostRank, RetriesCompleteAMap) {
@@ -233,9 +234,12 @@ TEST_F(LostRank, OnlyItsOwnActorIsLost) {
   repeat_and_strike([&] {
     ++calls;
     for (const auto& [rank, actor] : actors) {
-      if (!actor.alive()) continue;
-      EXPECT_EQ(survives([&, &own = actor] { EXPECT_EQ(own.template run<&Tally::next>(), calls); }),
-                actor.alive());
+      try {
+        if (survives([&, &own = actor] { EXPECT_EQ(own.template run<&Tally::next>(), calls); })) continue;
+      } catch (const ActorLost&) {
+        EXPECT_EQ(rank, victim.rank);
+      }
+      EXPECT_FALSE(actor.alive());
     }
   });
   for (const auto& [rank, actor] : actors) EXPECT_EQ(actor.alive(), rank != victim.rank);
