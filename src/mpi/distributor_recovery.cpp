@@ -117,10 +117,9 @@ void Distributor::abandon(SliceId id, Clock::time_point now) {
   Rank& rank = holder_of(id);
   // If the rank comes back, nothing is to go on that its future calls ended.
   ask(id, Interruption::kill, now);
-  const SentSlice held = forget(id);
+  SentSlice held = forget(id);
   Job& job = *held.slice.job;
   const bool takes_worker = !scheduler_.lane_of(job).is_dedicated();
-  rank.abandoned.emplace(id, AbandonedSlice{held.open, is_group(job), takes_worker});
   rank.abandoned_load += takes_worker ? 1 : 0;
   rank.lookahead.reset();
 
@@ -134,6 +133,7 @@ void Distributor::abandon(SliceId id, Clock::time_point now) {
     scheduler_.worker_counts.timeouts += count_tasks(items);
     scheduler_.settle(items, Status::failed, make_error(error));
   });
+  rank.abandoned.emplace(id, AbandonedSlice{std::move(held.open), is_group(job), takes_worker});
 }
 
 }  // namespace isopool::detail::mpi
