@@ -1,6 +1,7 @@
 // What the Distributor does about the slices of a rank that is lost, or that is silent past their time.
 #include <algorithm>
 #include <memory>
+#include <ranges>
 #include <string>
 #include <vector>
 
@@ -107,7 +108,7 @@ bool Distributor::abandon_overdue(Rank& rank, Clock::time_point now) {
     return false;
   }
   // From the newest, or a worker that is set free would start the next one.
-  for (auto id = overdue.rbegin(); id != overdue.rend(); ++id) abandon(*id, now);
+  for (const SliceId id : overdue | std::views::reverse) abandon(id, now);
   std::erase_if(open_questions_,
                 [&](const auto& question) { return rank.abandoned.contains(question.second); });
   return true;

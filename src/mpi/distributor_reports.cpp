@@ -85,17 +85,17 @@ Job* Distributor::stream_job(std::size_t rank, SliceId slice) {
   return held->slice.job;
 }
 
-Slice Distributor::note(std::size_t number, const report::Outcome& outcome, Clock::time_point now) {
+Slice Distributor::note(std::size_t rank, const report::Outcome& outcome, Clock::time_point now) {
   if (outcome.ending <= Status::running || outcome.ending > Status::cancelled)
     throw BadReport("an outcome that is no ending");
-  Rank& rank = ranks_[number];
-  SentSlice* const held = find_open(number, outcome.slice, outcome.first, outcome.count);
+  Rank& holder = ranks_[rank];
+  SentSlice* const held = find_open(rank, outcome.slice, outcome.first, outcome.count);
   if (held == nullptr) {
-    AbandonedSlice& abandoned = rank.abandoned.at(outcome.slice);
+    AbandonedSlice& abandoned = holder.abandoned.at(outcome.slice);
     abandoned.open.remove(outcome.first, outcome.count);
     if (abandoned.is_group || abandoned.open.empty()) {
-      rank.abandoned_load -= abandoned.takes_worker ? 1 : 0;
-      rank.abandoned.erase(outcome.slice);
+      holder.abandoned_load -= abandoned.takes_worker ? 1 : 0;
+      holder.abandoned.erase(outcome.slice);
     }
     return {nullptr, 0, outcome.count};
   }
@@ -116,12 +116,12 @@ Slice Distributor::note(std::size_t number, const report::Outcome& outcome, Cloc
     if (scheduler_.interruption_of(job) == Interruption::kill) Scheduler::note_kill(job);
   }
   const bool has_run = outcome.ending != Status::cancelled || outcome.is_to_be_retried;
-  if (!has_run && held->is_recalled) rank.lookahead.reset();
+  if (!has_run && held->is_recalled) holder.lookahead.reset();
   held->open.remove(outcome.first, outcome.count);
   if (!is_group(job) && !held->open.empty()) return items;
   const Clock::time_point sent = forget(outcome.slice).sent;
   if (scheduler_.lane_of(job).is_dedicated()) return items;
-  if (has_run) rank.lookahead.note_finish(sent, now);
+  if (has_run) holder.lookahead.note_finish(sent, now);
   // As if this many items had taken just the time that a slice should.
   if (adapts(job)) chunk_sizer_of(job)->observe(outcome.chunk_size, ChunkSizer::target);
   return items;
