@@ -8,9 +8,9 @@ ranks=$([[ $filter == LostRank.\* ]] && echo 11 || echo 3)
 
 options=()
 if [[ $fault == kill ]]; then read -ra options < <("$here/recovery_options" "$ranks"); fi
-status=0
-output=$(ISOPOOL_TEST_FAULT=$fault "$here/launch" "${options[@]}" --bind-to none -n "$ranks" \
-  "$program" --gtest_color=no --gtest_filter="$filter" 2>&1 </dev/null | tr -d '\0') || status=$?
-echo "$output"
+output=$(mktemp)
+trap 'rm "$output"' EXIT
+ISOPOOL_TEST_FAULT=$fault "$here/launch" "${options[@]}" --bind-to none -n "$ranks" \
+  "$program" --gtest_color=no --gtest_filter="$filter" 2>&1 </dev/null | tee "$output"
 # Under --enable-recovery, Open MPI 4 reports success whatever the program's status.
-((status == 0)) && [[ $output == *'[  PASSED  ]'* && $output != *'[  FAILED  ]'* ]]
+grep -aqF '[  PASSED  ]' "$output" && ! grep -aqF '[  FAILED  ]' "$output"
