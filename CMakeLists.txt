@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
 project(isopool
-  VERSION 0.2.0
+  VERSION 0.3.0
   DESCRIPTION "Futures and executors for C++20, with a process pool that survives crashes"
   LANGUAGES CXX)
 

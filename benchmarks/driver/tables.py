@@ -61,7 +61,7 @@ def figures_table(figures: Figures) -> str:
                     median_amount(figures, cpu, who) if cpu in figures else "",
                 ]
             )
-    return table(["Figure", "Who", "Median", "Spread", "Starts", "CPU a task"], lines)
+    return table(["Figure", "Who", "Median", "Spread", "Starts", "CPU per task"], lines)
 
 
 def python_table(figures: Figures) -> str:

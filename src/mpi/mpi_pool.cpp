@@ -40,7 +40,8 @@ void refuse_local_attachments(const Payload& payload) {
   }
   if (std::ranges::none_of(payload.attachments(), &Attachment::writable)) return;
   throw SerializationError(
-      "a writable SharedArray cannot cross to another machine; use SharedArray<const T>, and return what the "
+      "a writable SharedArray cannot be sent to another machine; use SharedArray<const T>, and return what "
+      "the "
       "task computes");
 }
 
@@ -396,7 +397,7 @@ void MpiPool::accept_outcome(const Slice& items, const report::Outcome& outcome,
   } catch (...) {
     // The Distributor has let go of these, so the loss of their rank would not settle them.
     loader_.flush();
-    scheduler_.settle(rest, Status::failed, serialization_failure("load the result"));
+    scheduler_.settle(rest, Status::failed, serialization_failure("deserialize the result"));
     throw;
   }
   loader_.flush();

@@ -16,11 +16,16 @@ struct EncodedException {
   std::shared_ptr<Payload> payload;
 };
 
+/// Rank 0 maps each array that it is sent.
+std::size_t cost_of(const Attachment& array) noexcept {
+  return std::max<std::size_t>(array.extent->region.size, Budget::least_array_cost);
+}
+
 Payload copy_rest(const Reader& reader) {
   const Bytes bytes = reader.rest();
   std::vector<Attachment> arrays(reader.attachments().begin(), reader.attachments().end());
   if (reader.is_sandboxed()) {
-    for (const Attachment& array : arrays) reader.budget->charge(array.extent->region.size, 1);
+    for (const Attachment& array : arrays) reader.budget->charge(1, cost_of(array));
   }
   if (bytes.size() <= inline_limit) return {bytes, std::move(arrays)};
   std::shared_ptr<Extent> extent = Heap::current()->allocate(bytes.size(), Use::scratch);
@@ -69,7 +74,7 @@ class RelaySink final : public StreamSink {
       if (exceeds(value, result_limit_)) Budget(result_limit_).throw_spent();
       outcomes_.add({{slice_}, std::move(value), true});
     } catch (...) {
-      fail(serialization_failure("load an emitted value"));
+      fail(serialization_failure("deserialize an emitted value"));
     }
   }
   void fail(const std::exception_ptr& error) noexcept override { outcomes_.add({{slice_}, {}, true, error}); }
@@ -90,7 +95,7 @@ class RelaySink final : public StreamSink {
 bool exceeds(const Payload& payload, std::size_t result_limit) noexcept {
   if (result_limit == 0) return false;
   std::size_t array_bytes = 0;
-  for (const Attachment& array : payload.attachments()) array_bytes += array.extent->region.size;
+  for (const Attachment& array : payload.attachments()) array_bytes += cost_of(array);
   return std::max(payload.size(), array_bytes) > result_limit;
 }
 

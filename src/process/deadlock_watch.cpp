@@ -12,7 +12,8 @@ constexpr std::chrono::seconds longest_pause{3};
 
 /// Whether the handlers may all be the library's own.
 bool may_lack_handlers(const WorkerProcess& worker, os::SignalSet handled) noexcept {
-  for (const int own : {SIGINT, SIGTERM, SIGHUP, trace_signal}) handled.reset(static_cast<std::size_t>(own));
+  for (const int own : {SIGINT, SIGTERM, SIGHUP, SIGUSR1, trace_signal})
+    handled.reset(static_cast<std::size_t>(own));
   return handled.none() || worker.stage == WorkerProcess::Stage::initializing;  // which handles many more
 }
 

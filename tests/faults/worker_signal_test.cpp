@@ -1,4 +1,4 @@
-// What SIGTERM, SIGHUP and SIGINT do to workers, and to the processes that tasks start.
+// What SIGTERM, SIGHUP, SIGUSR1 and SIGINT do to workers, and to the processes that tasks start.
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -62,7 +62,7 @@ void expect_of_children(int signal, Treatment treatment, int expected) {
 using WorkerSignals = FaultTest;
 
 TEST_F(WorkerSignals, WorkerSurvivesWhatItsHostSurvives) {
-  for (const int signal : {SIGTERM, SIGHUP, SIGINT}) {
+  for (const int signal : {SIGTERM, SIGHUP, SIGUSR1, SIGINT}) {
     for (const Treatment treatment : {Treatment::handled, Treatment::blocked, Treatment::ignored}) {
       expect_of_signalled_task(signal, treatment, "0");
     }
