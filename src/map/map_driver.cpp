@@ -16,6 +16,10 @@ namespace {
 
 constexpr std::size_t widest_window = 16384;  // items a worker, unless the user sets a size
 
+/// The earliest deadline of the maps that are dropping their input on this thread. It reaches the sources
+/// that end with that input, at any depth, and none that the program still holds.
+constinit thread_local Deadline deadline_of_later_stages = never;
+
 }  // namespace
 
 MapDriver::MapDriver(std::shared_ptr<Backend> backend, const MapOptions& options,
@@ -100,9 +104,26 @@ std::size_t MapDriver::refill_step() const noexcept {
   return window() >= 8 * static_cast<std::size_t>(backend_->max_workers()) ? window() / 4 : 1;
 }
 
+void MapDriver::drop_input() noexcept {
+  const Deadline before =
+      std::exchange(deadline_of_later_stages, std::min(deadline_of_later_stages, limit_.deadline));
+  input_.reset();
+  deadline_of_later_stages = before;
+}
+
+/// Cancelling a batch may wait for a rank, but only until the batch's `map_deadline`.
+void MapDriver::adopt_deadline_of_later_stages() noexcept {
+  if (deadline_of_later_stages >= own_limit_.deadline || unread_.empty()) return;
+  const Scheduler::Lock lock(scheduler_of(*backend_));
+  for (const auto& [first_index, batch] : unread_) {
+    if (const auto& extras = batch->job().extras)
+      extras->map_deadline = std::min(extras->map_deadline, deadline_of_later_stages);
+  }
+}
+
 void MapDriver::drop_input_if_interrupted() {
   if (!input_ || !control_->is_interrupted()) return;
-  input_.reset();
+  drop_input();
   left_input_unread_ = true;
 }
 
@@ -114,7 +135,7 @@ void MapDriver::refill() {
   if (!input_ || window() - std::min(ahead, window()) < refill_step()) return;
   if (submitted_ != 0 && has_passed(limit_.deadline)) {
     error_ = timeout_error();
-    input_.reset();
+    drop_input();
     return;
   }
   const std::size_t target = passed + std::min(window(), std::numeric_limits<std::size_t>::max() - passed);
@@ -162,15 +183,15 @@ void MapDriver::submit_up_to(std::size_t target, Deadline deadline, ReadTimer* t
       if (fill.unsendable) submit(fill.unsendable, fill.save_error);
       error_ = fill.input_error;
       if (fill.exhausted) total_ = submitted_;
-      if (error_ || submitted_ == total_) input_.reset();
+      if (error_ || submitted_ == total_) drop_input();
     }
   } catch (const TimeoutError&) {
     error_ = std::current_exception();
-    input_.reset();
+    drop_input();
   } catch (...) {
     if (submitted_ == 0) throw;
     error_ = std::current_exception();
-    input_.reset();
+    drop_input();
   }
 }
 
@@ -318,7 +339,7 @@ std::shared_ptr<Batch> MapDriver::withhold() {
 }
 
 void MapDriver::stop_and_wait() noexcept {
-  input_.reset();
+  drop_input();
   error_ = nullptr;
   const auto interrupt_all = [&](Interruption how) {
     // From the back, or each cancellation would only send the next batch to the workers.
@@ -357,7 +378,8 @@ std::exception_ptr MapDriver::timeout_error() const {
 
 void MapDriver::end() noexcept {
   if (std::exchange(ended_, true)) return;
-  input_.reset();
+  adopt_deadline_of_later_stages();
+  drop_input();
   // From the back, or each cancellation would only send the next batch to the workers.
   for (const auto& [first_index, batch] : unread_ | std::views::reverse) {
     backend_->interrupt(batch->job(), Interruption::cancel);

@@ -63,6 +63,8 @@ class MapDriver {
   [[nodiscard]] MapInput::Fill read_input(std::size_t wanted, std::size_t granule, ReadTimer* timer);
   void refill();
   void submit_up_to(std::size_t target, Deadline deadline, ReadTimer* timer);
+  void drop_input() noexcept;
+  void adopt_deadline_of_later_stages() noexcept;
   void drop_input_if_interrupted();
   void submit(const std::shared_ptr<Batch>& batch, const std::exception_ptr& failure);
   void retire_last_run();
