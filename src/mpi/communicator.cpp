@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "isopool/errors.hpp"
 #include "mpi/backoff.hpp"
 #include "mpi/mpi_mutex.hpp"
 
@@ -13,6 +14,27 @@ namespace {
 void await(Request& request) noexcept {
   EventCount never_notified;
   for (const Backoff backoff; !request.is_over();) backoff.pause(never_notified.watch());
+}
+
+using LossMark = std::shared_ptr<std::atomic<bool>>;
+
+/// The mark is an attribute of the program's communicator, so it lasts as long as that.
+LossMark loss_mark_of(MPI_Comm original) {
+  const std::lock_guard lock(mpi_mutex());
+  static constinit int key = MPI_KEYVAL_INVALID;
+  const auto release = [](MPI_Comm, int, void* mark, void*) {
+    delete static_cast<LossMark*>(mark);
+    return MPI_SUCCESS;
+  };
+  if (key == MPI_KEYVAL_INVALID) MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, release, &key, nullptr);
+  void* mark = nullptr;
+  int is_found = 0;
+  MPI_Comm_get_attr(original, key, static_cast<void*>(&mark), &is_found);
+  if (is_found == 0) {
+    mark = new LossMark(std::make_shared<std::atomic<bool>>(false));
+    MPI_Comm_set_attr(original, key, mark);
+  }
+  return *static_cast<LossMark*>(mark);
 }
 
 }  // namespace
@@ -40,7 +62,12 @@ LossCause Request::failure() const {
 }
 
 // NOLINTBEGIN(*MPI-Checker): a Request is completed by a test, in another function
-Communicator::Communicator(MPI_Comm original) {
+Communicator::Communicator(MPI_Comm original) : has_lost_rank_(loss_mark_of(original)) {
+  if (has_lost_rank()) {
+    throw BrokenExecutor(
+        "an earlier pool has lost a rank of this communicator, and a new one would wait for that rank for "
+        "ever; use a communicator without it");
+  }
   Request copying;
   {
     const std::lock_guard lock(mpi_mutex());

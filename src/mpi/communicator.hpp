@@ -42,7 +42,8 @@ class Request {
 /// use it. An error in a collective call ends the job, and any other only fails its request.
 class Communicator {
  public:
-  /// Collective. It does not spin while it waits for the other ranks.
+  /// Collective. It does not spin while it waits for the other ranks. Throws BrokenExecutor if an earlier
+  /// copy has lost a rank, since it would wait for that one for ever.
   explicit Communicator(MPI_Comm original);
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
@@ -73,12 +74,16 @@ class Communicator {
 
   /// Takes memory that an operation with a lost rank names. MPI cannot be made to let go of it.
   void keep_for_ever(std::shared_ptr<void> memory);
+  /// Marks the original too.
+  void note_loss() noexcept { *has_lost_rank_ = true; }
+  [[nodiscard]] bool has_lost_rank() const noexcept { return *has_lost_rank_; }
   /// Ends every rank.
   void abort() const noexcept;
 
  private:
   void gather_bytes(const void* own, int size, void* all) const;
 
+  std::shared_ptr<std::atomic<bool>> has_lost_rank_;  // shared with the original, which may be freed first
   MPI_Comm handle_ = MPI_COMM_NULL;
   int rank_ = 0;
   int size_ = 0;

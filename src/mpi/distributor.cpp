@@ -186,7 +186,10 @@ std::size_t Distributor::rank_for_spares() const noexcept {
 void Distributor::ask(SliceId slice, Interruption how, Clock::time_point now) {
   Rank& rank = holder_of(slice);
   if (!rank.asked) rank.asked = now;
-  open_questions_.emplace_hint(open_questions_.end(), next_question_, slice);
+  const SentSlice* const held = find(slice);
+  const Deadline limit = held != nullptr ? time_limit_of(*held->slice.job) : never;
+  rank.next_overdue = std::min(rank.next_overdue, limit);
+  open_questions_.emplace_hint(open_questions_.end(), next_question_, OpenQuestion{slice, limit});
   rank.commands.add(command::Question{next_question_++, slice, how});
 }
 
@@ -194,12 +197,12 @@ void Distributor::ask_to_withdraw(SliceId slice, const Job& job) {
   const Interruption how = scheduler_.interruption_of(job);
   if (how == Interruption::none) return;  // a rank that answers keeps deadlines by itself
   ask(slice, how);
-  Deadline& next_overdue = holder_of(slice).next_overdue;
-  next_overdue = std::min(next_overdue, time_limit_of(job));
 }
 
 void Distributor::ask_to_withdraw(const Job& job) {
   if (is_batch(job)) {
+    // Its map may just have been given the time limit of a later stage, and any rank may hold other batches.
+    for (Rank& rank : ranks_) rank.next_overdue = std::min(rank.next_overdue, time_limit_of(job));
     for_each_held([&](SliceId id, const Job& held) ISOPOOL_LOCKED {
       if (&held == &job) ask_to_withdraw(id, job);
     });

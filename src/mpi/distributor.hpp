@@ -74,13 +74,15 @@ class Distributor {
   /// Puts items that may have run back in the backlog, at the cost of one of their retries.
   void retry(const Slice& items) noexcept ISOPOOL_LOCKED;
 
-  // Ranks that say nothing. Both of these may close questions.
+  // Ranks that say nothing. The first two of these may close questions.
 
   /// Retries or fails all that the rank holds, and sends it no more.
   void lose(const RankLoss& loss) ISOPOOL_LOCKED;
-  /// Settles the slices that are past their time, if their rank does not answer. Returns whether there were
-  /// any.
+  /// Settles the slices and closes the questions that are past their time, if their rank does not answer.
+  /// Returns whether it has settled a slice or closed a question.
   [[nodiscard]] bool abandon_overdue(Clock::time_point now) ISOPOOL_LOCKED;
+  /// A part of a long message has moved. That counts as an answer, since the real one may be behind it.
+  void note_busy(std::size_t rank, Clock::time_point now) noexcept ISOPOOL_LOCKED;
 
   /// A rank that answers within this is left to end an overdue slice, since it can say where that was stuck.
   static constexpr std::chrono::milliseconds patience_when_overdue{500};
@@ -118,9 +120,14 @@ class Distributor {
     std::map<SliceId, AbandonedSlice> abandoned{};
     std::size_t abandoned_load = 0;
     std::size_t lanes = 0;
-    Deadline next_overdue = never;             // no slice is overdue before this
+    Deadline next_overdue = never;             // nothing is overdue before this
     std::optional<Clock::time_point> asked{};  // when it was first asked something since its last report
     bool is_lost = false;
+  };
+
+  struct OpenQuestion {
+    SliceId slice;
+    Deadline limit;  // its job's, which holds even if the slice ends before the answer comes
   };
 
   struct RemoteLane {
@@ -171,7 +178,7 @@ class Distributor {
   std::uint64_t spare_ ISOPOOL_GUARDED_BY(pool_lock) = 0;  // as last commanded
   SliceId slices_sent_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
   QuestionId next_question_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
-  std::map<QuestionId, SliceId> open_questions_ ISOPOOL_GUARDED_BY(pool_lock);
+  std::map<QuestionId, OpenQuestion> open_questions_ ISOPOOL_GUARDED_BY(pool_lock);
   Deadline next_array_sweep_ ISOPOOL_GUARDED_BY(pool_lock) = at_once;
 };
 

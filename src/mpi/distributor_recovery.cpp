@@ -47,8 +47,8 @@ void Distributor::lose(const RankLoss& loss) {
   rank.workers = {};
   rank.lookahead.reset();
   if (had_spare) ranks_[rank_for_spares()].commands.add(command::Spare{spare_});
-  std::erase_if(open_questions_,
-                [&](const auto& question) ISOPOOL_LOCKED { return &holder_of(question.second) == &rank; });
+  std::erase_if(open_questions_, [&](const auto& question)
+                                     ISOPOOL_LOCKED { return &holder_of(question.second.slice) == &rank; });
 
   // These come first, so that whoever sees a call fail finds its actor lost.
   for (const auto& [id, remote] : lanes_) {
@@ -90,28 +90,42 @@ bool Distributor::abandon_overdue(Clock::time_point now) {
 }
 
 bool Distributor::abandon_overdue(Rank& rank, Clock::time_point now) {
-  rank.next_overdue = never;
+  Deadline next = never;
+  std::optional<SliceId> late;  // any one
+  const auto note_limit = [&](SliceId id, Deadline limit) {
+    limit <= now ? void(late = id) : void(next = std::min(next, limit));
+  };
   std::vector<SliceId> overdue;
   for (const SentSlices* const slices : {&rank.held, &rank.dedicated}) {
     for (const auto& [id, held] : *slices) {
       const Job& job = *held.slice.job;
-      // A map's timeout counts only once its reader has acted on it.
+      // A map's timeout ends a slice only once its reader has acted on it, which it does batch by batch. The
+      // rank is asked before that, so that the waits for several ranks overlap.
       const bool is_interrupted = scheduler_.interruption_of(job) != Interruption::none;
-      const Deadline limit = is_interrupted ? time_limit_of(job) : terms_of(job).deadline;
-      limit <= now ? overdue.push_back(id) : void(rank.next_overdue = std::min(rank.next_overdue, limit));
+      note_limit(id, time_limit_of(job));
+      note_limit(id, terms_of(job).deadline);
+      if ((is_interrupted ? time_limit_of(job) : terms_of(job).deadline) <= now) overdue.push_back(id);
     }
   }
-  if (overdue.empty()) return false;
-  if (!rank.asked) ask(overdue.front(), Interruption::none, now);
-  if (const Deadline due = rank.asked.value_or(now) + patience_when_overdue; now < due) {
-    rank.next_overdue = std::min(rank.next_overdue, due);
+  for (const auto& [id, question] : open_questions_) {
+    if (&holder_of(question.slice) == &rank) note_limit(question.slice, question.limit);
+  }
+  if (late && !rank.asked) ask(*late, Interruption::none, now);
+  if (const Deadline due = late ? rank.asked.value_or(now) + patience_when_overdue : never; now < due) {
+    rank.next_overdue = std::min(next, due);
     return false;
   }
   // From the newest, or a worker that is set free would start the next one.
   for (const SliceId id : overdue | std::views::reverse) abandon(id, now);
-  std::erase_if(open_questions_,
-                [&](const auto& question) { return rank.abandoned.contains(question.second); });
-  return true;
+  rank.next_overdue = next;
+  return 0 != std::erase_if(open_questions_, [&](const auto& entry) ISOPOOL_LOCKED {
+           const auto& [slice, limit] = entry.second;
+           return &holder_of(slice) == &rank && (limit <= now || rank.abandoned.contains(slice));
+         });
+}
+
+void Distributor::note_busy(std::size_t rank, Clock::time_point now) noexcept {
+  if (ranks_[rank].asked) ranks_[rank].asked = now;
 }
 
 void Distributor::abandon(SliceId id, Clock::time_point now) {

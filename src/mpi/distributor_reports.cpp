@@ -26,10 +26,10 @@ void Distributor::note(std::size_t rank, const report::Workers& workers) noexcep
 }
 
 void Distributor::note(std::size_t rank, const report::Answer& answer) {
-  // A question is closed early if its slice is abandoned.
+  // A question is closed early if its time runs out.
   const auto open = open_questions_.find(answer.question);
   if (answer.question >= next_question_ || answer.slice % ranks_.size() != rank ||
-      (open != open_questions_.end() && open->second != answer.slice))
+      (open != open_questions_.end() && open->second.slice != answer.slice))
     throw BadReport("an answer to a question that it was not asked");
   if (SentSlice* const held = find(answer.slice)) {
     held->has_started |= answer.has_started;

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "mpi/main_thread.hpp"
 #include "mpi/mpi_mutex.hpp"
 #include "os/fork.hpp"
 
@@ -29,6 +30,7 @@ class OpenNodes {
   OpenNodes() {
     const auto on_finalize = [](MPI_Comm, int, void*, void*) {
       instance().close_all();
+      abort_if_finalizing_would_hang();
       return MPI_SUCCESS;
     };
     {

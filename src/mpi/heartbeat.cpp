@@ -26,12 +26,13 @@ constexpr int timeouts_for_rank_0 = 10;
 
 }  // namespace
 
-Heartbeat::Heartbeat(Communicator& communicator, EventCount& wakeup)
-    : communicator_(communicator), wakeup_(wakeup) {
+Heartbeat::Heartbeat(Communicator& communicator, EventCount& wakeup, bool may_abort)
+    : communicator_(communicator), wakeup_(wakeup), may_abort_(may_abort) {
   const int peers_end = communicator.rank() == 0 ? communicator.size() : 1;
   for (int rank = 0; rank != peers_end; ++rank) {
     if (rank == communicator.rank()) continue;
     Peer& peer = (*peers_)[rank];
+    if (rank == 0) peer.stamp = Clock::now();
     peer.receiving =
         communicator.receive(std::as_writable_bytes(std::span(&peer.incoming, 1)), rank, Tag::pulse);
   }
@@ -96,7 +97,12 @@ void Heartbeat::receive(int rank, Peer& peer) {
     }
     if (peer.receiving.has_failed()) return lose(rank, peer.receiving.failure());
     peer.has_sounded = true;
-    if (rank == 0) adopt_timeout(peer.incoming.rank_timeout);
+    peer.stamp = rank == 0 ? std::max(peer.stamp, peer.incoming.stamp) : peer.incoming.stamp;
+    if (rank == 0) {
+      adopt_timeout(peer.incoming.rank_timeout);
+      will_abort_ = peer.incoming.will_abort;
+      if (peer.incoming.follows_loss) communicator_.note_loss();
+    }
     switch (peer.incoming.kind) {
       case Pulse::Kind::ordinary:
         peer.receiving =
@@ -116,7 +122,8 @@ void Heartbeat::send(int rank, Peer& peer) {
   if (!peer.sending.is_over()) return;
   if (peer.sending.has_failed()) return lose(rank, peer.sending.failure());
   if (!peer.due) return;
-  peer.outgoing = {timeout_, *std::exchange(peer.due, std::nullopt)};
+  peer.outgoing = {timeout_, *std::exchange(peer.due, std::nullopt), communicator_.has_lost_rank(),
+                   will_abort_, rank == 0 ? Clock::now() : peer.stamp};
   peer.sending = communicator_.send(std::as_bytes(std::span(&peer.outgoing, 1)), rank, Tag::pulse);
 }
 
@@ -124,6 +131,8 @@ void Heartbeat::lose(int rank, LossCause cause) {
   Peer& peer = peers_->at(rank);
   if (peer.is_lost) return;
   communicator_.keep_for_ever(peers_);
+  communicator_.note_loss();
+  will_abort_ |= may_abort_ && !cause.is_known_dead;
   losses_.push_back({rank, std::move(cause)});
   peer.is_lost = has_losses_ = true;
   peer.due = rank != 0 ? std::optional(Pulse::Kind::dismissal) : std::nullopt;
@@ -163,6 +172,20 @@ std::vector<Heartbeat::Loss> Heartbeat::take_losses() {
   const std::lock_guard lock(mutex_);
   has_losses_ = false;
   return std::exchange(losses_, {});
+}
+
+bool Heartbeat::is_in_good_standing() {
+  if (communicator_.rank() == 0) return true;
+  const std::lock_guard lock(mutex_);
+  // After a pause of this rank, a dismissal or a shorter timeout may be waiting to be read.
+  if (Clock::now() - last_look_ > 2 * longest_look_interval) beat();
+  const Peer& rank_0 = peers_->at(0);
+  return !rank_0.is_lost && Clock::now() - rank_0.stamp < timeout_.duration();
+}
+
+bool Heartbeat::will_abort() const {
+  const std::lock_guard lock(mutex_);
+  return will_abort_;
 }
 
 bool Heartbeat::is_dismissed() const {

@@ -28,8 +28,8 @@ class Heartbeat {
     LossCause cause;
   };
 
-  /// Notifies `wakeup` of each loss.
-  Heartbeat(Communicator& communicator, EventCount& wakeup);
+  /// Notifies `wakeup` of each loss. Rank 0 says whether it would end the job by MPI_Abort if a rank froze.
+  Heartbeat(Communicator& communicator, EventCount& wakeup, bool may_abort);
   Heartbeat(const Heartbeat&) = delete;
   Heartbeat& operator=(const Heartbeat&) = delete;
   ~Heartbeat();
@@ -43,24 +43,32 @@ class Heartbeat {
   /// The first cause stands. Rank 0 tells that rank, in case it comes back.
   void give_up(int rank, LossCause cause);
   [[nodiscard]] std::vector<Loss> take_losses();
+  /// Whether rank 0 has heard this rank so recently that it cannot have given it up for silence.
+  [[nodiscard]] bool is_in_good_standing();
 
   /// Waits until each peer has sent its last pulse or is given up, so that none is left in the communicator.
   void finish();
   /// Whether rank 0 has said that it has given this rank up.
   [[nodiscard]] bool is_dismissed() const;
+  /// Whether rank 0 is to end the job by MPI_Abort. Another rank knows once it has parted or is dismissed.
+  [[nodiscard]] bool will_abort() const;
 
  private:
   struct Pulse {
     enum class Kind : std::uint8_t { ordinary, last, dismissal };
     Timeout rank_timeout;
     Kind kind = Kind::ordinary;
+    bool follows_loss = false;
+    bool will_abort = false;
+    Clock::time_point stamp{};  // when the other rank sent it; rank 0 returns the latest that it has read
   };
   struct Peer {
     Silence silence;
     std::atomic<bool> has_sounded = false;  // needs no mutex
     Request sending;
     Request receiving;
-    std::optional<Pulse::Kind> due;  // goes once the one before it has gone
+    std::optional<Pulse::Kind> due;                      // goes once the one before it has gone
+    Clock::time_point stamp = Clock::time_point::min();  // of its latest pulse
     bool has_finished = false;
     bool is_lost = false;
     Pulse outgoing;
@@ -81,6 +89,7 @@ class Heartbeat {
 
   Communicator& communicator_;
   EventCount& wakeup_;
+  const bool may_abort_;
   EventCount changed_;
   std::atomic<bool> is_stopping_ = false;
   std::atomic<bool> has_losses_ = false;
@@ -93,6 +102,7 @@ class Heartbeat {
   Deadline next_pulse_ = at_once;
   std::vector<Loss> losses_;
   bool is_dismissed_ = false;
+  bool will_abort_ = false;
   bool has_said_last_words_ = false;
 
   os::Thread thread_;

@@ -74,7 +74,8 @@ class World {
     }
     // A launcher may end the job if a rank exits before the others have finalized, and rank 0 is still at
     // work.
-    finalize_mpi(parting.kind == Kind::dismissed ? Timeout() : parting.patience);
+    const Timeout patience = parting.kind == Kind::dismissed ? Timeout() : parting.patience;
+    parting.awaits_abort ? await_abort(patience) : finalize_mpi(patience);
     std::exit(EXIT_SUCCESS);
   }
 

@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
+#include <string_view>
 
 #include "future/event_count.hpp"
 #include "mpi/mpi_mutex.hpp"
@@ -81,13 +82,27 @@ void finalize_at_exit(int status, void* /*unused*/) {
   if (main_thread.is_running() && !must_abort && !has_mpi_ended()) finalize_mpi(patience_at_exit);
 }
 
-// This comes after the program's exit handlers and static destructors, which MPI_Abort would cut off.
-[[gnu::destructor(101)]] void abort_after_loss() {
-  if (!must_abort || !main_thread.is_running() || has_mpi_ended()) return;
+void abort_job(int status, void* /*unused*/ = nullptr) {
   static_cast<void>(std::fflush(nullptr));
   const std::lock_guard lock(mpi_mutex());
-  MPI_Abort(MPI_COMM_WORLD, exit_status);
+  MPI_Abort(MPI_COMM_WORLD, status);
 }
+
+// MPI_Abort would cut off the program's exit handlers and static destructors. This comes after those of the
+// executable, and a handler that it registers comes after those of the shared libraries.
+[[gnu::destructor(101)]] void abort_after_loss() {
+  if (!must_abort || !main_thread.is_running() || has_mpi_ended()) return;
+  if (::on_exit(abort_job, nullptr) != 0) abort_job(exit_status);
+}
+
+/// Open MPI's launcher passes its options on in the environment.
+bool is_option_on(const char* variable) noexcept {
+  const char* const text = std::getenv(variable);
+  const std::string_view value = text != nullptr ? text : "";
+  return !value.empty() && value != "0" && value != "false";
+}
+
+bool finalizes_without_other_ranks() noexcept { return is_option_on("OMPI_MCA_async_mpi_finalize"); }
 
 }  // namespace
 
@@ -104,9 +119,32 @@ void finalize_mpi(Timeout patience) {
   MPI_Finalize();  // the program has started MPI, and this is the nearest to its thread
 }
 
-void note_parting(bool may_have_frozen_rank, Timeout rank_timeout) noexcept {
-  must_abort = may_have_frozen_rank;
+bool owns_mpi() noexcept { return main_thread.is_running(); }
+
+// Open MPI 4.1's launcher may hang or crash if the abort finds a rank waiting in MPI_Finalize.
+void await_abort(Timeout patience) {
+  if (finalizes_without_other_ranks()) return finalize_mpi(patience);
+  // With this option the abort ends no other rank, and neither does this rank's exit.
+  if (is_option_on("OMPI_MCA_orte_enable_recovery")) return;
+  static_cast<void>(std::fflush(nullptr));
+  EventCount never_notified;
+  const Deadline deadline = deadline_after(std::max(patience, least_patience));
+  while (sleep_on(never_notified.watch(deadline))) {
+  }
+}
+
+void note_parting(bool will_abort, Timeout rank_timeout) noexcept {
+  must_abort = will_abort;
   patience_at_exit = rank_timeout;
+}
+
+void abort_if_finalizing_would_hang() noexcept {
+  if (!must_abort || !main_thread.is_running() || finalizes_without_other_ranks()) return;
+  static_cast<void>(std::fputs(
+      "isopool: the job is aborted, since MPI_Finalize would wait for a lost rank for ever; remove the "
+      "program's call of it, and the library will end MPI as the program exits\n",
+      stderr));
+  abort_job(EXIT_FAILURE);
 }
 
 bool has_mpi_started() noexcept {

@@ -60,16 +60,20 @@ Node::Pools Node::pools() {
 }
 
 void Node::serve() noexcept {
+  // An exception must not destroy these, since MPI may be using their buffers.
+  std::optional<Heartbeat> kept_heartbeat;
+  std::optional<Transport> kept_transport;
   try {
-    Heartbeat heartbeat(*communicator_, wakeup_);
-    Transport transport(*communicator_, heartbeat);
+    const bool ends_the_job = rank_table_.own_rank() == 0 && lifetime_ == Lifetime::until_closed;
+    Heartbeat& heartbeat = kept_heartbeat.emplace(*communicator_, wakeup_, ends_the_job && owns_mpi());
+    Transport& transport = kept_transport.emplace(*communicator_, heartbeat);
     if (exchange_messages(transport, heartbeat)) {
       heartbeat.finish();
       static_cast<void>(handle_losses(transport, heartbeat));
     }
     parting_.patience = 10 * std::chrono::duration<double>(heartbeat.timeout().duration());
-    if (rank_table_.own_rank() == 0 && lifetime_ == Lifetime::until_closed)
-      note_parting(may_have_frozen_rank_, heartbeat.timeout());
+    parting_.awaits_abort = heartbeat.will_abort();
+    if (ends_the_job) note_parting(heartbeat.will_abort(), heartbeat.timeout());
   } catch (...) {
     // A message has been lost, say for lack of memory, and the other ranks would wait for it for ever.
     static_cast<void>(std::fprintf(stderr, "isopool: %s cannot go on: %s\n",
@@ -77,6 +81,8 @@ void Node::serve() noexcept {
                                    describe(std::current_exception()).c_str()));
     communicator_->abort();
   }
+  kept_transport.reset();
+  kept_heartbeat.reset();
   // Futures may keep the node for longer than MPI lasts.
   communicator_.reset();
   server_.reset();
@@ -92,9 +98,13 @@ bool Node::exchange_messages(Transport& transport, Heartbeat& heartbeat) {
     const Wait wait = wakeup_.watch();
     if (has_lost_message_) throw std::bad_alloc();
     if (!handle_losses(transport, heartbeat)) return false;
-    for (const Transport::Arrival& arrival : transport.receive()) {
-      arrival.message.purpose == Message::Purpose::reports ? read_reports(arrival, transport, heartbeat)
-                                                           : deliver(arrival, fork_server);
+    transport.advance();
+    // A rank that may have been given up must start nothing, so its commands wait until it knows.
+    if (transport.has_arrivals() && heartbeat.is_in_good_standing()) {
+      for (const Transport::Arrival& arrival : transport.take_arrivals()) {
+        arrival.message.purpose == Message::Purpose::reports ? read_reports(arrival, transport, heartbeat)
+                                                             : deliver(arrival, fork_server);
+      }
     }
     if (rank_table_.own_rank() == 0) advance_pools(transport, heartbeat);
     for (auto rank_pool = rank_pools_.begin(); rank_pool != rank_pools_.end();) {
@@ -127,7 +137,6 @@ bool Node::handle_losses(Transport& transport, Heartbeat& heartbeat) {
         static_cast<void>(std::fprintf(stderr, "isopool: %s\n", parting_.cause.c_str()));
       return false;
     }
-    may_have_frozen_rank_ |= !cause.is_known_dead;
     losses_.push_back(
         {static_cast<std::size_t>(rank), rank_table_.describe(rank) + " was given up, since " + cause.words});
     static_cast<void>(std::fprintf(stderr, "isopool: %s\n", losses_.back().text.c_str()));

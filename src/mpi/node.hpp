@@ -35,6 +35,7 @@ class Node : public std::enable_shared_from_this<Node> {
     Kind kind = Kind::agreed;
     std::string cause{};
     Timeout patience{};  // for rank 0 to end
+    bool awaits_abort = false;
   };
 
   /// Collective. Throws BrokenExecutor, on every rank, unless they can work together.
@@ -98,7 +99,6 @@ class Node : public std::enable_shared_from_this<Node> {
   std::vector<RankLoss> losses_;
   std::optional<Timeout> rank_timeout_;  // as last given to the Heartbeat
   Parting parting_;
-  bool may_have_frozen_rank_ = false;
   bool has_sent_last_command_ = false;
   bool has_last_command_ = false;
 

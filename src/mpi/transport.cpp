@@ -73,7 +73,8 @@ void Transport::send(int rank, Message message) {
   cut_into_pieces(transfer, false);
 }
 
-std::vector<Transport::Arrival> Transport::receive() {
+void Transport::advance() {
+  busy_ranks_.clear();
   for (auto& [rank, queue] : outgoing_) advance_sending(rank, queue);
   accept_heads();
   for (auto& [sender, queue] : incoming_) {
@@ -83,6 +84,9 @@ std::vector<Transport::Arrival> Transport::receive() {
   }
   for (Queues* const queues : {&outgoing_, &incoming_})
     std::erase_if(*queues, [](const auto& entry) { return entry.second.empty(); });
+}
+
+std::vector<Transport::Arrival> Transport::take_arrivals() noexcept {
   has_news_ |= !arrived_.empty();
   return std::exchange(arrived_, {});
 }
@@ -106,16 +110,24 @@ bool Transport::is_done(Request& request, int rank) {
   return !request.has_failed();
 }
 
-bool Transport::are_pieces_done(Transfer& transfer, int rank) {
-  while (transfer.finished != transfer.begun && is_done(transfer.pieces[transfer.finished].request, rank))
-    ++transfer.finished;
+void Transport::note_busy(int rank) {
+  heartbeat_.note_sound(rank);
+  busy_ranks_.insert(rank);
+}
+
+/// A finished piece of at least that size shows that the rank is at work.
+bool Transport::are_pieces_done(Transfer& transfer, int rank, std::size_t least_telling_size) {
+  while (transfer.finished != transfer.begun && is_done(transfer.pieces[transfer.finished].request, rank)) {
+    if (transfer.pieces[transfer.finished++].bytes.size() >= least_telling_size) note_busy(rank);
+  }
   return transfer.finished == transfer.pieces.size();
 }
 
 void Transport::advance_sending(int rank, std::deque<Transfer>& queue) {
   std::size_t under_way = 0;
   for (Transfer& transfer : queue) {
-    if (are_pieces_done(transfer, rank)) continue;
+    // MPI sends a short piece without a word from its receiver.
+    if (are_pieces_done(transfer, rank, largest_piece)) continue;
     for (std::size_t index = transfer.finished; index != transfer.pieces.size(); ++index) {
       Piece& piece = transfer.pieces[index];
       under_way += piece.bytes.size();
@@ -169,8 +181,9 @@ bool Transport::advance_receipt(int sender, Transfer& transfer) {
     for (Piece& piece : transfer.pieces)
       piece.request = communicator_.receive(piece.bytes, sender, Tag::piece);
     transfer.begun = transfer.pieces.size();
+    if (transfer.begun != 0) note_busy(sender);  // the time that it took to make room was this rank's
   }
-  return are_pieces_done(transfer, sender);
+  return are_pieces_done(transfer, sender, 0);
 }
 
 }  // namespace isopool::detail::mpi

@@ -30,14 +30,19 @@ class Transport {
 
   /// A message to this rank itself shares its blocks instead of copying them.
   void send(int rank, Message message);
-  /// Moves all transfers along, and returns the messages that have arrived whole.
-  [[nodiscard]] std::vector<Arrival> receive();
+  /// Moves all transfers along.
+  void advance();
+  [[nodiscard]] bool has_arrivals() const noexcept { return !arrived_.empty(); }
+  /// Returns the messages that have arrived whole.
+  [[nodiscard]] std::vector<Arrival> take_arrivals() noexcept;
+  /// The ranks that have taken or sent a part of a long message in the last `advance()`.
+  [[nodiscard]] const std::set<int>& busy_ranks() const noexcept { return busy_ranks_; }
 
   /// Ends the transfers with a rank that is given up. Later messages to it and from it are dropped.
   void disconnect(int rank);
   [[nodiscard]] bool is_disconnected(int rank) const noexcept { return disconnected_.contains(rank); }
 
-  /// A transfer stands still between calls of `receive()`.
+  /// A transfer stands still between calls of `advance()`.
   [[nodiscard]] bool is_transferring() const noexcept { return !outgoing_.empty() || !incoming_.empty(); }
   /// Whether a message has been sent or received since the last call.
   [[nodiscard]] bool take_news() noexcept { return std::exchange(has_news_, false); }
@@ -62,7 +67,8 @@ class Transport {
   static void cut_into_pieces(Transfer& transfer, bool writable);
   /// Returns whether it has succeeded. If it has failed, the rank is given up.
   [[nodiscard]] bool is_done(Request& request, int rank);
-  [[nodiscard]] bool are_pieces_done(Transfer& transfer, int rank);
+  [[nodiscard]] bool are_pieces_done(Transfer& transfer, int rank, std::size_t least_telling_size);
+  void note_busy(int rank);
   void advance_sending(int rank, std::deque<Transfer>& queue);
   void accept_heads();
   [[nodiscard]] bool try_accept_heads(int sender);
@@ -73,6 +79,7 @@ class Transport {
   Queues outgoing_;
   Queues incoming_;
   std::set<int> disconnected_;
+  std::set<int> busy_ranks_;
   std::vector<Arrival> arrived_;
   bool has_news_ = false;
   bool asks_each_rank_ = communicator_.rank() != 0;

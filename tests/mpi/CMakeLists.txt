@@ -51,7 +51,8 @@ foreach(case code_before_the_pool_runs_everywhere_and_after_it_once program_runs
              bound_rank_gets_one_warning rank_replaces_its_last_worker_once_it_can
              rank_keeps_its_directory_and_environment_and_follows_a_changed_umask
              two_live_pools_take_turns_in_mpi program_keeps_its_status_after_a_loss
-             ranks_end_after_a_long_silence_of_rank_0 serve_throws_on_a_rank_that_was_given_up)
+             ranks_end_after_a_long_silence_of_rank_0 serve_throws_on_a_rank_that_was_given_up
+             communicator_that_lost_a_rank_is_refused finalizing_after_a_loss_ends_the_job)
   add_mpi_test(${case} bash ${CMAKE_CURRENT_SOURCE_DIR}/lifecycle_test.sh ${case} $<TARGET_FILE:mpi_lifecycles>
                $<TARGET_FILE:mpi_tests> $<TARGET_FILE:isopool_late_library>)
 endforeach()

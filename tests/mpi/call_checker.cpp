@@ -36,7 +36,9 @@ int MPI_Init_thread(int* argc, char*** argv, int required, int* provided) {
 }
 
 int MPI_Finalize() {
-  require(starting_thread == std::this_thread::get_id(), "MPI is finalized on another thread\n");
+  if (std::getenv("ANNOUNCE_FINALIZE") != nullptr) static_cast<void>(std::fputs("finalizing\n", stderr));
+  require(starting_thread == std::this_thread::get_id() || std::getenv("ANY_THREAD_FINALIZES") != nullptr,
+          "MPI is finalized on another thread\n");
   return PMPI_Finalize();
 }
 

@@ -123,6 +123,49 @@ TEST_F(Distributing, OverdueItemsAreSettledOnlyIfTheRankDoesNotAnswer) {
   EXPECT_EQ(job.endings, "ffff");
 }
 
+TEST_F(Distributing, ProgressOfATransferCountsAsAnAnswer) {
+  const Deadline deadline = start + 1h;
+  send({.deadline = deadline});
+  EXPECT_FALSE(abandon_overdue(deadline));
+  {
+    const Scheduler::Lock lock(pool.scheduler);
+    distributor.note_busy(1, deadline + 1s);
+  }
+  EXPECT_FALSE(abandon_overdue(deadline + 1s));
+  EXPECT_TRUE(abandon_overdue(deadline + 2s));
+}
+
+TEST_F(Distributing, RankIsAskedBeforeAMapActsOnItsTimeout) {
+  const Deadline deadline = extras_for(job).map_deadline = start + 1h;
+  send();
+  static_cast<void>(abandon_overdue(deadline));
+  static_cast<void>(abandon_overdue(deadline + 1s));
+  EXPECT_EQ(job.endings, "....");
+  pool.scheduler.interrupt(job, Interruption::cancel);
+  {
+    const Scheduler::Lock lock(pool.scheduler);
+    distributor.ask_to_withdraw(job);
+  }
+  EXPECT_TRUE(abandon_overdue(deadline + 1s));
+  EXPECT_EQ(job.endings, "cccc");
+}
+
+TEST_F(Distributing, QuestionKeepsItsTimeLimitThoughAnOutcomeCrossesIt) {
+  const Deadline deadline = extras_for(job).map_deadline = start + 1h;
+  send();
+  pool.scheduler.interrupt(job, Interruption::cancel);
+  {
+    const Scheduler::Lock lock(pool.scheduler);
+    distributor.ask_to_withdraw(job);
+    distributor.note(1, report::Time{}, start);
+  }
+  succeed(0, 4);
+  EXPECT_FALSE(abandon_overdue(deadline));
+  EXPECT_TRUE(abandon_overdue(deadline + 1s));
+  const Scheduler::Lock lock(pool.scheduler);
+  EXPECT_TRUE(distributor.are_answered(0, 1));
+}
+
 TEST(OpenItems, AgreeWithAListOfFlags) {
   constexpr ItemIndex size = 12;
   std::mt19937 random(1);  // NOLINT(cert-msc*)

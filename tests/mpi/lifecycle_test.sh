@@ -119,10 +119,22 @@ two_live_pools_take_turns_in_mpi() {
 }
 
 program_keeps_its_status_after_a_loss() {
-  run 3 "$launch" --bind-to none -n 3 "$program" status_after_a_loss
+  ANNOUNCE_FINALIZE=1 run 3 "$launch" --bind-to none -n 3 "$program" status_after_a_loss
+  expect_lines 0 '^finalizing$' err
   expect_lines 1 '^isopool: rank [12] \(host .+\) was given up, since it was silent for 300 ms$' err
   expect_lines 1 '^isopool' err
   expect_lines 1 '^destroyed$'
+  expect_lines 1 '^unloaded$'
+}
+
+finalizing_after_a_loss_ends_the_job() {
+  ANY_THREAD_FINALIZES=1 run 1 "$launch" --bind-to none -n 2 "$program" finalize_after_a_loss
+  expect_lines 1 '^isopool: the job is aborted, since MPI_Finalize would wait' err
+}
+
+communicator_that_lost_a_rank_is_refused() {
+  ranks 3 second_pool_after_a_loss
+  expect_lines 3 '^refused: an earlier pool has lost a rank of this communicator'
 }
 
 is_alive() { [[ -e /proc/$1 ]] && ! grep -qs '^State:.Z' "/proc/$1/status"; }

@@ -223,6 +223,34 @@ std::pair<pid_t, pid_t> find_other_rank(MpiPoolExecutor& pool) {
   }
 }
 
+bool announces_unloading = false;
+
+// Destructors run in reverse order of linking, so this comes after isopool's own, as a shared library's do.
+[[gnu::destructor(101)]] void announce_unloading() {
+  if (announces_unloading) say("unloaded");
+}
+
+void finalize_after_a_loss() {
+  MpiPoolExecutor pool({.max_workers = 1, .rank_timeout = rank_timeout});
+  ::kill(find_other_rank(pool).first, SIGSTOP);
+  pool.shutdown();
+  MPI_Finalize();
+}
+
+void second_pool_after_a_loss() {
+  if (start_mpi(MPI_THREAD_SERIALIZED) == 0) {
+    MpiPoolExecutor pool(MPI_COMM_WORLD, {.max_workers = 1, .rank_timeout = rank_timeout});
+    const pid_t rank = find_other_rank(pool).first;
+    ::kill(rank, SIGSTOP);
+    pool.shutdown();
+    report_error_of([] { const MpiPoolExecutor second(MPI_COMM_WORLD); });
+    ::kill(rank, SIGCONT);
+  } else {
+    for (int i = 0; i != 2; ++i) report_error_of([] { isopool::serve(MPI_COMM_WORLD); });
+  }
+  MPI_Finalize();
+}
+
 void status_after_a_loss() {
   struct Farewell {
     ~Farewell() {
@@ -233,7 +261,7 @@ void status_after_a_loss() {
   static Farewell farewell;  // older than MPI, so it goes after MPI would be finalized
   {
     MpiPoolExecutor pool({.max_workers = 1, .rank_timeout = rank_timeout});
-    farewell.has_pool = true;
+    farewell.has_pool = announces_unloading = true;
     ::kill(find_other_rank(pool).first, SIGSTOP);
   }
   std::exit(3);
@@ -272,6 +300,8 @@ int main(int argc, char** argv) {
       {"misuse", misuse},
       {"two_live_pools", two_live_pools},
       {"status_after_a_loss", status_after_a_loss},
+      {"finalize_after_a_loss", finalize_after_a_loss},
+      {"second_pool_after_a_loss", second_pool_after_a_loss},
       {"rank_0_freezes", rank_0_freezes},
       {"served_rank_freezes", served_rank_freezes},
       {"no_descriptor_for_a_while", no_descriptor_for_a_while},

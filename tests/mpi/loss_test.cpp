@@ -307,6 +307,22 @@ TEST_F(LostRank, KillAndTheDestructorReturn) {
   for (const auto& future : futures) EXPECT_TRUE(future.cancelled());
 }
 
+TEST_F(LostRank, StartsNothingWhenItComesBack) {
+  if (fault != "stop") return strike();  // only a frozen rank comes back
+  const std::string log = scratch_path();
+  std::this_thread::sleep_for(60ms);  // as in occupy()
+  strike();
+  std::this_thread::sleep_for(60ms);
+  std::vector<Future<int>> futures(places.size());
+  for (int number = 0; auto& future : futures) future = pool->submit(note_run, log, number++);
+  const auto results = std::ranges::count_if(
+      futures, [&](const Future<int>& future) { return survives([&] { future.result(); }); });
+  pool.reset();
+  ::kill(victim.rank_pid, SIGCONT);
+  EXPECT_TRUE(soon([&] { return !is_alive(victim.worker_pid); }));
+  EXPECT_EQ(std::ssize(runs_in(log)), results);
+}
+
 TEST_F(LostRank, ANewPoolOpensWithoutIt) {
   strike();
   MpiPoolExecutor later({.max_workers = 1, .rank_timeout = rank_timeout});
@@ -355,6 +371,18 @@ TEST_F(KeptRank, MapAndLoopTimeoutsHoldWhileARankIsFrozen) {
   ::kill(victim.rank_pid, SIGSTOP);
   EXPECT_THROW(static_cast<void>(pool->reduce({.timeout = 100ms}, std::plus(), 0, same, numbers)),
                TimeoutError);
+}
+
+TEST_F(KeptRank, TimeoutOfAPipelineHoldsWhileARankIsFrozen) {
+  const auto same = [](int n) { return n; };
+  open(Timeout());
+  ::kill(victim.rank_pid, SIGSTOP);
+  const auto read_all = [&] {
+    auto first = pool->map(same, std::views::iota(0, 1000));
+    for (const int number : pool->map({.timeout = 100ms}, same, pool->map(same, std::move(first))))
+      EXPECT_GE(number, 0);
+  };
+  EXPECT_THROW(read_all(), TimeoutError);
 }
 
 TEST_F(KeptRank, LongTasksAndSlowStartsAreNoSilence) {

@@ -4,7 +4,7 @@
 set -euo pipefail
 fault=$1 program=$2 filter=${3:-LostRank.*}
 here=$(dirname "$(realpath "$0")")
-ranks=$([[ $filter == LostRank.\* ]] && echo 11 || echo 3)
+ranks=$([[ $filter == LostRank.\* ]] && echo 12 || echo 3)
 
 options=()
 if [[ $fault == kill ]]; then read -ra options < <("$here/recovery_options" "$ranks"); fi
