@@ -124,7 +124,8 @@ bool owns_mpi() noexcept { return main_thread.is_running(); }
 // Open MPI 4.1's launcher may hang or crash if the abort finds a rank waiting in MPI_Finalize.
 void await_abort(Timeout patience) {
   if (finalizes_without_other_ranks()) return finalize_mpi(patience);
-  // With this option the abort ends no other rank, and neither does this rank's exit.
+  // With the options for recovery, of Open MPI 5 and then of 4.1, the abort ends no other rank.
+  if (is_option_on("OMPI_MCA_mpi_ft_enable")) return finalize_mpi(patience);
   if (is_option_on("OMPI_MCA_orte_enable_recovery")) return;
   static_cast<void>(std::fflush(nullptr));
   EventCount never_notified;
