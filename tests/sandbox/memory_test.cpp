@@ -85,7 +85,9 @@ TEST_F(MemoryGuard, TheCallsOfOtherWorkersAreNotThere) {
       return pool.submit(search, reversed(marker), std::string(padding * 9 / 10, '.')).result();
     };
     EXPECT_EQ(search_after_marker(sandboxed()), ENOENT) << padding;
-    if (padding > 1000) EXPECT_EQ(search_after_marker(unconfined()), 0);
+    if (padding > 1000) {
+      EXPECT_EQ(search_after_marker(unconfined()), 0);
+    }
   }
 }
 

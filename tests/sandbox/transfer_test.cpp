@@ -95,6 +95,7 @@ TEST_F(SandboxedTransfer, MoreThanAWindowfulGoesThroughOneWorker) {
   std::vector<std::string> sent;
   for (std::size_t i = 0; i != 12; ++i) sent.emplace_back((9 + i % 4) * mebibyte, static_cast<char>('a' + i));
   std::vector<Future<std::string>> futures;
+  futures.reserve(sent.size());
   for (const std::string& text : sent) futures.push_back(sandboxed().submit(echo, text));
   for (std::size_t i = 0; i != sent.size(); ++i) EXPECT_TRUE(futures[i].take() == sent[i]) << i;
 }
@@ -119,6 +120,8 @@ TEST_F(SandboxedTransfer, ALongTaskHoldsUpNoOther) {
     if (waits) own.pass();
   };
   std::vector<Future<void>> quick;
+
+  quick.reserve(1000);
   for (int task = 0; task != 500; ++task) quick.push_back(sandboxed().submit(pass_if, gate, false));
   const Future<void> slow = sandboxed().submit(pass_if, gate, true);
   for (int task = 0; task != 500; ++task) quick.push_back(sandboxed().submit(pass_if, gate, false));

@@ -138,7 +138,7 @@ struct Codec<T> {
   /// Counts the elements that a default member initializer has already spent memory and time on.
   static std::size_t room_of(const T& container) {
     if constexpr (requires { container.capacity(); }) {
-      return container.capacity() > sizeof(T) / sizeof(Element) ? container.capacity()
+      return container.capacity() * sizeof(Element) > sizeof(T) ? container.capacity()
                                                                 : 0;  // a short string has none
     } else if constexpr (Unordered<T>) {
       return std::max(container.size(), container.bucket_count() / 2);

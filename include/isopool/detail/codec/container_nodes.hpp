@@ -129,7 +129,10 @@ void link_in_order(T& container, std::vector<typename T::node_type>& nodes, std:
   constexpr std::size_t fewest_planned = 11;  // libstdc++ makes room for so many at the first insertion
   const float load = static_cast<float>(std::max(nodes.size(), fewest_planned)) /
                      static_cast<float>(bucket_count != 0 ? bucket_count : 1);
-  if (load > limit) container.max_load_factor(2 * load);
+  // libc++ lowers a limit only as far as the load, and rounding can then make the last insertion grow the
+  // table.
+  const bool is_full = load >= limit;
+  if (is_full) container.max_load_factor(2 * load);
   if (container.bucket_count() != bucket_count) container.rehash(bucket_count);
 
   for (std::size_t end = nodes.size(), begin = 0; end != 0; end = begin) {
@@ -148,7 +151,7 @@ void link_in_order(T& container, std::vector<typename T::node_type>& nodes, std:
       if (appends_at_hint) hint = linked;
     }
   }
-  if (load > limit) container.max_load_factor(limit);
+  if (is_full) container.max_load_factor(limit);
 }
 
 }  // namespace isopool::detail
