@@ -42,6 +42,7 @@ class MemoryGuard : public ProbeTest {
   ProcessPoolExecutor forked() const { return ProcessPoolExecutor({.max_workers = options_.max_workers}); }
 };
 
+#ifndef ISOPOOL_TEST_SANITIZED  // A sanitizer's own mappings are far too large to search.
 // The text is given backwards, or the search would find its own argument.
 int find_backwards(const std::string& text) {
   for (const auto& [bytes, permissions, name] : list_own_mappings()) {
@@ -57,7 +58,6 @@ int find_backwards(const std::string& text) {
   return ENOENT;
 }
 
-#ifndef ISOPOOL_TEST_SANITIZED  // A sanitizer's own mappings are far too large to search.
 TEST_F(MemoryGuard, TheProgramsMemoryAndArraysAreNotThere) {
   const std::string in_memory = fresh_marker();
   const SharedArray<char> array(100);
