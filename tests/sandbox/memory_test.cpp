@@ -43,13 +43,24 @@ class MemoryGuard : public ProbeTest {
 };
 
 #ifndef ISOPOOL_TEST_SANITIZED  // A sanitizer's own mappings are far too large to search.
+// Returns the end of a mapping, from where it can be read. A newer glibc keeps a stack's guard pages inside
+// it.
+std::string_view without_guard_pages(std::span<char> bytes) {
+  const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  std::array<int, 2> ends{};
+  if (::pipe(ends.data()) != 0) throw std::runtime_error("cannot make a pipe");
+  while (!bytes.empty() && ::write(ends[1], bytes.data(), 1) < 0) bytes = bytes.subspan(page);
+  for (const int end : ends) ::close(end);
+  return {bytes.data(), bytes.size()};
+}
+
 // The text is given backwards, or the search would find its own argument.
 int find_backwards(const std::string& text) {
   for (const auto& [bytes, permissions, name] : list_own_mappings()) {
     if (permissions[0] != 'r' || name.starts_with("[v") ||
         (name.starts_with('/') && !name.starts_with("/memfd:")))
       continue;
-    const std::string_view all(bytes.data(), bytes.size());
+    const std::string_view all = without_guard_pages(bytes);
     for (std::size_t at = 0; (at = all.find(text.back(), at)) != std::string_view::npos; ++at) {
       const std::string_view candidate = all.substr(at, text.size());
       if (std::equal(candidate.begin(), candidate.end(), text.rbegin(), text.rend())) return 0;
