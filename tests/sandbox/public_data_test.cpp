@@ -1,6 +1,5 @@
 // What libraries need in order to give the same results in a sandbox.
 #include <fcntl.h>
-#include <iconv.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -15,6 +14,9 @@
 
 // NOLINTNEXTLINE(*-identifier-naming)
 extern "C" void GOMP_parallel(void (*body)(void*), void* data, unsigned threads, unsigned flags);
+
+// This is glibc's. With GNU libiconv on the include path, <iconv.h> would rename it.
+extern "C" void* iconv_open(const char* to, const char* from);
 
 namespace isopool::test {
 namespace {
