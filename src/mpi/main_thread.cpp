@@ -14,7 +14,6 @@
 #include "future/event_count.hpp"
 #include "mpi/mpi_mutex.hpp"
 #include "os/fork.hpp"
-#include "os/signals.hpp"
 #include "os/stuck_threads.hpp"
 #include "os/thread.hpp"
 
@@ -30,7 +29,6 @@ class MainThread {
   void start() {
     epoch_ = os::process_epoch();
     os::start_runtime_threads([this] {
-      const os::SignalsBlocked blocked;
       os::Thread("isopool-runtime", [this] { run(); }).detach();
       await(Stage::running, never);
     });

@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <initializer_list>
+#include <optional>
 
 namespace isopool::os {
 
@@ -21,16 +22,22 @@ class SignalMask {
 /// never take a signal that the host waits for elsewhere.
 class SignalsBlocked {
  public:
-  SignalsBlocked() noexcept {
-    sigset_t all;
-    ::sigfillset(&all);
-    // Blocking these would only bypass the host's crash handler.
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) ::sigdelset(&all, fault);
-    ::pthread_sigmask(SIG_SETMASK, &all, nullptr);
+  explicit SignalsBlocked(std::optional<int> except = std::nullopt) noexcept {
+    const sigset_t blocked = signals(except);
+    ::pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
   }
   SignalsBlocked(const SignalsBlocked&) = delete;
   SignalsBlocked& operator=(const SignalsBlocked&) = delete;
   ~SignalsBlocked() { previous_.apply_to_this_thread(); }
+
+  [[nodiscard]] static sigset_t signals(std::optional<int> except) noexcept {
+    sigset_t all;
+    ::sigfillset(&all);
+    // Blocking these would only bypass the host's crash handler.
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) ::sigdelset(&all, fault);
+    if (except) ::sigdelset(&all, *except);
+    return all;
+  }
 
  private:
   SignalMask previous_;

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "os/proc.hpp"
+#include "os/signals.hpp"
 #include "os/thread.hpp"
 
 extern "C" [[gnu::weak]] void __tsan_init();  // NOLINT(*-reserved-identifier, *-identifier-naming, cert-dcl*)
@@ -23,10 +24,24 @@ extern "C" [[gnu::weak]] void __tsan_init();  // NOLINT(*-reserved-identifier, *
 namespace isopool::os {
 namespace {
 
-/// A thread takes its name from the one that starts it.
+// A thread takes its name and its signal mask from the one that starts it. Either marks it as a runtime's,
+// since UCX renames its thread and ThreadSanitizer gives its own another mask.
 const char* const runtime_thread_name = "isopool-runtime";
-/// It is odd while a thread of the program's own has that name.
-constinit std::atomic<unsigned> renamings = 0;
+/// The mask is that of SignalsBlocked without this signal, which Linux never raises.
+constexpr int unused_signal = SIGSTKFLT;
+/// It is odd while a thread of the program's own has those marks.
+constinit std::atomic<unsigned> markings = 0;
+
+bool is_runtime_mask(const SignalSet& blocked) {
+  const sigset_t mark = SignalsBlocked::signals(unused_signal);
+  for (int signal = 1; signal < NSIG; ++signal) {
+    const bool can_be_blocked =
+        signal != SIGKILL && signal != SIGSTOP && (signal <= SIGSYS || signal >= SIGRTMIN);
+    if (can_be_blocked && blocked[static_cast<std::size_t>(signal)] != (::sigismember(&mark, signal) == 1))
+      return false;
+  }
+  return true;
+}
 
 /// ThreadSanitizer starts a thread of its own along with the program's first.
 [[gnu::constructor(101)]] void name_sanitizers_thread() {
@@ -38,7 +53,9 @@ class ThreadStatus {
  public:
   explicit ThreadStatus(const std::string& folder) : text_('\n' + read_text(folder + "/status")) {}
 
-  [[nodiscard]] bool is_of_runtime() const { return field("Name") == runtime_thread_name; }
+  [[nodiscard]] bool is_of_runtime() const {
+    return field("Name") == runtime_thread_name || is_runtime_mask(signals("SigBlk"));
+  }
   [[nodiscard]] bool is_sleeping() const { return field("State").starts_with('S'); }
   [[nodiscard]] bool is_running() const { return field("State").starts_with('R'); }
   [[nodiscard]] std::uint64_t number(const std::string& label, int base = 10) const {
@@ -102,7 +119,7 @@ std::optional<StuckThreads> find_stuck_threads(pid_t process, std::span<const pi
   // ThreadSanitizer and libstdc++ each have their own mark for an awaited static under construction.
   const std::uint32_t awaited_guard = &__tsan_init != nullptr ? 0x30000 : 0x10100;
   const std::string folder = "/proc/" + std::to_string(process);
-  const unsigned renamings_before = renamings;
+  const unsigned markings_before = markings;
   const std::vector<pid_t> threads = threads_of(process);
   std::string maps;
   StuckThreads stuck;
@@ -127,7 +144,7 @@ std::optional<StuckThreads> find_stuck_threads(pid_t process, std::span<const pi
                              (wait->operation & FUTEX_PRIVATE_FLAG) == 0;
     stuck.waits_for_static |= wait->expected == awaited_guard;
   }
-  if (renamings_before % 2 != 0 || renamings != renamings_before) return std::nullopt;
+  if (markings_before % 2 != 0 || markings != markings_before) return std::nullopt;
   // A listing can miss a thread while another ends. The folder has two links, and one for each thread.
   struct stat listed{};
   if (::stat((folder + "/task").c_str(), &listed) != 0 || listed.st_nlink != threads.size() + 2)
@@ -138,11 +155,14 @@ std::optional<StuckThreads> find_stuck_threads(pid_t process, std::span<const pi
 void start_runtime_threads(const std::function<void()>& action) {
   std::array<char, 16> own_name{};
   ::prctl(PR_GET_NAME, own_name.data());
-  ++renamings;
+  ++markings;
   name_this_thread(runtime_thread_name);
-  action();
+  {
+    const SignalsBlocked blocked(unused_signal);
+    action();
+  }
   name_this_thread(own_name.data());
-  ++renamings;
+  ++markings;
 }
 
 bool would_handle(pid_t process, int signal) noexcept {

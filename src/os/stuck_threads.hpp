@@ -40,7 +40,8 @@ struct StuckThreads {
                                                              std::span<const pid_t> others = {},
                                                              const void* own_lock = nullptr);
 
-/// Marks the threads that `action` starts as a runtime's, which never run the user's code.
+/// Marks the threads that `action` starts as a runtime's, which never run the user's code. They start with
+/// signals blocked.
 void start_runtime_threads(const std::function<void()>& action);
 
 /// Whether the main thread of that process would run a handler for the signal straight away.
