@@ -53,8 +53,6 @@ void take_step(ScriptedPool& scripted) {
 std::vector<std::string> isopool::fuzz::seeds() { return detail::random_scripts(); }
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  isopool::detail::Script script(data, size);
-  isopool::detail::ScriptedPool scripted(script);
-  while (script.has_more()) isopool::detail::take_step(scripted);
+  isopool::detail::play_script(data, size, isopool::detail::take_step);
   return 0;
 }

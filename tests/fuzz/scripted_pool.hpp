@@ -194,4 +194,11 @@ class ScriptedPool {
   std::size_t streams_ = 0;
 };
 
+/// Takes steps on a new pool until the fuzzer's input is used up.
+inline void play_script(const std::uint8_t* data, std::size_t size, void (*take_step)(ScriptedPool&)) {
+  Script script(data, size);
+  ScriptedPool scripted(script);
+  while (script.has_more()) take_step(scripted);
+}
+
 }  // namespace isopool::detail

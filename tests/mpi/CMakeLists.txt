@@ -20,7 +20,7 @@ add_mpi_test(contract_under_spawn env ISOPOOL_TEST_SPAWN=1 ${three_ranks} $<TARG
              --gtest_filter=-${own_suites})
 add_mpi_test(across_ranks ${three_ranks} $<TARGET_FILE:mpi_tests> --gtest_filter=${own_suites})
 
-isopool_add_test_program(mpi_sandbox_tests SOURCES sandbox_test.cpp LIBRARIES isopool::mpi)
+isopool_add_test_program(mpi_sandbox_tests SOURCES main.cpp sandbox_test.cpp LIBRARIES isopool::mpi)
 isopool_compile_quickly(mpi_sandbox_tests)
 add_mpi_test(sandbox ${three_ranks} $<TARGET_FILE:mpi_sandbox_tests>)
 # These are the suites whose values take a way of their own through a sandboxed rank.
@@ -31,7 +31,7 @@ isopool_add_test(mpi_part_tests SOURCES distributor_test.cpp LIBRARIES isopool::
 target_include_directories(mpi_part_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 isopool_compile_quickly(mpi_part_tests)
 
-isopool_add_test_program(mpi_loss_tests SOURCES loss_test.cpp LIBRARIES isopool::mpi)
+isopool_add_test_program(mpi_loss_tests SOURCES main.cpp loss_test.cpp LIBRARIES isopool::mpi)
 isopool_compile_quickly(mpi_loss_tests)
 set(loss_test bash ${CMAKE_CURRENT_SOURCE_DIR}/loss_test.sh)
 add_mpi_test(killed_ranks ${loss_test} kill $<TARGET_FILE:mpi_loss_tests>)

@@ -237,12 +237,18 @@ void finalize_after_a_loss() {
   MPI_Finalize();
 }
 
+// Returns its process, which is still frozen.
+pid_t lose_a_served_rank() {
+  MpiPoolExecutor pool(MPI_COMM_WORLD, {.max_workers = 1, .rank_timeout = rank_timeout});
+  const pid_t rank = find_other_rank(pool).first;
+  ::kill(rank, SIGSTOP);
+  pool.shutdown();
+  return rank;
+}
+
 void second_pool_after_a_loss() {
   if (start_mpi(MPI_THREAD_SERIALIZED) == 0) {
-    MpiPoolExecutor pool(MPI_COMM_WORLD, {.max_workers = 1, .rank_timeout = rank_timeout});
-    const pid_t rank = find_other_rank(pool).first;
-    ::kill(rank, SIGSTOP);
-    pool.shutdown();
+    const pid_t rank = lose_a_served_rank();
     report_error_of([] { const MpiPoolExecutor second(MPI_COMM_WORLD); });
     ::kill(rank, SIGCONT);
   } else {
@@ -276,11 +282,7 @@ void rank_0_freezes() {
 
 void served_rank_freezes() {
   if (start_mpi(MPI_THREAD_SERIALIZED) == 0) {
-    MpiPoolExecutor pool(MPI_COMM_WORLD, {.max_workers = 1, .rank_timeout = rank_timeout});
-    const pid_t rank = find_other_rank(pool).first;
-    ::kill(rank, SIGSTOP);
-    pool.shutdown();
-    ::kill(rank, SIGCONT);
+    ::kill(lose_a_served_rank(), SIGCONT);
   } else {
     report_error_of([] { isopool::serve(MPI_COMM_WORLD); });
   }

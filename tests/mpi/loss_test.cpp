@@ -17,6 +17,7 @@
 #include <thread>
 #include <vector>
 
+#include "mpi/own_rank.hpp"
 #include "support/gate.hpp"
 #include "support/scratch.hpp"
 
@@ -37,7 +38,6 @@ std::string variable(const char* name, const char* otherwise = "") {
 /// "kill" or "stop", or else a command that takes the rank's number.
 const std::string fault = variable("ISOPOOL_TEST_FAULT", "stop");
 const pid_t rank_pid = ::getpid();
-const int own_rank = std::stoi(variable("OMPI_COMM_WORLD_RANK", variable("PMI_RANK", "0").c_str()));
 // A spawned server runs this again, and its rank waits for that.
 const bool has_slept =
     variable("ISOPOOL_SPAWN").empty() || (std::this_thread::sleep_for(2 * rank_timeout), true);
@@ -48,7 +48,7 @@ struct Place {
   pid_t worker_pid;
 };
 
-Place here() { return {own_rank, rank_pid, ::getpid()}; }
+Place here() { return {own_rank(), rank_pid, ::getpid()}; }
 
 Place meet(const Gate& gate) {
   gate.pass();
@@ -228,7 +228,7 @@ TEST_F(LostRank, OnlyItsOwnActorIsLost) {
   std::map<int, Actor<Tally>> actors;
   while (actors.size() != places.size()) {
     const auto actor = pool->make_actor<Tally>();
-    ASSERT_TRUE(actors.emplace(actor.run([](Tally& /*unused*/) { return own_rank; }), actor).second);
+    ASSERT_TRUE(actors.emplace(actor.run([](Tally& /*unused*/) { return own_rank(); }), actor).second);
   }
   int calls = 0;
   repeat_and_strike([&] {
@@ -277,7 +277,7 @@ TEST_F(LostRank, ACrashAndALossDrawOnTheSameRetries) {
   for (std::size_t i = 0; i != places.size(); ++i) {
     const auto block = [](const Counter& arrived, const Gate& end, int free_rank, int count) {
       arrived.increment();
-      own_rank == free_rank ? arrived.wait_for(count) : end.pass();
+      own_rank() == free_rank ? arrived.wait_for(count) : end.pass();
     };
     pool->submit(block, arrivals, gate, victim.rank, pool->max_workers());
   }
@@ -327,7 +327,7 @@ TEST_F(LostRank, ANewPoolOpensWithoutIt) {
   strike();
   MpiPoolExecutor later({.max_workers = 1, .rank_timeout = rank_timeout});
   for (std::size_t i = 0; i != places.size(); ++i)
-    EXPECT_NE(later.submit([] { return own_rank; }).result(), victim.rank);
+    EXPECT_NE(later.submit([] { return own_rank(); }).result(), victim.rank);
 }
 
 class KeptRank : public Ranks {
@@ -406,7 +406,7 @@ TEST_F(KeptRank, LargeTransferIsNoSilence) {
   const auto remote = pool->make_actor<Tally>();
   const SharedArray<const char> bytes(SharedArray<char>(std::size_t{400} << 20));
   const auto echo = [](Tally& /*unused*/, const SharedArray<const char>& given) {
-    return std::pair(own_rank, given);
+    return std::pair(own_rank(), given);
   };
   const auto [rank, copy] = remote.call(echo, bytes).take();
   EXPECT_NE(rank, 0);
@@ -425,9 +425,3 @@ TEST_F(KeptRank, PauseOfRank0LosesNone) {
 
 }  // namespace
 }  // namespace isopool::test
-
-int main(int argc, char** argv) {
-  isopool::MpiPoolExecutor(1).shutdown();  // only rank 0 goes on
-  testing::InitGoogleTest(&argc, argv);
-  return RUN_ALL_TESTS();
-}

@@ -4,13 +4,12 @@
 #include <vector>
 
 #include "contract/harness.hpp"
+#include "mpi/own_rank.hpp"
 
 namespace isopool::test {
 
 inline constexpr int rank_count = 3;
 
-// In a worker, the rank that it belongs to.
-int own_rank();
 ISOPOOL_TASK(own_rank);
 
 // Has every worker run `task(gate, args...)`, which must pass the gate. The futures are in no special order.

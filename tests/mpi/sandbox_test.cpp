@@ -145,9 +145,3 @@ TEST_F(SandboxedRanks, ResultLimitHoldsForAllThatAWorkerSends) {
 
 }  // namespace
 }  // namespace isopool::test
-
-int main(int argc, char** argv) {
-  isopool::MpiPoolExecutor(1).shutdown();  // only rank 0 goes on
-  testing::InitGoogleTest(&argc, argv);
-  return RUN_ALL_TESTS();
-}
