@@ -4,13 +4,16 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "os/error.hpp"
@@ -26,6 +29,17 @@ std::vector<int> numbered_entries(const char* path) {
     if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9') numbers.push_back(std::atoi(entry->d_name));
   }
   return numbers;
+}
+
+/// `folder` is /proc/self/fd, where a descriptor's position is its number, after "." and "..".
+std::optional<int> first_descriptor_from(const Descriptor& folder, int least) {
+  dirent64 entry{};
+  constexpr std::size_t room_for_one = offsetof(dirent64, d_name) + 16;
+  const long size = ::lseek(folder.get(), off_t{least} + 2, SEEK_SET) < 0
+                        ? -1
+                        : ::syscall(SYS_getdents64, folder.get(), &entry, room_for_one);
+  if (size < 0) throw system_error("read /proc/self/fd");
+  return size != 0 ? std::optional(std::max(std::atoi(entry.d_name), least)) : std::nullopt;
 }
 
 /// "state ppid ...": what follows the name, which may hold any character.
@@ -77,8 +91,16 @@ void require_own_proc() {
 }
 
 std::vector<int> open_descriptors() {
-  std::vector<int> numbers = numbered_entries("/proc/self/fd");
-  std::erase_if(numbers, [](int number) { return ::fcntl(number, F_GETFD) < 0; });  // the listing's own
+  const Descriptor folder(::open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!folder) throw system_error("read /proc/self/fd");
+  // The kernel makes an inode for each entry that it lists, which costs ten times as much as trying the
+  // number. So the folder is read only to get across a gap.
+  std::vector<int> numbers;
+  for (std::optional<int> number = 0; number;) {
+    const bool is_open = ::fcntl(*number, F_GETFD) >= 0;
+    if (is_open && *number != folder.get()) numbers.push_back(*number);
+    number = is_open ? *number + 1 : first_descriptor_from(folder, *number + 1);
+  }
   return numbers;
 }
 

@@ -12,9 +12,9 @@
 
 namespace isopool::detail {
 
-/// The thread of the fork server that forks one pool's workers. A worker is a copy of it, so it has the
-/// pool's stack size, fresh thread-locals and no other thread. And workers being its children, any child of
-/// the server's main thread is an orphan, which one system call can then rule out.
+/// The thread of the fork server that forks the workers of all pools with one stack size. A worker is a copy
+/// of it, so it has that stack size, fresh thread-locals and no other thread. And workers being its children,
+/// any child of the server's main thread is an orphan, which one system call can then rule out.
 ///
 /// It runs only while the main thread waits for it, so no fork finds a lock held.
 class ForkThread {

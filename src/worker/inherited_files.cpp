@@ -18,7 +18,9 @@ namespace isopool::detail {
 namespace {
 
 bool is_foreign(int descriptor, const struct stat& status) {
-  if (S_ISSOCK(status.st_mode) || S_ISFIFO(status.st_mode)) return true;
+  const bool has_no_type = (status.st_mode & S_IFMT) == 0;  // as a timer or an epoll instance
+  if (has_no_type || S_ISSOCK(status.st_mode) || S_ISFIFO(status.st_mode)) return true;
+  if (!S_ISREG(status.st_mode)) return false;  // which saves the slow look at its name
   const std::string target = os::descriptor_target(descriptor);
   return target.starts_with("anon_inode:") ||
          target.starts_with(std::string("/memfd:").append(os::memory_file_prefix));
@@ -64,13 +66,15 @@ std::vector<int> detach_from_host_files(std::span<const int> own) {
   for (const int descriptor : inherited) {
     struct stat status{};
     if (std::ranges::count(own, descriptor) != 0 || ::fstat(descriptor, &status) != 0) continue;
-    const int flags = ::fcntl(descriptor, F_GETFL);
     if (descriptor > STDERR_FILENO && is_foreign(descriptor, status)) {
       // Fails only for a number above a lowered limit, which no later file could take either.
       if (::dup3(stand_in.get(), descriptor, O_CLOEXEC) < 0) ::close(descriptor);
-    } else if (!is_seekable_file(status) || (flags & O_PATH) != 0) {
       continue;
-    } else if ((flags & O_ACCMODE) == O_RDONLY) {
+    }
+    if (!is_seekable_file(status)) continue;
+    const int flags = ::fcntl(descriptor, F_GETFL);
+    if ((flags & O_PATH) != 0) continue;
+    if ((flags & O_ACCMODE) == O_RDONLY) {
       const bool was_locked = os::holds_file_lock(descriptor);
       reopen(descriptor);
       if (was_locked) os::remap_file(descriptor);

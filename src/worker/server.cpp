@@ -11,6 +11,7 @@
 #include <deque>
 #include <list>
 #include <locale>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -80,7 +81,7 @@ class Server {
   struct Session {
     ServerChildren::PoolNumber number = 0;
     PoolSetup setup;
-    std::optional<ForkThread> thread;
+    std::shared_ptr<ForkThread> thread;
     ServerEvent refusal{ServerEvent::Kind::not_started};  // why there is no thread
     std::vector<ServerEvent> held;                        // deaths, until their orphans are gone
     std::deque<ServerEvent> unsent;  // waiting here for one pool would hold up the others
@@ -143,8 +144,16 @@ class Server {
     session.refusal.step = StartStep::user;
     if (setup.settings.credentials != credentials_) change_credentials(setup.settings.credentials);
     session.refusal.step = StartStep::stack;
-    session.thread.emplace(setup.spec.stack_size);
+    session.thread = thread_for(setup.spec.stack_size);
     if (keeps_right_to_kill_) give_credentials_to(*session.thread);
+  }
+
+  /// Pools share a thread where they can, since every fork copies the stacks of all threads.
+  [[nodiscard]] std::shared_ptr<ForkThread> thread_for(std::size_t stack_size) const {
+    const auto alike = std::ranges::find_if(sessions_, [&](const Session& session) {
+      return session.thread && session.setup.spec.stack_size == stack_size;
+    });
+    return alike != sessions_.end() ? alike->thread : std::make_shared<ForkThread>(stack_size);
   }
 
   /// The workers that are running stay as they are, so the right to kill them is kept until they are gone.
@@ -251,11 +260,12 @@ class Server {
   }
 
   [[noreturn]] void continue_as_worker(Session& own) {
-    for (Session& other : sessions_) {
+    // The other sessions are never destroyed here, and a write to each would copy its page.
+    for (const Session& other : sessions_) {
       if (&other == &own) continue;
-      for (os::Descriptor* held :
+      for (const os::Descriptor* held :
            {&other.setup.socket, &other.setup.directory, &other.setup.wakeup, &other.setup.descriptor_socket})
-        *held = {};
+        ::close(held->get());
     }
     children_.close_lifelines();
     next_lifeline_ = {};

@@ -92,8 +92,10 @@ void ServerChildren::end_all() {
   for (kill_orphans(); orphans_.any(); kill_orphans()) orphans_.note_reaped(::waitpid(-1, nullptr, __WALL));
 }
 
-void ServerChildren::close_lifelines() noexcept {
-  for (auto& [pid, child] : workers_) child.lifeline = {};
+void ServerChildren::close_lifelines() const noexcept {
+  for (const auto& [pid, child] : workers_) {
+    if (child.lifeline) ::close(child.lifeline.get());
+  }
 }
 
 void ServerChildren::note_changed_credentials() noexcept {

@@ -31,8 +31,8 @@ class ServerChildren {
   /// Returns once no child is left.
   void end_all();
 
-  /// For a new worker, which must not keep the others alive.
-  void close_lifelines() noexcept;
+  /// For a new worker, which must not keep the others alive. It never uses or destroys this object again.
+  void close_lifelines() const noexcept;
 
   /// The workers that are running keep the credentials that the server has just left.
   void note_changed_credentials() noexcept;

@@ -22,11 +22,15 @@
 namespace isopool::detail {
 namespace {
 
+/// There may be thousands of stand-ins, and comparing with this is many times quicker than is_stand_in().
+os::FileId stand_in_file() { return os::file_id(os::open_stand_in().get()); }
+
 /// What was kept open across the exec must not cross another: the server's `own`, and the numbers of the
 /// host's descriptors, which are held by stand-ins. The rest are the initializers'.
 void sort_descriptors(std::span<const int> own) {
+  const os::FileId stand_in = stand_in_file();
   for (const int descriptor : os::open_descriptors()) {
-    if (os::is_stand_in(descriptor) || std::ranges::count(own, descriptor) != 0) {
+    if (os::file_id(descriptor) == stand_in || std::ranges::count(own, descriptor) != 0) {
       ::fcntl(descriptor, F_SETFD, FD_CLOEXEC);
     } else if (descriptor > STDERR_FILENO) {
       reserve_descriptor(descriptor);
@@ -46,8 +50,10 @@ void prepare_for_sandbox(std::span<const int, 3> streams) {
   for (int stream = 0; const int copy : streams) {
     if (::dup2(copy, stream++) < 0) ::_exit(EXIT_FAILURE);
   }
+  const os::FileId stand_in = stand_in_file();
   for (const int descriptor : os::open_descriptors()) {
-    if (os::is_stand_in(descriptor) || std::ranges::count(streams, descriptor) != 0) ::close(descriptor);
+    if (os::file_id(descriptor) == stand_in || std::ranges::count(streams, descriptor) != 0)
+      ::close(descriptor);
   }
   os::unshare_writable_mappings();
   Confinement::set_up_server();
