@@ -100,6 +100,10 @@ Request Communicator::send(std::span<const std::byte> bytes, int rank, Tag tag) 
   Request request;
   request.error_ = MPI_Isend(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, rank,
                              static_cast<int>(tag), handle_, &request.handle_);
+  // After a write to a dead rank, Open MPI 4 watches the closed socket until it next makes progress. Another
+  // send to that rank before then would corrupt its event list, and it would spin for ever.
+  int is_complete = 0;
+  if (!request.has_failed()) request.error_ = MPI_Test(&request.handle_, &is_complete, MPI_STATUS_IGNORE);
   return request;
 }
 

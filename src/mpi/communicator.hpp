@@ -14,7 +14,7 @@
 
 namespace isopool::detail::mpi {
 
-enum class Tag : std::uint8_t { head, piece, pulse };
+enum class Tag : std::uint8_t { head, piece, receipt, pulse };
 
 /// Why a rank is given up.
 struct LossCause {

@@ -6,11 +6,10 @@
 namespace isopool::detail::mpi {
 namespace {
 
-constexpr std::size_t largest_piece = std::size_t{1} << 20;
-/// MPI is given only so much for one rank at a time, since a pulse may have to wait behind it.
-constexpr std::size_t most_bytes_under_way = 8 * largest_piece;
 /// A longer text follows its head, which saves copying it twice.
-constexpr std::size_t longest_text_in_head = std::size_t{1} << 20;
+constexpr std::size_t longest_text_in_head = Window::largest_piece;
+/// MPI searches the open receives for each message that comes, so there are only enough for a full window.
+constexpr std::size_t most_open_receives = 2 * Window::capacity / Window::largest_piece;
 
 /// Then: a BlockHeader for each block, and the text if it is short.
 struct Header {
@@ -33,6 +32,12 @@ std::vector<std::byte> make_head(const Message& message) {
   return std::move(head.text);
 }
 
+std::size_t size_of_head(Bytes first_piece) {
+  const auto header = Reader(first_piece).read<Header>();
+  return sizeof(Header) + header.blocks * sizeof(BlockHeader) +
+         (header.text_size <= longest_text_in_head ? header.text_size : 0);
+}
+
 /// Gives the message room for the pieces that are still to come.
 Message read_head(Bytes head) {
   Reader reader(head);
@@ -51,14 +56,15 @@ Message read_head(Bytes head) {
 }  // namespace
 
 /// The sender and the receiver get the same pieces.
-void Transport::cut_into_pieces(Transfer& transfer, bool writable) {
-  const auto cut = [&](std::span<std::byte> bytes) {
-    for (std::size_t done = 0; done < bytes.size(); done += largest_piece)
-      transfer.pieces.push_back({bytes.subspan(done, std::min(bytes.size() - done, largest_piece))});
-  };
+void Transport::add_pieces(Transfer& transfer, std::span<std::byte> bytes) {
+  for (std::size_t done = 0; done < bytes.size(); done += Window::largest_piece)
+    transfer.pieces.push_back({bytes.subspan(done, std::min(bytes.size() - done, Window::largest_piece))});
+}
+
+void Transport::add_pieces_of_body(Transfer& transfer, bool writable) {
   Message& message = *transfer.message;
-  if (message.text.size() > longest_text_in_head) cut(message.text);
-  for (const Block& block : message.blocks) cut({block.extent->map(writable), block.size});
+  if (message.text.size() > longest_text_in_head) add_pieces(transfer, message.text);
+  for (const Block& block : message.blocks) add_pieces(transfer, {block.extent->map(writable), block.size});
 }
 
 void Transport::send(int rank, Message message) {
@@ -67,23 +73,29 @@ void Transport::send(int rank, Message message) {
   message.fill_gaps();
   if (rank == communicator_.rank()) return arrived_.push_back({rank, std::move(message)});
 
-  std::deque<Transfer>& queue = outgoing_[rank];
-  Transfer& transfer = queue.emplace_back(Transfer{make_head(message), {}, std::move(message)});
-  transfer.head_request = communicator_.send(transfer.head, rank, Tag::head);
-  cut_into_pieces(transfer, false);
+  Lane& lane = outgoing_[rank];
+  Transfer& transfer = lane.transfers.emplace_back(Transfer{make_head(message), std::move(message)});
+  add_pieces(transfer, transfer.head);
+  add_pieces_of_body(transfer, false);
+  advance_sending(rank, lane);
 }
 
 void Transport::advance() {
   busy_ranks_.clear();
-  for (auto& [rank, queue] : outgoing_) advance_sending(rank, queue);
-  accept_heads();
-  for (auto& [sender, queue] : incoming_) {
-    for (; !queue.empty() && advance_receipt(sender, queue.front()); queue.pop_front()) {
-      arrived_.push_back({sender, std::move(*queue.front().message)});
+  for (auto& [rank, lane] : outgoing_) {
+    for (; !lane.receipts.empty() && is_done(lane.receipts.front(), rank); lane.receipts.pop_front()) {
+      sent_[rank].note_receipt();
+      note_busy(rank);
     }
+    advance_sending(rank, lane);
   }
-  for (Queues* const queues : {&outgoing_, &incoming_})
-    std::erase_if(*queues, [](const auto& entry) { return entry.second.empty(); });
+  accept_heads();
+  for (auto& [sender, lane] : incoming_) advance_receiving(sender, lane);
+  for (Lanes* const lanes : {&outgoing_, &incoming_}) {
+    std::erase_if(*lanes, [](const auto& entry) {
+      return entry.second.transfers.empty() && entry.second.receipts.empty();
+    });
+  }
 }
 
 std::vector<Transport::Arrival> Transport::take_arrivals() noexcept {
@@ -93,14 +105,13 @@ std::vector<Transport::Arrival> Transport::take_arrivals() noexcept {
 
 void Transport::disconnect(int rank) {
   disconnected_.insert(rank);
-  for (Queues* const queues : {&outgoing_, &incoming_}) {
-    auto entry = queues->extract(rank);
+  for (Lanes* const lanes : {&outgoing_, &incoming_}) {
+    auto entry = lanes->extract(rank);
     if (!entry) continue;
     // Only a message with pieces under way must be kept.
-    for (Transfer& transfer : entry.mapped()) {
-      if (transfer.begun == transfer.finished) transfer.message.reset();
-    }
-    communicator_.keep_for_ever(std::make_shared<Queues::node_type>(std::move(entry)));
+    std::deque<Transfer>& transfers = entry.mapped().transfers;
+    while (!transfers.empty() && transfers.back().begun == transfers.back().finished) transfers.pop_back();
+    communicator_.keep_for_ever(std::make_shared<Lanes::node_type>(std::move(entry)));
   }
 }
 
@@ -110,37 +121,39 @@ bool Transport::is_done(Request& request, int rank) {
   return !request.has_failed();
 }
 
+bool Transport::finish_piece(Transfer& transfer, int rank) {
+  if (transfer.finished == transfer.begun || !is_done(transfer.pieces[transfer.finished].request, rank))
+    return false;
+  ++transfer.finished;
+  return true;
+}
+
 void Transport::note_busy(int rank) {
   heartbeat_.note_sound(rank);
   busy_ranks_.insert(rank);
 }
 
-/// A finished piece of at least that size shows that the rank is at work.
-bool Transport::are_pieces_done(Transfer& transfer, int rank, std::size_t least_telling_size) {
-  while (transfer.finished != transfer.begun && is_done(transfer.pieces[transfer.finished].request, rank)) {
-    if (transfer.pieces[transfer.finished++].bytes.size() >= least_telling_size) note_busy(rank);
+void Transport::advance_sending(int rank, Lane& lane) {
+  for (Transfer& transfer : lane.transfers) {
+    send_pieces(rank, transfer);
+    if (transfer.begun != transfer.pieces.size()) break;
   }
-  return transfer.finished == transfer.pieces.size();
+  if (lane.receipts.empty() && sent_[rank].is_receipt_due())
+    lane.receipts.push_back(communicator_.receive({}, rank, Tag::receipt));
+  while (!lane.transfers.empty()) {
+    Transfer& oldest = lane.transfers.front();
+    if (!finish_piece(oldest, rank)) break;
+    if (oldest.finished == oldest.pieces.size()) lane.transfers.pop_front();
+  }
 }
 
-void Transport::advance_sending(int rank, std::deque<Transfer>& queue) {
-  std::size_t under_way = 0;
-  for (Transfer& transfer : queue) {
-    // MPI sends a short piece without a word from its receiver.
-    if (are_pieces_done(transfer, rank, largest_piece)) continue;
-    for (std::size_t index = transfer.finished; index != transfer.pieces.size(); ++index) {
-      Piece& piece = transfer.pieces[index];
-      under_way += piece.bytes.size();
-      if (under_way > most_bytes_under_way) break;
-      if (index != transfer.begun) continue;
-      piece.request = communicator_.send(piece.bytes, rank, Tag::piece);
-      ++transfer.begun;
-    }
-    if (under_way > most_bytes_under_way) break;
+void Transport::send_pieces(int rank, Transfer& transfer) {
+  for (Window& window = sent_[rank]; transfer.begun != transfer.pieces.size(); ++transfer.begun) {
+    Piece& piece = transfer.pieces[transfer.begun];
+    if (!window.has_room_for(piece.bytes.size())) return;
+    window.note_piece(piece.bytes.size());
+    piece.request = communicator_.send(piece.bytes, rank, transfer.begun == 0 ? Tag::head : Tag::piece);
   }
-  while (!queue.empty() && queue.front().finished == queue.front().pieces.size() &&
-         is_done(queue.front().head_request, rank))
-    queue.pop_front();
 }
 
 void Transport::accept_heads() {
@@ -165,25 +178,54 @@ bool Transport::try_accept_heads(int sender) {
       return false;
     } else {
       heartbeat_.note_sound(found->sender);
-      incoming_[found->sender].push_back({std::move(found->bytes), found->request});
+      Transfer& transfer = incoming_[found->sender].transfers.emplace_back(Transfer{std::move(found->bytes)});
+      transfer.pieces.push_back({transfer.head, found->request});
+      transfer.begun = 1;
       if (is_disconnected(found->sender)) disconnect(found->sender);
     }
   }
   return true;
 }
 
-/// Returns whether the message is whole. Only a sender's oldest message asks for pieces, so it gets its own.
-bool Transport::advance_receipt(int sender, Transfer& transfer) {
-  if (!transfer.message) {
-    if (!is_done(transfer.head_request, sender)) return false;
-    transfer.message = read_head(transfer.head);
-    cut_into_pieces(transfer, true);
-    for (Piece& piece : transfer.pieces)
-      piece.request = communicator_.receive(piece.bytes, sender, Tag::piece);
-    transfer.begun = transfer.pieces.size();
-    if (transfer.begun != 0) note_busy(sender);  // the time that it took to make room was this rank's
+void Transport::advance_receiving(int sender, Lane& lane) {
+  for (; !lane.transfers.empty() && receive_message(sender, lane); lane.transfers.pop_front())
+    arrived_.push_back({sender, std::move(*lane.transfers.front().message)});
+  while (!lane.receipts.empty() && is_done(lane.receipts.front(), sender)) lane.receipts.pop_front();
+}
+
+/// Returns whether the oldest message is whole. Only that one asks for pieces, so it gets its own.
+bool Transport::receive_message(int sender, Lane& lane) {
+  Transfer& transfer = lane.transfers.front();
+  while (receive_pieces(sender, lane)) {
+    if (transfer.message) return true;
+    if (const std::size_t known = transfer.head.size(); known != size_of_head(transfer.head)) {
+      transfer.head.resize(size_of_head(transfer.head));
+      add_pieces(transfer, std::span(transfer.head).subspan(known));
+    } else {
+      transfer.message = read_head(transfer.head);
+      add_pieces_of_body(transfer, true);
+    }
+    // The time that it took to make room was this rank's.
+    if (transfer.finished != transfer.pieces.size()) note_busy(sender);
   }
-  return are_pieces_done(transfer, sender, 0);
+  return false;
+}
+
+/// Returns whether the oldest message has all the pieces that are known so far.
+bool Transport::receive_pieces(int sender, Lane& lane) {
+  Transfer& transfer = lane.transfers.front();
+  for (Window& window = received_[sender];;) {
+    const std::size_t end = std::min(transfer.pieces.size(), transfer.finished + most_open_receives);
+    for (; transfer.begun != end; ++transfer.begun) {
+      Piece& piece = transfer.pieces[transfer.begun];
+      piece.request = communicator_.receive(piece.bytes, sender, Tag::piece);
+    }
+    if (!finish_piece(transfer, sender)) return transfer.finished == transfer.pieces.size();
+    if (transfer.finished != 1) note_busy(sender);
+    window.note_piece(transfer.pieces[transfer.finished - 1].bytes.size());
+    for (; window.is_receipt_due(); window.note_receipt())
+      lane.receipts.push_back(communicator_.send({}, sender, Tag::receipt));
+  }
 }
 
 }  // namespace isopool::detail::mpi

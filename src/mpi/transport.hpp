@@ -13,6 +13,7 @@
 #include "mpi/communicator.hpp"
 #include "mpi/heartbeat.hpp"
 #include "mpi/message.hpp"
+#include "mpi/window.hpp"
 
 namespace isopool::detail::mpi {
 
@@ -52,32 +53,44 @@ class Transport {
     std::span<std::byte> bytes;
     Request request{};
   };
-  /// On the wire, a message is a head and then the pieces of whatever did not fit into that.
+  /// On the wire, a message is a head and then whatever did not fit into that, both in pieces. The first
+  /// piece has a tag of its own, since the receiver must look for it.
   struct Transfer {
     std::vector<std::byte> head;
-    Request head_request;
-    std::optional<Message> message{};  // on receipt, once the head has been opened
+    std::optional<Message> message{};  // for the receiver, once the head is whole
     std::vector<Piece> pieces{};
     std::size_t begun = 0;  // of those
     std::size_t finished = 0;
   };
-  /// Oldest first. None is empty.
-  using Queues = std::map<int, std::deque<Transfer>>;
+  /// What is under way to or from one rank.
+  struct Lane {
+    std::deque<Transfer> transfers;  // oldest first
+    std::deque<Request> receipts;    // these go the other way
+  };
+  /// By rank. None is idle.
+  using Lanes = std::map<int, Lane>;
 
-  static void cut_into_pieces(Transfer& transfer, bool writable);
+  static void add_pieces(Transfer& transfer, std::span<std::byte> bytes);
+  static void add_pieces_of_body(Transfer& transfer, bool writable);
   /// Returns whether it has succeeded. If it has failed, the rank is given up.
   [[nodiscard]] bool is_done(Request& request, int rank);
-  [[nodiscard]] bool are_pieces_done(Transfer& transfer, int rank, std::size_t least_telling_size);
+  /// Returns whether the oldest open piece has just been finished.
+  [[nodiscard]] bool finish_piece(Transfer& transfer, int rank);
   void note_busy(int rank);
-  void advance_sending(int rank, std::deque<Transfer>& queue);
+  void advance_sending(int rank, Lane& lane);
+  void send_pieces(int rank, Transfer& transfer);
   void accept_heads();
   [[nodiscard]] bool try_accept_heads(int sender);
-  [[nodiscard]] bool advance_receipt(int sender, Transfer& transfer);
+  void advance_receiving(int sender, Lane& lane);
+  [[nodiscard]] bool receive_message(int sender, Lane& lane);
+  [[nodiscard]] bool receive_pieces(int sender, Lane& lane);
 
   Communicator& communicator_;
   Heartbeat& heartbeat_;
-  Queues outgoing_;
-  Queues incoming_;
+  Lanes outgoing_;
+  Lanes incoming_;
+  std::map<int, Window> sent_;  // by rank
+  std::map<int, Window> received_;
   std::set<int> disconnected_;
   std::set<int> busy_ranks_;
   std::vector<Arrival> arrived_;

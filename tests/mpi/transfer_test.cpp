@@ -83,6 +83,22 @@ TEST(Transfer, ValuesOfEverySizeReachEveryRankAndReturn) {
   }
 }
 
+// The list of their sizes alone is longer than a piece of a message.
+TEST(Transfer, TaskMayBringThousandsOfArrays) {
+  std::vector<SharedArray<const int>> arrays;
+  for (int i = 0; i != 5'000; ++i) {
+    const SharedArray<int> array(1);
+    array.front() = i;
+    arrays.emplace_back(array);
+  }
+  const auto are_in_order = [](const Gate& gate, const std::vector<SharedArray<const int>>& given) {
+    gate.pass();
+    return std::ranges::equal(given, numbers(5'000), {}, [](const auto& array) { return array.front(); });
+  };
+  MpiPoolExecutor pool(1);
+  for (const auto& future : on_every_worker(pool, are_in_order, arrays)) EXPECT_TRUE(future.result());
+}
+
 TEST(Transfer, LargeExceptionReturnsFromEveryRank) {
   MpiPoolExecutor pool(1);
   const auto throw_at_gate = [](const Gate& gate) {
