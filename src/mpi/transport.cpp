@@ -131,6 +131,7 @@ bool Transport::finish_piece(Transfer& transfer, int rank) {
 void Transport::note_busy(int rank) {
   heartbeat_.note_sound(rank);
   busy_ranks_.insert(rank);
+  has_news_ = true;  // a sleep for each window would halve the speed
 }
 
 void Transport::advance_sending(int rank, Lane& lane) {

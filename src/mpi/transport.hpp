@@ -45,7 +45,7 @@ class Transport {
 
   /// A transfer stands still between calls of `advance()`.
   [[nodiscard]] bool is_transferring() const noexcept { return !outgoing_.empty() || !incoming_.empty(); }
-  /// Whether a message has been sent or received since the last call.
+  /// Whether a message or a part of one has been sent or received since the last call.
   [[nodiscard]] bool take_news() noexcept { return std::exchange(has_news_, false); }
 
  private:
