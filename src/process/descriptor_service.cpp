@@ -9,6 +9,7 @@
 #include "os/error.hpp"
 #include "os/pipe.hpp"
 #include "os/socket.hpp"
+#include "sandbox/confinement.hpp"
 
 namespace isopool::detail {
 
@@ -111,6 +112,7 @@ DescriptorService::Response DescriptorService::fetch(WorkerId id, std::uint64_t 
       found = worker->link.find_granted(name, Use::descriptor);
   }
   if (!found) return {{.error = EBADF}};
+  if (scheduler_.is_sandboxed()) limit_reopening(*found->file);
   return {{}, {found->file}};
 }
 

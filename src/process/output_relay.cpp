@@ -64,7 +64,7 @@ void OutputRelay::start(Stream& stream, int number) {
   if (::fcntl(number, F_GETFD) >= 0)
     stream.target = os::Descriptor::duplicate(number, "relay its workers' output");
   stream.pipe = os::Pipe::create();
-  make_write_only(stream.pipe.writer);
+  limit_reopening(stream.pipe.writer);
   ::fcntl(stream.pipe.writer.get(), F_SETFL, 0);  // a task must not see EAGAIN
   const os::SignalsBlocked blocked;               // SIGPIPE among them
   stream.thread = os::Thread("isopool-output", [this, &stream] { relay(stream); }, std::size_t{256} << 10);

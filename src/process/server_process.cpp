@@ -203,7 +203,7 @@ os::Descriptor ServerProcess::open_session(const WorkerSpec& spec, ProcessSettin
   std::vector descriptors{ends.second.get(), file.get(), directory.get(), wakeup.get(),
                           descriptor_socket.get()};
   if (sandboxing_) {
-    make_write_only(wakeup);
+    limit_reopening(wakeup);
     descriptors.push_back(sandboxing_->confinement.ruleset.get());
   }
   // If the server is gone, the pool finds its end closed.

@@ -11,6 +11,7 @@
 #include <array>
 #include <cerrno>
 #include <climits>
+#include <string>
 #include <utility>
 
 #include "os/error.hpp"
@@ -78,8 +79,18 @@ void Confinement::enter(std::vector<int> kept, std::size_t memory_limit) {
   load_filter(filter);
 }
 
-void make_write_only(const os::Descriptor& pipe) {
-  if (::fchmod(pipe.get(), S_IWUSR) != 0) throw os::system_error("protect a pipe from its sandboxed workers");
+void limit_reopening(const os::Descriptor& file) {
+  const int access = ::fcntl(file.get(), F_GETFL) & O_ACCMODE;
+  if (access == O_RDWR) return;
+  const std::string name = os::descriptor_target(file.get());
+  if (name.empty()) throw os::system_error("read /proc/self/fd");
+  if (!name.starts_with("pipe:") && !name.starts_with("/memfd:")) return;
+  struct stat status{};
+  if (::fstat(file.get(), &status) != 0) throw os::system_error("look at a pipe or memory file");
+  mode_t denied = access == O_RDONLY ? S_IWUSR | S_IWGRP | S_IWOTH : S_IRUSR | S_IRGRP | S_IROTH;
+  if (status.st_uid != ::geteuid()) denied &= ~mode_t{S_IRWXU};  // workers lack that owner's rights too
+  if ((status.st_mode & denied) != 0 && ::fchmod(file.get(), status.st_mode & ALLPERMS & ~denied) != 0)
+    throw os::system_error("protect a pipe or memory file from sandboxed workers");
 }
 
 void take_own_write_end(int number) {

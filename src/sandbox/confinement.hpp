@@ -26,9 +26,10 @@ struct Confinement {
   os::Descriptor ruleset;
 };
 
-/// Lets a pipe's holders open it again only for writing. Landlock does not govern pipes, so through
-/// /proc/self/fd a worker could otherwise read what the others write.
-void make_write_only(const os::Descriptor& pipe);
+/// Lets the holders of a pipe or memory file open it again only for what that descriptor allows. Landlock
+/// governs neither, so through /proc/self/fd a worker could otherwise read what the others write. It leaves
+/// any other file as it is.
+void limit_reopening(const os::Descriptor& file);
 
 /// Gives a write end of a pipe flags of its own, so that this process cannot make another's writes block or
 /// fail.

@@ -1,11 +1,14 @@
 #include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdio>
 #include <filesystem>
+#include <utility>
 
-#include <sys/file.h>
 #include "sandbox/probe.hpp"
 
 namespace isopool::test {
@@ -124,6 +127,32 @@ TEST_F(FileGuard, AnInitializerAndAnActorAreConfinedToo) {
   EXPECT_TRUE(is_refused([](const std::string&) { return initializers_result; }));
   EXPECT_EQ(sandboxed().make_actor<Opener>().call<&Opener::open>(secret_).result(), EACCES);
   EXPECT_EQ(unconfined().make_actor<Opener>().call<&Opener::open>(secret_).result(), 0);
+}
+
+TEST_F(FileGuard, ADescriptorCannotBeReopenedTheOtherWay) {
+  const auto reopen = [](ProcessPoolExecutor& pool, const FileDescriptor& given, int flags) {
+    const auto task = [](const FileDescriptor& file, int access) {
+      return error_of(::open(("/proc/self/fd/" + std::to_string(file.get())).c_str(), access | O_NONBLOCK));
+    };
+    return pool.submit(task, given, flags).result();
+  };
+  std::array<int, 2> ends{};
+  ASSERT_EQ(::pipe2(ends.data(), O_CLOEXEC), 0);
+  const FileDescriptor reader(ends[0]);
+  const FileDescriptor writer(ends[1]);
+  const FileDescriptor memory(::memfd_create("upload", MFD_CLOEXEC));
+  const FileDescriptor view(::open(("/proc/self/fd/" + std::to_string(memory.get())).c_str(), O_RDONLY));
+  const std::array attempts{std::pair(&writer, O_RDONLY), std::pair(&reader, O_WRONLY),
+                            std::pair(&view, O_WRONLY)};
+  for (const auto& [file, flags] : attempts) EXPECT_EQ(reopen(unconfined(), *file, flags), 0);
+  for (const auto& [file, flags] : attempts) EXPECT_EQ(reopen(sandboxed(), *file, flags), EACCES);
+  char byte = 0;
+  EXPECT_EQ(::write(writer.get(), "x", 1) + ::read(reader.get(), &byte, 1), 2);
+  EXPECT_EQ(::write(memory.get(), "x", 1), 1);
+
+  const auto before = std::filesystem::status(secret_).permissions();
+  EXPECT_EQ(reopen(sandboxed(), FileDescriptor(::open(secret_.c_str(), O_RDONLY)), O_WRONLY), EACCES);
+  EXPECT_EQ(std::filesystem::status(secret_).permissions(), before);
 }
 
 }  // namespace

@@ -4,15 +4,15 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <chrono>
 #include <csignal>
+#include <cstdio>
 #include <cstring>
 #include <string_view>
 #include <thread>
 
-#include <atomic>
-#include <cstdio>
 #include "channel/mailbox.hpp"
 #include "os/proc.hpp"
 #include "sandbox/own_mappings.hpp"
