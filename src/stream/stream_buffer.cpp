@@ -1,5 +1,6 @@
 #include "stream/stream_buffer.hpp"
 
+#include <iterator>
 #include <limits>
 #include <new>
 #include <utility>
@@ -59,28 +60,39 @@ StreamFlow StreamBuffer::bind(FutureCore& task) noexcept {
   return capacity_;
 }
 
-void StreamBuffer::push(Value value) noexcept {
+void StreamBuffer::take_added() noexcept {
   try {
-    if (!error_) incoming_.push_back(std::move(value));
+    if (!error_ && incoming_.empty()) {
+      incoming_.swap(added_);
+    } else if (!error_) {
+      incoming_.insert(incoming_.end(), std::move_iterator(added_.begin()), std::move_iterator(added_.end()));
+    }
   } catch (const std::bad_alloc&) {
     error_ = out_of_memory();
   }
+  added_.clear();
 }
 
 void StreamBuffer::add(Payload value) noexcept {
-  const std::size_t bytes = flow_bytes(value);
-  const os::LockGuard lock(mutex_);
-  push({.payload = std::move(value), .bytes = bytes});
+  try {
+    Value& added = added_.emplace_back();
+    added.bytes = flow_bytes(value);
+    added.payload = std::move(value);
+  } catch (const std::bad_alloc&) {
+    fail(out_of_memory());
+  }
 }
 
 void StreamBuffer::fail(const std::exception_ptr& error) noexcept {
   const os::LockGuard lock(mutex_);
+  take_added();
   if (!error_) error_ = error;
 }
 
 void StreamBuffer::end(const std::exception_ptr& error, CallbackQueue& to_run) noexcept {
   {
     const os::LockGuard lock(mutex_);
+    take_added();
     if (!error_) error_ = error;
     has_ended_ = true;
     has_requests_ |= is_closed_;  // what came too late is to be freed
@@ -90,9 +102,15 @@ void StreamBuffer::end(const std::exception_ptr& error, CallbackQueue& to_run) n
 }
 
 void StreamBuffer::flush(CallbackQueue& to_run) noexcept {
+  {
+    const os::LockGuard lock(mutex_);
+    take_added();
+    if (has_requests_) serve_later(to_run);
+  }
   arrived_.notify();
-  const os::LockGuard lock(mutex_);
-  if (!has_requests_) return;
+}
+
+void StreamBuffer::serve_later(CallbackQueue& to_run) noexcept {
   try {
     auto serving = make_callback([this, task = CoreRef(task_)](CallbackQueue& later) { serve(later); });
     serving->is_urgent = true;
@@ -212,7 +230,7 @@ void StreamBuffer::send_flow() noexcept {
   if (!has_flow_to_send_.load(std::memory_order_relaxed) || task_->is_inherited()) return;
   StreamFlow flow;
   {
-    const std::lock_guard lock(reading_mutex_);
+    const os::LockGuard lock(reading_mutex_);
     has_flow_to_send_.store(false, std::memory_order_relaxed);
     flow = {granted_.values + capacity_.values, granted_.bytes + capacity_.bytes};
   }
@@ -236,7 +254,7 @@ void StreamBuffer::serve(CallbackQueue& to_run) noexcept {
   }
   if (is_closed) return discard(to_run);
   {
-    const std::lock_guard lock(reading_mutex_);
+    const os::LockGuard lock(reading_mutex_);
     serve_locked(to_run);
   }
   send_flow();
@@ -249,7 +267,7 @@ StreamReader::Read StreamBuffer::read(void* slot) {
     CallbackQueue to_run;
     std::optional<StreamReader::Read> outcome;
     {
-      const std::lock_guard lock(reading_mutex_);
+      const os::LockGuard lock(reading_mutex_);
       serve_locked(to_run);
       if (requests_.empty() && can_read()) outcome = take(slot);
     }
@@ -266,7 +284,7 @@ void StreamBuffer::read_later(FutureCore& future, void* slot) {
   future.origin()->source = task_;  // `close()` cancels the future before the reader lets go of that
   CallbackQueue to_run;
   {
-    const std::lock_guard lock(reading_mutex_);
+    const os::LockGuard lock(reading_mutex_);
     // A reader that keeps asking and cancelling must not pile up requests.
     while (!requests_.empty() && requests_.back().future->is_settled()) requests_.pop_back();
     requests_.push_back({nullptr, slot});
@@ -295,7 +313,7 @@ void StreamBuffer::discard(CallbackQueue& to_run) noexcept {
   // Destroyed after the locks.
   std::vector<Value> unread;
   std::vector<Value> unswapped;
-  const std::lock_guard reading(reading_mutex_);
+  const os::LockGuard reading(reading_mutex_);
   unread.swap(reading_);
   position_ = 0;
   {

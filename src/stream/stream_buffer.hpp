@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -57,10 +56,12 @@ class StreamBuffer final : public StreamSink,
     void* slot;
   };
 
-  void push(Value value) noexcept ISOPOOL_REQUIRES(mutex_);
+  /// Hands the values that were added to the reader.
+  void take_added() noexcept ISOPOOL_REQUIRES(mutex_);
   [[nodiscard]] bool await_room();
   /// Settles the requests that can be, in order.
   void serve(CallbackQueue& to_run) noexcept;
+  void serve_later(CallbackQueue& to_run) noexcept ISOPOOL_REQUIRES(mutex_);
   void discard(CallbackQueue& to_run) noexcept;
   void send_flow() noexcept;
 
@@ -75,6 +76,9 @@ class StreamBuffer final : public StreamSink,
   std::size_t result_limit_ = 0;  // kept here, since values may be read after their pool has gone
   std::atomic<std::thread::id> reader_ = std::this_thread::get_id();
 
+  /// The pool's lock guards this, so that many values share one turn at `mutex_`.
+  std::vector<Value> added_;
+
   os::Mutex mutex_;
   std::vector<Value> incoming_ ISOPOOL_GUARDED_BY(mutex_);
   std::exception_ptr error_ ISOPOOL_GUARDED_BY(mutex_);  // follows the values
@@ -87,7 +91,7 @@ class StreamBuffer final : public StreamSink,
   EventCount arrived_;
   EventCount allowed_more_;
 
-  std::mutex reading_mutex_;  // before `mutex_`; held while a value is loaded, and never for the pool's lock
+  os::Mutex reading_mutex_;  // before `mutex_`; held while a value is loaded, and never for the pool's lock
   std::vector<Value> reading_;
   std::size_t position_ = 0;
   std::deque<Request> requests_;

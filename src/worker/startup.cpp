@@ -31,7 +31,8 @@ void set_up_process(const PoolSetup& pool, const WorkerSetup& own) {
   if (own.lifeline) die_when_closed(own.lifeline);
   if (!own.servers_credentials.adopt()) throw os::system_error("drop the fork server's rights");
   // This fails for a pool that is older than the server's loss of rights, and then its workers follow.
-  static_cast<void>(pool.settings.credentials.adopt());
+  if (pool.settings.credentials != own.servers_credentials)
+    static_cast<void>(pool.settings.credentials.adopt());
 
   // A worker must not outlive the server, even if that died just before this line.
   die_with_parent();
