@@ -48,6 +48,14 @@ void for_each_pair(Layout& layout, std::uint64_t position, std::span<RecordWord>
   }
 }
 
+[[gnu::noinline]] void copy_from_ring(Layout& layout, std::uint64_t position, std::size_t size,
+                                      std::vector<Word>& record) {
+  record.resize(size);
+  for_each_pair<os::prefetch_to_read>(
+      layout, position, std::span(record),
+      [](const SharedWord& from, Word& word) { word = from.load(std::memory_order_relaxed); });
+}
+
 }  // namespace
 
 CallQueueWriter::CallQueueWriter()
@@ -88,6 +96,7 @@ void CallQueueWriter::commit(bool has_backlog) noexcept {
   if (has_backlog != had_backlog_) shared_.has_backlog.store(had_backlog_ = has_backlog);
   if (committed_ == tail_) return;
   shared_.oldest.store(oldest_, std::memory_order_relaxed);
+  if (defers_fence_) return shared_.tail.store(tail_, std::memory_order_release);
   // Releases the records to peek(). Sequentially consistent, so that of this store and a worker's saying
   // that it sleeps, at least one is seen by the other side.
   shared_.tail.store(committed_ = tail_);
@@ -148,15 +157,14 @@ bool CallQueueReader::take(std::vector<Word>& record) {
   const Ticket ticket = cursor_;
   const Layout::Slot& slot = shared_.slots[ticket % Layout::slot_count];
   const Word size_and_offset = slot.size_and_offset.load(std::memory_order_relaxed);
-  record.resize(std::max<std::size_t>(static_cast<std::uint32_t>(size_and_offset), short_words));
-  if (record.size() == short_words) {
+  if (const std::size_t size = static_cast<std::uint32_t>(size_and_offset); size <= short_words) {
+    record.resize(short_words);
     Word* const copy = record.data();
+#pragma GCC unroll 7
     for (std::size_t i = 0; i != short_words; ++i)
       copy[i] = slot.short_record[i].load(std::memory_order_relaxed);
   } else {
-    for_each_pair<os::prefetch_to_read>(
-        shared_, size_and_offset >> 32, std::span(record),
-        [](const SharedWord& from, Word& word) { word = from.load(std::memory_order_relaxed); });
+    copy_from_ring(shared_, size_and_offset >> 32, size, record);
   }
   // The copy comes first: once the parent sees this, it may reuse the slot.
   Word pending = claim_word(ticket, Claim::pending);

@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "channel/guarded_pages.hpp"
@@ -78,6 +79,9 @@ class CallQueueWriter {
   /// Workers see the call after the next `commit()`.
   Ticket push(std::span<const Word> record) noexcept;
   void commit(bool has_backlog) noexcept;
+  /// While this is set, a commit has no fence, so a worker that is just falling asleep may miss it unseen.
+  /// The caller soon clears it, commits again and looks for sleepers. Returns what it was.
+  bool defer_fence(bool defers) noexcept { return std::exchange(defers_fence_, defers); }
   /// Frees the oldest slot. The caller knows that its claim is no longer pending.
   void pop() noexcept { ++oldest_; }
 
@@ -129,8 +133,9 @@ class CallQueueWriter {
   ClaimWords& claims_ = pages_.worker_part().claims;
   Ticket tail_ = 0;
   Ticket oldest_ = 0;
-  Ticket committed_ = 0;
+  Ticket committed_ = 0;  // with a fence
   bool had_backlog_ = false;
+  bool defers_fence_ = false;
   std::uint64_t ring_end_ = 0;
   std::vector<std::uint64_t> ring_start_;  // by slot: `ring_end_` before its record
   Word wanted_ = 0;

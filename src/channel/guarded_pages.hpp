@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 
-#include <cstdint>
 #include "os/shared_memory.hpp"
 
 namespace isopool::detail {

@@ -53,30 +53,6 @@ class RecordBuilder {
   std::byte* end_ = nullptr;
 };
 
-/// Turns the first item into `count` of them.
-template <class Integer>
-void count_up_as(std::byte* items, std::size_t item_size, std::size_t count,
-                 ArgumentCounter counter) noexcept {
-  std::byte* const integers = items + counter.offset;
-  Integer value = 0;
-  std::memcpy(&value, integers, sizeof value);
-  value = static_cast<Integer>(value + counter.skipped);
-  if (item_size == sizeof value) {
-    for (std::size_t i = 0; i != count; ++i, ++value)
-      std::memcpy(integers + i * sizeof value, &value, sizeof value);
-    return;
-  }
-  for (std::size_t made = 1; made < count; made *= 2)
-    std::memcpy(items + made * item_size, items, std::min(made, count - made) * item_size);
-  for (std::size_t i = 0; i != count; ++i, ++value)
-    std::memcpy(integers + i * item_size, &value, sizeof value);
-}
-
-void count_up(std::byte* items, std::size_t item_size, std::size_t count, ArgumentCounter counter) noexcept {
-  counter.size == sizeof(std::uint64_t) ? count_up_as<std::uint64_t>(items, item_size, count, counter)
-                                        : count_up_as<std::uint32_t>(items, item_size, count, counter);
-}
-
 }  // namespace
 
 bool is_used_in(Range range, const Attachment& attachment) noexcept {
@@ -122,24 +98,6 @@ void encode_call(const CallRecord& call, const Payload& payload, std::vector<Wor
     items = in_heap.items;
   }
   bytes = reader.rest();
-}
-
-[[gnu::noinline]] std::size_t expand_counted_call(std::vector<Word>& record) {
-  const DecodedCall call(record);
-  const std::size_t count =
-      std::min<std::size_t>(call.header.count, (inline_limit - call.task.size) / call.items.size);
-  const auto begin =
-      static_cast<std::size_t>(call.bytes.data() - reinterpret_cast<const std::byte*>(record.data())) +
-      call.items.offset;
-  record.resize(words_for(begin + count * call.items.size));
-  record[2] = call.task.size | count * call.items.size << 32;
-  count_up(reinterpret_cast<std::byte*>(record.data()) + begin, call.items.size, count, call.counter);
-  return call.items.size;
-}
-
-void count_on(std::span<std::byte> items, std::size_t item_size, ArgumentCounter counter) noexcept {
-  counter.skipped = static_cast<std::uint32_t>(items.size() / item_size);
-  count_up(items.data(), item_size, counter.skipped, counter);
 }
 
 void encode_payload(const Payload& payload, std::vector<Word>& record) {

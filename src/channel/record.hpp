@@ -133,12 +133,6 @@ struct DecodedCall : CallRecord {
   void decode_optional_parts();
 };
 
-/// Writes out the arguments of a counted call's first items, as many as fit `inline_limit`, and returns the
-/// size of each. The record must have the capacity for any call.
-[[nodiscard]] std::size_t expand_counted_call(std::vector<Word>& record);
-/// Replaces those arguments by those of as many later items.
-void count_on(std::span<std::byte> items, std::size_t item_size, ArgumentCounter counter) noexcept;
-
 /// A result or an exception that needs more than its bytes to be told.
 struct PayloadRecord {
   ArrayNames arrays;

@@ -93,11 +93,8 @@ bool RunReader::begin(Ticket ticket, const RunStart& start) noexcept {
 bool RunReader::refresh(Word mark, Buffer& buffer) noexcept {
   const std::size_t count = static_cast<std::uint32_t>(mark - position_);
   if (position_ + count > start_.position + RunStart::most_words) return false;
-  if (start_.result_size == 0 && start_.is_timed == 0) {
-    checksum_.add_zeros(count);
-  } else {
+  if (start_.result_size != 0 || start_.is_timed != 0)
     checksum_.copy_and_add(buffer.data(), ring_.words.data() + position_ % run_ring_words, count);
-  }
   position_ += count;
   if (checksum_.head_at(position_) != mark) return false;
   unread_ = std::span(buffer).first(count);

@@ -1,31 +1,34 @@
 #include "isopool/detail/codec/checksum.hpp"
 
+#include <array>
 #include <cstring>
 
 namespace isopool::detail {
 
-// The words are summed in four lanes, which do not wait for each other.
 void Checksum::copy_and_add(Word* to, const void* from, std::size_t count) noexcept {
-  using Pair [[gnu::vector_size(2 * sizeof(Word))]] = Word;
-  const auto* source = static_cast<const std::byte*>(from);
-  const auto copy = [&]<class T>(T value) {
-    std::memcpy(&value, source, sizeof value);
-    std::memcpy(to, &value, sizeof value);
-    source += sizeof value;
-    to += words_for(sizeof value);
-    return value;
+  // The words of a block are multiplied by powers of the factor, and so do not wait for each other.
+  constexpr std::size_t block = 8;
+  constexpr auto powers = [] {
+    std::array<Word, block> falling{};
+    Word power = 1;
+    for (std::size_t i = block; i != 0; --i) falling[i - 1] = power *= factor;
+    return falling;
+  }();
+  const auto copy = [&](std::size_t index) {
+    Word word = 0;
+    std::memcpy(&word, static_cast<const std::byte*>(from) + index * sizeof word, sizeof word);
+    return to[index] = word;
   };
-  Pair low{};
-  Pair high{};
-  Pair sums{};
-  for (std::size_t block = 0; block != count / 4; ++block) {
-    low += copy(Pair{});
-    high += copy(Pair{});
-    sums += low + high;
+  Checksum sum = *this;  // the stores cannot change this copy
+  std::size_t done = 0;
+  for (; count - done >= block; done += block) {
+    Word added = 0;
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i != block; ++i) added += copy(done + i) * powers[i];
+    sum.hash_ = sum.hash_ * powers.front() + added;
   }
-  sum_of_sums_ += 4 * (count / 4 * sum_ + sums[0] + sums[1]) - low[1] - 2 * high[0] - 3 * high[1];
-  sum_ += low[0] + low[1] + high[0] + high[1];
-  for (std::size_t i = 0; i != count % 4; ++i) add(copy(Word{}));
+  for (; done != count; ++done) sum.add(copy(done));
+  *this = sum;
 }
 
 }  // namespace isopool::detail

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
-
 #include <array>
+#include <cstdint>
 #include <type_traits>
+
 #include "isopool/timeout.hpp"
 
 namespace isopool::detail {

@@ -13,6 +13,8 @@ namespace isopool::detail {
 /// start while a slow input is still being read, and grow faster if it proves quick.
 class BatchSizer {
  public:
+  explicit BatchSizer(std::size_t largest = ChunkSizer::largest_adaptive) noexcept : largest_(largest) {}
+
   [[nodiscard]] std::size_t next(std::size_t submitted, int workers) const noexcept {
     constexpr std::size_t largest_slow = 1024;
     // However cheap the items are thought to be, the first ones go to a worker each.
@@ -24,10 +26,11 @@ class BatchSizer {
     constexpr std::chrono::nanoseconds moment = std::chrono::microseconds(200);
     const auto fitting = static_cast<std::size_t>(moment * static_cast<std::int64_t>(items) /
                                                   std::max(elapsed, std::chrono::nanoseconds(1)));
-    quick_ = std::min<std::size_t>(fitting, ChunkSizer::largest_adaptive);
+    quick_ = std::min(fitting, largest_);
   }
 
  private:
+  std::size_t largest_;
   std::size_t quick_ = 0;  // items that are read in a moment
 };
 

@@ -20,24 +20,32 @@ constexpr std::size_t widest_window = 16384;  // items a worker, unless the user
 /// that end with that input, at any depth, and none that the program still holds.
 constinit thread_local Deadline deadline_of_later_stages = never;
 
+/// Whether items take no memory, either as arguments or as results.
+bool is_weightless(MapInput& input) {
+  return input.is_weightless && input.use != MapUse::map && input.size();
+}
+
 }  // namespace
 
 MapDriver::MapDriver(std::shared_ptr<Backend> backend, const MapOptions& options,
                      std::unique_ptr<MapInput> input)
     : backend_(std::move(backend)),
-      state_(std::make_shared<MapState>(has_groups(input->use) ? 1 : options.chunk_size,
-                                        options.ordered && input->use == MapUse::map)),
+      state_(std::make_shared<MapState>(
+          has_groups(input->use) ? 1 : options.chunk_size,
+          is_weightless(*input) ? ChunkSizer::largest_weightless : ChunkSizer::largest_adaptive,
+          options.ordered && input->use == MapUse::map)),
       control_(std::make_shared<MapControl>(backend_, state_->changed)),
       input_(std::move(input)),
       task_name_(input_->task_name),
       use_(input_->use),
       is_sized_(input_->size().has_value()),
-      is_weightless_(input_->is_weightless && is_sized_ && use_ != MapUse::map),
+      is_weightless_(is_weightless(*input_)),
       task_options_(options.task),
       limit_{options.timeout, deadline_after(options.timeout)},
       buffer_size_(options.buffer_size),
       total_(input_->size()),
-      is_windowed_(buffer_size_ || !total_ || use_ != MapUse::map || !input_->sources.empty()) {
+      is_windowed_(buffer_size_ || !total_ || use_ != MapUse::map || !input_->sources.empty()),
+      batch_sizer_(state_->chunk_sizer.largest()) {
   if (options.chunk_size == 0U || options.buffer_size == 0U) {
     throw std::invalid_argument("isopool: chunk_size and buffer_size must be at least 1, or else left unset");
   }
@@ -92,7 +100,7 @@ std::size_t MapDriver::window() const noexcept {
   if (grouping_)
     return (is_weightless_ && use_ == MapUse::reduce ? 256 : 4) * grouping_->size_at(submitted_) * workers;
   if (is_weightless_)
-    return 32 * std::max<std::size_t>(state_->chunk_sizer.size(), ChunkSizer::largest_adaptive) * workers;
+    return 16 * std::size_t{std::max(state_->chunk_sizer.size(), ChunkSizer::largest_weightless)} * workers;
   // Enough slices to keep the workers busy while the reader is away. Only cheap items make large slices.
   const std::size_t slices_per_worker = state_->chunk_sizer.adapts() ? 16 : 4;
   const std::size_t items = std::max<std::size_t>(slices_per_worker * state_->chunk_sizer.size(), 16);

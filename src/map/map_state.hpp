@@ -16,8 +16,8 @@ namespace isopool::detail {
 /// What a map's batches share with its reader. It lasts as long as any of them.
 class MapState {
  public:
-  MapState(std::optional<std::size_t> chunk_size, bool is_ordered)
-      : chunk_sizer(chunk_size), ordered(is_ordered) {}
+  MapState(std::optional<std::size_t> chunk_size, ItemIndex largest_chunk, bool is_ordered)
+      : chunk_sizer(chunk_size, largest_chunk), ordered(is_ordered) {}
 
   ChunkSizer chunk_sizer;
   /// The reader may set it once. A batch that misses that adds one entry to `completed`, which nobody reads.

@@ -21,7 +21,10 @@ void Distributor::send_in_turn(Clock::time_point now, HasRoom has_room) {
   for (std::size_t refusals = 0; backlog.items() != 0 && refusals != ranks_.size();) {
     const std::size_t number = std::exchange(next_rank_, (next_rank_ + 1) % ranks_.size());
     Rank& rank = ranks_[number];
-    const Slice slice = backlog.peek(scheduler_.max_workers());
+    Slice slice = backlog.peek(scheduler_.max_workers());
+    // No item is weightless on a rank, which keeps room for each one's result.
+    if (adapts(*slice.job) && !is_group(*slice.job))
+      slice.count = std::min(slice.count, ChunkSizer::largest_adaptive);
     if (!has_room(rank, slice)) {
       ++refusals;
       continue;

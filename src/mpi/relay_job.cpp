@@ -146,7 +146,7 @@ RelayJob::RelayJob(const command::Run& run, OutcomeQueue& outcomes, std::size_t 
     extras->first_index = run.first_index;
   }
   size = run.items;
-  task_size = run.task_size;
+  set_task_size(run.task_size);
   TaskTerms terms = run.terms;
   terms.retries = 0;  // rank 0 orders each one, or it would not know how many a lost rank had used
   set_terms(*this, terms);

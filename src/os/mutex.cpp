@@ -4,7 +4,7 @@
 
 namespace isopool::os {
 
-void Mutex::lock_contended() noexcept {
+void Mutex::lock_contended(std::optional<Clock::duration> longest_sleep) noexcept {
   // It never yields: beside a busy worker that would cost a whole time slice, where a sleeper is woken at
   // once.
   constexpr std::chrono::microseconds patience{50};
@@ -15,7 +15,8 @@ void Mutex::lock_contended() noexcept {
     for (int pause = 0; pause != pauses; ++pause) relax_cpu();
   }
   while (state_.exchange(locked_with_sleepers, std::memory_order_acquire) != unlocked) {
-    futex_wait(state_, locked_with_sleepers, FutexScope::process);
+    futex_wait(state_, locked_with_sleepers, FutexScope::process,
+               longest_sleep ? Clock::now() + *longest_sleep : Clock::time_point::max());
   }
 }
 

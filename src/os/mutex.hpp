@@ -1,5 +1,8 @@
 #pragma once
 
+#include <chrono>
+#include <optional>
+
 #include "os/futex.hpp"
 #include "os/lock_annotations.hpp"
 
@@ -9,7 +12,7 @@ namespace isopool::os {
 class ISOPOOL_LOCK_TYPE Mutex {
  public:
   void lock() noexcept {
-    if (!try_lock()) lock_contended();
+    if (!try_lock()) lock_contended(std::nullopt);
   }
 
   bool try_lock() noexcept {
@@ -23,14 +26,29 @@ class ISOPOOL_LOCK_TYPE Mutex {
     }
   }
 
- private:
+ protected:
   static constexpr std::uint32_t unlocked = 0;
   static constexpr std::uint32_t locked = 1;
   static constexpr std::uint32_t locked_with_sleepers = 2;
 
-  void lock_contended() noexcept;
+  void lock_contended(std::optional<Clock::duration> longest_sleep) noexcept;
 
   FutexWord state_ = unlocked;
+};
+
+/// For a lock that is taken very often and never held for long. Unlocking it takes no locked instruction, and
+/// so may miss a thread that is just going to sleep. That thread wakes by itself after a millisecond.
+class BriefMutex : Mutex {
+ public:
+  void lock() noexcept {
+    if (!try_lock()) lock_contended(std::chrono::milliseconds(1));
+  }
+
+  void unlock() noexcept {
+    const bool has_sleepers = state_.load(std::memory_order_relaxed) == locked_with_sleepers;
+    state_.store(unlocked, std::memory_order_release);
+    if (has_sleepers) futex_wake(state_, FutexScope::process, 1);
+  }
 };
 
 /// A std::lock_guard that clang's analysis understands.

@@ -1,12 +1,12 @@
 #include "os/socket.hpp"
 
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <array>
 #include <cstring>
 
-#include <linux/sockios.h>
-#include <sys/ioctl.h>
 #include "os/error.hpp"
 
 namespace isopool::os {

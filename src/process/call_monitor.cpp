@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <new>
-
 #include <utility>
+
 #include "codec/flow_bytes.hpp"
 #include "process/call_table.hpp"
 #include "process/supervisor.hpp"
@@ -58,21 +58,26 @@ void CallMonitor::demand_end(Ticket ticket, KillReason reason) noexcept {
   set_deadline();
 }
 
-bool CallMonitor::expects(const PostedCall& call) noexcept {
+bool CallMonitor::is_next(const PostedCall& call) noexcept {
   follow();
   return worker_.stage == WorkerProcess::Stage::ready && item_->ticket == call.ticket && !awaits_reply_;
 }
 
-bool CallMonitor::expects_outcome(const PostedCall& call) const noexcept {
+bool CallMonitor::may_end(const PostedCall& call) const noexcept {
   // A caller may have been told that the task ends cancelled. An honest worker cannot leave the state that it
   // was killed in, but in a chunk that may be the one just before an outcome.
   return !worker_.killed_in || !worker_.killed_in->names(call.ticket) || is_batch(*call.slice.job);
 }
 
+[[gnu::noinline]] bool CallMonitor::admit(const ValueRow& /*results*/, const PostedCall& call) noexcept {
+  return is_next(call) && may_end(call);
+}
+
 bool CallMonitor::admit(CallEvent& event, const PostedCall& call) noexcept {
+  if (!is_next(call)) return false;
   const Job& job = *call.slice.job;
   if (std::holds_alternative<event::Outcome>(event) || std::holds_alternative<event::Returned>(event))
-    return expects_outcome(call);
+    return may_end(call);
   if (auto* const started = std::get_if<event::Started>(&event)) return admit_start(started->mark, job);
   if (const auto* const emitted = std::get_if<event::Emitted>(&event))
     return emitted->failure ? !std::exchange(item_->has_failed_to_emit, true)

@@ -30,11 +30,8 @@ class CallMonitor {
 
   /// Call this after any change of the worker's calls. It sets the time limit of the item that is now next.
   void follow() noexcept ISOPOOL_LOCKED;
-  /// Whether the worker may say anything of that call now.
-  [[nodiscard]] bool expects(const PostedCall& call) noexcept ISOPOOL_LOCKED;
-  /// Whether it may also end an item of that call, or give it back.
-  [[nodiscard]] bool expects_outcome(const PostedCall& call) const noexcept;
-  /// Whether the worker may say that of the call which it is expected to. Brings its times within reason.
+  /// Whether the worker may say that of the call now. The second brings an event's times within reason.
+  [[nodiscard]] bool admit(const ValueRow& results, const PostedCall& call) noexcept ISOPOOL_LOCKED;
   [[nodiscard]] bool admit(CallEvent& event, const PostedCall& call) noexcept ISOPOOL_LOCKED;
   /// Whether the next item has a time limit, which has begun to run.
   [[nodiscard]] bool is_late_to_start() const noexcept { return item_ && has_passed(item_->latest_start); }
@@ -61,6 +58,9 @@ class CallMonitor {
     Clock::time_point time;
   };
 
+  [[nodiscard]] bool is_next(const PostedCall& call) noexcept ISOPOOL_LOCKED;
+  /// Whether the worker may end an item of that call, or give it back.
+  [[nodiscard]] bool may_end(const PostedCall& call) const noexcept;
   void set_deadline() noexcept ISOPOOL_LOCKED;
   [[nodiscard]] bool admit_start(ItemMark& mark, const Job& job) noexcept ISOPOOL_LOCKED;
   [[nodiscard]] bool admit_value(const Payload& value, const Job& job) noexcept ISOPOOL_LOCKED;

@@ -77,11 +77,12 @@ bool Collector::collect(Waiter* waiter) noexcept {
   if (worker.link.is_damaged()) supervisor_.kill(worker, KillReason::damaged);
 }
 
-inline PostedCall* Collector::call_of(WorkerProcess& worker, Ticket ticket) noexcept {
+template <class Event>
+inline PostedCall* Collector::call_of(WorkerProcess& worker, Ticket ticket, Event& event) noexcept {
   CallTable& calls = worker.dispatcher->calls;
   PostedCall* const call = calls.find(ticket);
   if (call == nullptr || (call->owner > Claim::pending && call->owner != worker.claim())) return nullptr;
-  if (worker.is_sandboxed() && !worker.monitor->expects(*call)) return nullptr;
+  if (worker.is_sandboxed() && !worker.monitor->admit(event, *call)) return nullptr;
   calls.set_owner(*call, worker.claim());
   worker.has_begun_a_task = true;
   return call;
@@ -96,9 +97,9 @@ inline void Collector::end_item(const PostedCall& call, WorkerProcess& worker) n
 /// Every task comes this way, so all that is rare is elsewhere.
 inline bool Collector::accept(Ticket ticket, const ValueRow& values, WorkerProcess& worker,
                               Waiter* waiter) noexcept {
-  PostedCall* const call = call_of(worker, ticket);
+  PostedCall* const call = call_of(worker, ticket, values);
   if (call == nullptr || values.count > call->slice.count) return false;
-  if (worker.is_sandboxed() && !worker.monitor->expects_outcome(*call)) return false;
+
   end_item(*call, worker);
   CallTable& calls = worker.dispatcher->calls;
   if (call->slice.count != 1 && is_group(*call->slice.job)) {
@@ -115,8 +116,8 @@ inline bool Collector::accept(Ticket ticket, const ValueRow& values, WorkerProce
 
 [[gnu::noinline]] bool Collector::accept(Ticket ticket, CallEvent&& event, WorkerProcess& worker,
                                          Waiter* waiter) noexcept {
-  PostedCall* const call = call_of(worker, ticket);
-  if (call == nullptr || (worker.is_sandboxed() && !worker.monitor->admit(event, *call))) return false;
+  PostedCall* const call = call_of(worker, ticket, event);
+  if (call == nullptr) return false;
   CallTable& calls = worker.dispatcher->calls;
   const Job& job = *call->slice.job;
   StreamSink* const stream = stream_of(job);

@@ -42,8 +42,10 @@ class Collector {
                             Waiter* waiter) noexcept ISOPOOL_LOCKED;
   [[nodiscard]] bool accept(Ticket ticket, const WorkerEvent& event, WorkerProcess& worker,
                             Waiter* waiter) noexcept ISOPOOL_LOCKED;
-  /// Null unless the call is open, and may be that worker's.
-  [[nodiscard]] static PostedCall* call_of(WorkerProcess& worker, Ticket ticket) noexcept ISOPOOL_LOCKED;
+  /// Null unless the call is open, and that worker may say this of it.
+  template <class Event>
+  [[nodiscard]] static PostedCall* call_of(WorkerProcess& worker, Ticket ticket,
+                                           Event& event) noexcept ISOPOOL_LOCKED;
   void end_item(const PostedCall& call, WorkerProcess& worker) noexcept ISOPOOL_LOCKED;
   void load_later(PostedCall& call, const ValueRow& values, CallTable& calls,
                   Waiter* waiter) noexcept ISOPOOL_LOCKED;

@@ -43,8 +43,7 @@ WorkerProcess& PoolParts::add_worker(std::unique_ptr<WorkerProcess> made, std::s
 }
 
 void PoolParts::dispatch(Lane& lane) noexcept {
-  scheduler.is_sandboxed() && !lane.is_dedicated() ? assigner.dispatch()
-                                                   : static_cast<Dispatcher*>(lane.workers)->dispatch();
+  lane.is_dedicated() ? static_cast<Dispatcher*>(lane.workers)->dispatch() : refill();
   check_claims(lane);
 }
 

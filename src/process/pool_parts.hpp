@@ -22,6 +22,21 @@ struct PoolParts {
   WorkerProcess& add_worker(std::unique_ptr<WorkerProcess> made, std::size_t max_tasks,
                             Clock::time_point now) noexcept ISOPOOL_LOCKED;
 
+  // A sandboxed pool's calls go through the Assigner, and any other pool's through its one Dispatcher.
+
+  /// As `Runner::try_start`.
+  [[nodiscard]] bool try_start(Job& job) noexcept ISOPOOL_LOCKED {
+    return scheduler.is_sandboxed() ? assigner.try_start(job) : pool_lane->try_start(job);
+  }
+  /// Posts what it can of the pool's own backlog.
+  void refill() noexcept ISOPOOL_LOCKED {
+    scheduler.is_sandboxed() ? assigner.dispatch() : pool_lane->dispatch();
+  }
+  /// Counts the open calls of the pool's own lane.
+  [[nodiscard]] std::size_t open_calls() const noexcept ISOPOOL_LOCKED {
+    return scheduler.is_sandboxed() ? assigner.open() : pool_lane->calls.open();
+  }
+
   /// Posts what it can of the backlog of a lane that has workers.
   void dispatch(Lane& lane) noexcept ISOPOOL_LOCKED;
   /// As `Runner::withdraw`.

@@ -71,7 +71,7 @@ void ProcessPool::start_threads(std::unique_ptr<Parts> made) {
     parts_ = std::move(made);
     parts.collector.links.release_listener =
         std::shared_ptr<ReleaseListener>(self, static_cast<ReleaseListener*>(this));
-    wakeup_.open({parts.collector, parts.active, *parts.pool_lane, parts.assigner});
+    wakeup_.open(parts);
   }
   manager_wakeup_.open(parts.session->wakeup().writer);
   try {
@@ -136,7 +136,7 @@ void ProcessPool::admit(Job& job) {
 // The parts exist for as long as the pool has unfinished jobs or takes new ones.
 [[gnu::flatten]] bool ProcessPool::try_start(Job& job) noexcept {
   wakeup_.note_submission();
-  return scheduler_.is_sandboxed() ? parts_->assigner.try_start(job) : parts_->pool_lane->try_start(job);
+  return parts_->try_start(job);
 }
 
 Dispatcher& ProcessPool::dispatcher_of(const Job& single) noexcept {
@@ -176,7 +176,7 @@ void ProcessPool::do_upkeep() noexcept {
       supervisor.close(scheduler_.is_killing_all() || scheduler_.breakdown(), Clock::now());
     scheduler_.worker_counts.started = supervisor.started();
     if (supervisor.has_dormant_slots())
-      supervisor.note_demand(pool_lane.calls.open() + parts_->assigner.open() + pool_lane.lane.startable());
+      supervisor.note_demand(parts_->open_calls() + pool_lane.lane.startable());
     parts_->manager.update_alarm();
   }
   scheduler_.user_threads.take_over(scheduler_.deferred);

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
-#include <span>
 #include "heap/window_set.hpp"
 #include "isopool/options.hpp"
 #include "os/pipe.hpp"

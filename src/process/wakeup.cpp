@@ -8,24 +8,23 @@
 
 namespace isopool::detail {
 
-void Wakeup::open(const Channel& channel) noexcept {
-  channel_.emplace(channel);
+void Wakeup::open(PoolParts& parts) noexcept {
+  parts_ = &parts;
   queue().request_wakeup();
 }
 
 bool Wakeup::collect(Waiter* waiter) noexcept {
-  const bool has_news = channel_->collector.collect(waiter);
+  const bool has_news = parts_->collector.collect(waiter);
   // At once, since all that is decided here goes by how full the queue is.
-  if (channel_->pool_lane.lane.startable() != 0)
-    scheduler_.is_sandboxed() ? channel_->assigner.dispatch() : channel_->pool_lane.dispatch();
-  if (std::cmp_less(open_calls(), scheduler_.max_workers())) busy_since_ = never;
+  if (scheduler_.pool_lane().startable() != 0) parts_->refill();
+  if (std::cmp_less(parts_->open_calls(), scheduler_.max_workers())) busy_since_ = never;
   return has_news;
 }
 
 [[gnu::noinline]] void Wakeup::collect_for_submitter() noexcept {
   constexpr std::chrono::microseconds quick{100};
   constexpr std::chrono::microseconds rest{500};
-  if (open_calls() < submissions_per_look / 2) return;  // somebody else keeps up
+  if (parts_->open_calls() < submissions_per_look / 2) return;  // somebody else keeps up
   collect();
   const Clock::time_point now = Clock::now();
   if (now - std::exchange(last_submitters_look_, now) < quick) rest_end_ = now + rest;
@@ -44,7 +43,7 @@ void Wakeup::end_polling(Waiter* waiter) noexcept {
   // Whatever was published before the request could be seen is read here.
   queue().request_wakeup();
   collect(waiter);
-  if (channel_->pool_lane.calls.has_chunks()) second_look_ = Clock::now() + longest_pause;
+  if (parts_->pool_lane->calls.has_chunks()) second_look_ = Clock::now() + longest_pause;
 }
 
 bool Wakeup::look_again(Clock::time_point now) noexcept {
@@ -58,7 +57,7 @@ bool Wakeup::look_again(Clock::time_point now) noexcept {
 /// keep a CPU to itself, which to the kernel looks balanced, while two workers share another.
 bool Wakeup::is_saturated() noexcept {
   constexpr std::chrono::milliseconds proof{1};
-  if (std::cmp_less(open_calls(), scheduler_.max_workers())) return false;
+  if (std::cmp_less(parts_->open_calls(), scheduler_.max_workers())) return false;
   const Clock::time_point now = Clock::now();
   busy_since_ = std::min(busy_since_, now);
   return now - busy_since_ >= proof;
@@ -68,7 +67,7 @@ bool Wakeup::is_saturated() noexcept {
 /// CPU from them.
 bool Wakeup::has_come_straight_back() noexcept {
   constexpr std::chrono::microseconds straight_back{50};
-  if (std::cmp_less_equal(open_calls(), scheduler_.max_workers())) return false;
+  if (std::cmp_less_equal(parts_->open_calls(), scheduler_.max_workers())) return false;
   const Clock::time_point now = Clock::now();
   return now - std::exchange(last_wait_, now) <= straight_back;
 }
@@ -79,23 +78,24 @@ void Wakeup::defer_wakeups() noexcept {
     calls.catch_up();
     calls.queue().defer_wakeups_until(std::midpoint(calls.queue().oldest(), calls.queue().tail()));
   };
-  defer(channel_->pool_lane.calls);
-  for (const WorkerProcess& worker : channel_->assigner.workers()) defer(worker.dispatcher->calls);
+  defer(parts_->pool_lane->calls);
+  for (const WorkerProcess& worker : parts_->assigner.workers()) defer(worker.dispatcher->calls);
   defers_in_sandbox_ = scheduler_.is_sandboxed();
-  if (defers_in_sandbox_) scheduler_.note_change(channel_->pool_lane.lane);  // a claim may be damaged
+  if (defers_in_sandbox_) scheduler_.note_change(scheduler_.pool_lane());  // a claim may be damaged
 }
 
 void Wakeup::end_deferral() noexcept {
   queue().defer_wakeups_until(0);
   if (!std::exchange(defers_in_sandbox_, false)) return;
-  for (const WorkerProcess& worker : channel_->assigner.workers())
+  for (const WorkerProcess& worker : parts_->assigner.workers())
     worker.dispatcher->calls.queue().defer_wakeups_until(0);
 }
 
 /// Whether all workers are busy, and none would run dry while this thread wakes.
 bool Wakeup::has_plenty_of_work() noexcept {
   constexpr int calls_per_worker = 8;
-  return std::cmp_greater_equal(open_calls(), calls_per_worker * scheduler_.max_workers()) && is_saturated();
+  return std::cmp_greater_equal(parts_->open_calls(), calls_per_worker * scheduler_.max_workers()) &&
+         is_saturated();
 }
 
 /// A worker wakes this poller directly. Whatever else ends its wait is seen when the sleep ends.
@@ -107,7 +107,7 @@ void Wakeup::sleep_briefly(const Wait& wait, std::chrono::nanoseconds longest,
     // The word may have been unmapped by now, which the kernel takes as no reason to sleep.
     os::futex_wait(word, wakes_seen, os::FutexScope::shared, std::min(wait.deadline, Clock::now() + longest));
   }
-  if (channel_) queue().cancel_wakeup();
+  if (parts_ != nullptr) queue().cancel_wakeup();
 }
 
 void Wakeup::assist(const Wait& wait) {
@@ -125,7 +125,7 @@ bool Wakeup::poll(const Wait& wait, Waiter& waiter) noexcept {
   for (bool is_first = true, is_polling = false, is_patient = true;;
        is_patient = !has_passed(wait.deadline) && spinner.spin()) {
     const Scheduler::Lock lock(scheduler_);
-    if (!channel_) return false;
+    if (parts_ == nullptr) return false;
     if (std::exchange(is_first, false) && !has_passed(wait.deadline) && has_come_straight_back()) {
       if (has_plenty_of_work()) return true;
       spinner.yield_from_now();
@@ -139,7 +139,7 @@ bool Wakeup::poll(const Wait& wait, Waiter& waiter) noexcept {
     }
     if (std::exchange(is_polling, true)) continue;
     begin_polling();
-    if (!channel_->active.take_rare_wakeup() || pollers_ != 1 || !can_wake_waiters()) continue;
+    if (!parts_->active.take_rare_wakeup() || pollers_ != 1 || !can_wake_waiters()) continue;
     // Work is rare, so this thread would spin for all the time that a worker takes to wake.
     const std::uint32_t wakes = queue().request_waiter_wakeup();
     collect(&waiter) || has_result() ? queue().cancel_wakeup()
@@ -151,13 +151,13 @@ bool Wakeup::poll(const Wait& wait, Waiter& waiter) noexcept {
 /// Returns whether any came.
 bool Wakeup::gather(const Wait& wait, Waiter& waiter) noexcept {
   const Scheduler::Lock lock(scheduler_);
-  if (!channel_ || !can_wake_waiters() || pollers_ > (is_manager_polling_ ? 1 : 0) ||
+  if (parts_ == nullptr || !can_wake_waiters() || pollers_ > (is_manager_polling_ ? 1 : 0) ||
       loader_.loading() != 0 || !has_plenty_of_work())
     return false;
   begin_polling();
   defer_wakeups();
   sleep_briefly(wait, longest_pause, queue().request_waiter_wakeup());
-  if (!channel_) return false;
+  if (parts_ == nullptr) return false;
   const bool has_news = collect(&waiter);
   has_news ? defer_wakeups() : end_deferral();
   end_polling(&waiter);
@@ -166,6 +166,7 @@ bool Wakeup::gather(const Wait& wait, Waiter& waiter) noexcept {
 }
 
 void Wakeup::begin_round() noexcept {
+  if (queue().defer_fence(false)) parts_->refill();
   end_deferral();
   std::exchange(is_manager_polling_, true) ? queue().renew_look() : begin_polling();
 }
@@ -193,6 +194,8 @@ Deadline Wakeup::end_round(Pace pace) noexcept {
   is_manager_polling_ = false;
   if (pace == Pace::rest) {
     --pollers_;
+    queue().defer_fence(
+        true);  // it costs a submitter a tenth of its time, and the next round is sure to come
     return rest_end_;
   }
   if (pace == Pace::gather) defer_wakeups();

@@ -7,11 +7,9 @@
 #pragma once
 
 #include <chrono>
-#include <optional>
 
 #include "os/idle_history.hpp"
-#include "process/assigner.hpp"
-#include "process/collector.hpp"
+#include "process/pool_parts.hpp"
 
 namespace isopool::detail {
 
@@ -28,18 +26,11 @@ class Wakeup {
     rest,    // it sleeps briefly, since a busy submitter collects
   };
 
-  /// The parts that it uses, which a waiting thread may outlast.
-  struct Channel {
-    Collector& collector;
-    ActiveWorkers& active;
-    Dispatcher& pool_lane;
-    Assigner& assigner;
-  };
-
   Wakeup(Scheduler& scheduler, ResultLoader& loader) noexcept : scheduler_(scheduler), loader_(loader) {}
 
-  void open(const Channel& channel) noexcept ISOPOOL_LOCKED;
-  void close() noexcept ISOPOOL_LOCKED { channel_.reset(); }
+  /// A waiting thread may outlast the parts.
+  void open(PoolParts& parts) noexcept ISOPOOL_LOCKED;
+  void close() noexcept ISOPOOL_LOCKED { parts_ = nullptr; }
 
   /// Collects on a waiting thread until its wait is over, or it had better sleep.
   void assist(const Wait& wait) ISOPOOL_UNLOCKED;
@@ -70,10 +61,7 @@ class Wakeup {
   using Waiter = ResultLoader::Waiter;
   static constexpr std::uint64_t submissions_per_look = 256;
 
-  [[nodiscard]] CallQueueWriter& queue() noexcept ISOPOOL_LOCKED { return channel_->pool_lane.calls.queue(); }
-  [[nodiscard]] std::size_t open_calls() noexcept ISOPOOL_LOCKED {
-    return scheduler_.is_sandboxed() ? channel_->assigner.open() : channel_->pool_lane.calls.open();
-  }
+  [[nodiscard]] CallQueueWriter& queue() noexcept ISOPOOL_LOCKED { return parts_->pool_lane->calls.queue(); }
   /// Sandboxed workers cannot write the word on which a waiting thread would sleep.
   [[nodiscard]] bool can_wake_waiters() const noexcept { return !scheduler_.is_sandboxed(); }
   void collect_for_submitter() noexcept ISOPOOL_LOCKED;
@@ -91,7 +79,7 @@ class Wakeup {
 
   Scheduler& scheduler_;
   ResultLoader& loader_;
-  std::optional<Channel> channel_ ISOPOOL_GUARDED_BY(pool_lock);
+  PoolParts* parts_ ISOPOOL_GUARDED_BY(pool_lock) = nullptr;
   int pollers_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
   bool is_manager_polling_ ISOPOOL_GUARDED_BY(pool_lock) = false;
   bool defers_in_sandbox_ ISOPOOL_GUARDED_BY(pool_lock) = false;  // where each worker's own queue says so

@@ -145,7 +145,7 @@ class WorkerLink : ParentMailbox {
   template <class Accept>
   [[nodiscard]] bool read_frame(const Frame& frame, LinkContext& context, Accept& accept) noexcept {
     if (frame.kind == FrameKind::value) [[likely]]
-      return frame.bytes.size() <= inline_limit && accept(frame.ticket, ValueRow{frame.bytes});
+      return frame.bytes.size() <= inline_limit && accept(frame.ticket, ValueRow{{frame.bytes.data(), frame.bytes.size()}});
     if (frame.kind == FrameKind::run_begins) {
       const std::optional start = content_of<RunStart>(frame);
       return start && !sandboxed_ && runs().begin(frame.ticket, *start);  // a memory_limit rules out runs

@@ -5,10 +5,10 @@
 #include <atomic>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <utility>
 
-#include <cstdint>
 #include "future/job_extras.hpp"
 #include "os/clock.hpp"
 
@@ -22,23 +22,29 @@ class ChunkSizer {
   /// After so long, a worker gives the rest of its slice back.
   static constexpr std::chrono::nanoseconds overrun = 5 * target;
   static constexpr ItemIndex largest_adaptive = 8192;
+  /// For items that take no memory, either as arguments or as results.
+  static constexpr ItemIndex largest_weightless = 65536;
   /// Larger chunks would gain nothing, and an item's place in its batch must fit an ItemIndex.
   static constexpr std::size_t largest_fixed = std::size_t{1} << 30;
 
-  explicit ChunkSizer(std::optional<std::size_t> chunk_size) noexcept
+  explicit ChunkSizer(std::optional<std::size_t> chunk_size, ItemIndex largest = largest_adaptive) noexcept
       : size_(static_cast<ItemIndex>(std::min(chunk_size.value_or(1), largest_fixed))),
+        largest_(largest),
         adapts_(!chunk_size) {}
   /// This one is for a slice that has been cut already. That stays whole unless it overruns.
   ChunkSizer(ItemIndex size, bool adapts, std::uint64_t map_serial) noexcept
       : serial_(map_serial), size_(size), adapts_(adapts), tapers_(false) {}
 
   [[nodiscard]] bool adapts() const noexcept { return adapts_; }
+  [[nodiscard]] ItemIndex largest() const noexcept { return largest_; }
   /// Tells its map from all others. It is never zero.
   [[nodiscard]] std::uint64_t serial() const noexcept { return serial_; }
   [[nodiscard]] ItemIndex size() const noexcept { return size_.load(std::memory_order_relaxed); }
 
   /// What the same task's items cost before.
-  void start_from(ItemIndex size) noexcept { size_.store(size, std::memory_order_relaxed); }
+  void start_from(ItemIndex size) noexcept {
+    size_.store(std::min(size, largest_), std::memory_order_relaxed);
+  }
   /// Items that are sure to be submitted next.
   void set_coming(std::size_t items) noexcept { coming_.store(items, std::memory_order_relaxed); }
 
@@ -57,7 +63,7 @@ class ChunkSizer {
   /// Shrinks at once, but grows at most fourfold on the evidence of one slice.
   void observe(ItemIndex items, std::chrono::nanoseconds elapsed) noexcept {
     const std::int64_t fitting = target.count() * items / std::max<std::int64_t>(elapsed.count(), 1);
-    const ItemIndex most = std::min(std::max(size(), 4 * items), largest_adaptive);
+    const ItemIndex most = std::min(std::max(size(), 4 * items), largest_);
     size_.store(static_cast<ItemIndex>(std::clamp<std::int64_t>(fitting, 1, most)),
                 std::memory_order_relaxed);
   }
@@ -67,6 +73,7 @@ class ChunkSizer {
 
   std::uint64_t serial_ = ++made;
   std::atomic<ItemIndex> size_;
+  ItemIndex largest_ = largest_adaptive;
   std::atomic<std::size_t> coming_ = 0;
   bool adapts_;
   bool tapers_ = true;

@@ -77,7 +77,7 @@ class Scheduler final : public Backend {
     ~Look() ISOPOOL_RELEASES() ISOPOOL_LOCKS_UNCHECKED { mutex_.unlock(); }
 
    private:
-    os::Mutex& mutex_;
+    os::BriefMutex& mutex_;
   };
 
   /// Lets go of the lock for a slow call. Anything may have changed afterwards.
@@ -253,7 +253,7 @@ class Scheduler final : public Backend {
   std::atomic<bool> refuses_work_ = false;
   std::atomic<bool> has_request_ = false;
 
-  os::Mutex mutex_;
+  os::BriefMutex mutex_;
   bool needs_upkeep_ ISOPOOL_GUARDED_BY(pool_lock) = false;
   Lane pool_lane_ ISOPOOL_GUARDED_BY(pool_lock){Lane::Kind::pool};
   std::unordered_set<std::shared_ptr<Lane>> dedicated_lanes_ ISOPOOL_GUARDED_BY(pool_lock);

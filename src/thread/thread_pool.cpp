@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <limits>
+#include <stdexcept>
 #include <string>
 
-#include <stdexcept>
 #include "future/out_of_memory.hpp"
 #include "future/sleeper.hpp"
 #include "isopool/errors.hpp"

@@ -1,10 +1,10 @@
 #include "worker/descriptor_link.hpp"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <cerrno>
 
-#include <unistd.h>
 #include "isopool/errors.hpp"
 #include "os/error.hpp"
 #include "os/proc.hpp"

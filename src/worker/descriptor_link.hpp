@@ -1,11 +1,11 @@
 #pragma once
 
+#include <cerrno>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <vector>
 
-#include <cerrno>
-#include <mutex>
 #include "heap/descriptor_extent.hpp"
 #include "os/guarded_descriptor.hpp"
 #include "worker/messages.hpp"

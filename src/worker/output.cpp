@@ -111,13 +111,14 @@ OutputWords output_words() noexcept {
 #else
   const void* const cpp_buffer = &stdout->_fileno;  // libc++ always writes through stdout
 #endif
-  return {cpp_buffer, Attention::low_half_of(&_IO_list_all), Attention::low_half_of(&stdout->_IO_write_ptr),
-          &stdout->_mode};
+  return {cpp_buffer, Attention::low_half_of(&_IO_list_all), Attention::low_half_of(&stdout->_IO_write_ptr)};
 }
 
 bool has_unwatched_buffers() noexcept {
   constexpr int unbuffered = 2;  // in the flags of a FILE, which are part of glibc's ABI
-  bool has_file = stdout->_mode > 0;
+  // A wide stream has other pointers. Becoming one moves the watched pointer only if that is still null.
+  bool has_file = stdout->_mode > 0 || (stdout->_mode == 0 && stdout->_IO_write_ptr != nullptr &&
+                                        (stdout->_flags & unbuffered) == 0);
   for_each_stream([&](FILE* stream) {
     has_file |= stream != stdout && ::__fwritable(stream) != 0 && (stream->_flags & unbuffered) == 0;
   });

@@ -11,7 +11,7 @@ void flush_c_and_cpp_streams() noexcept;
 
 /// One of these words changes when something is written to standard output, a stdio stream is opened, or the
 /// C++ streams get buffers of their own.
-using OutputWords = std::array<const void*, 4>;
+using OutputWords = std::array<const void*, 3>;
 [[nodiscard]] OutputWords output_words() noexcept;
 /// Whether there is a buffer that can be written to with no change in those words.
 [[nodiscard]] bool has_unwatched_buffers() noexcept;

@@ -11,7 +11,6 @@
 #include <iostream>
 
 #include "os/error.hpp"
-
 #include "os/proc.hpp"
 
 namespace isopool::detail {

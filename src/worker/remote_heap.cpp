@@ -1,13 +1,13 @@
 #include "worker/remote_heap.hpp"
 
 #include <algorithm>
-#include <mutex>
-#include <string>
-
 #include <cerrno>
 #include <chrono>
+#include <mutex>
 #include <new>
+#include <string>
 #include <thread>
+
 #include "heap/host_extent.hpp"
 #include "os/error.hpp"
 #include "os/fork.hpp"

@@ -5,10 +5,10 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
-#include <span>
 #include "heap/heap.hpp"
 #include "os/recoverable_descriptor.hpp"
 #include "os/shared_memory.hpp"

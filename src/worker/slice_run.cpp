@@ -21,8 +21,6 @@ namespace isopool::detail {
 class SliceRun final : ItemStream {
  public:
   static void run_taken_call(Worker& worker) {
-    if (std::bit_cast<CallHeader>(worker.record_[1]).has(CallHeader::has_counter))
-      worker.counted_size_ = expand_counted_call(worker.record_);
     OpenCall open(worker.record_, *worker.heap_, worker.descriptors_);
     worker.was_stopped_ = open.call.header.has(CallHeader::is_stopped);
     Reader arguments(open.items, open.arrays);
@@ -36,6 +34,10 @@ class SliceRun final : ItemStream {
         link_(worker.link_),
         open_(open) {
     cache = &worker.values_;
+    if (open.call.counter && !open.failure) {
+      // NOLINTNEXTLINE(*-const-cast): a counted call lies in the worker's own copy of the record
+      counted = {const_cast<std::byte*>(open.items.data()), open.call.counter};
+    }
     if (open.call.header.has(CallHeader::reports_cost)) clock_.emplace();
   }
 
@@ -101,15 +103,13 @@ class SliceRun final : ItemStream {
     flush_c_and_cpp_streams();
     const OutputWords output = output_words();
     run.attention.watch({link_.parents_state(), &link_.mailbox.requests(), os::process_epoch_address(),
-                         output[0], output[1], output[2], output[3]});
+                         output[0], output[1], output[2]});
   }
 
   /// Items that need nothing but their result published go into a run. It leaves out the call's last item.
   void begin_run() {
     std::size_t items = open_.call.header.count - item_ - 1;
     if (!is_group()) items = std::min(items, worker_.tasks_left_);
-    // The item after a run's last result begins in the same loop, and so needs its arguments too.
-    if (open_.call.counter) items = std::min(items, arguments.rest().size() / worker_.counted_size_ - 1);
     // A call to a host function must follow the frames of all earlier items.
     if (items == 0 || announces() || worker_.memory_limit_.allowance() != 0 || worker_.host_.is_open())
       return;
@@ -123,7 +123,8 @@ class SliceRun final : ItemStream {
   /// Adds a result that the task's own loop cannot.
   bool try_add_to_run() {
     RunWriter& runs = link_.mailbox.runs();
-    if (result.holds_shared_memory() || !runs.has_room_for(result.bytes()) || run.attention.is_wanted())
+    const Attention::Look look = run.attention.look();
+    if (result.holds_shared_memory() || !runs.has_room_for(result.bytes()) || run.attention.is_wanted(look))
       return false;
     if (flushes_each_item_) flush_c_and_cpp_streams();
     Word next_start = 0;
@@ -134,7 +135,7 @@ class SliceRun final : ItemStream {
     }
     runs.add(result.bytes(), next_start);
     result.rewind();
-    if (run.attention.has_first_changed()) wake_parent();
+    if (look.has_first_changed()) wake_parent();
     return true;
   }
 
@@ -263,20 +264,10 @@ class SliceRun final : ItemStream {
       publish(FrameKind::value, result.bytes());
       result.clear();
     }
-    if (!is_last_) {
-      if (open_.call.counter && arguments.rest().empty()) write_next_arguments();
-      return true;
-    }
+    if (!is_last_) return true;
     if (item_ != open_.call.header.count && !(has_failed_ && is_group()))
       link_.publish({FrameKind::returned, worker_.ticket_});
     return false;
-  }
-
-  [[gnu::noinline]] void write_next_arguments() noexcept {
-    // NOLINTNEXTLINE(*-const-cast): they lie in the worker's own copy of the record
-    count_on({const_cast<std::byte*>(open_.items.data()), open_.items.size()}, worker_.counted_size_,
-             open_.call.counter);
-    arguments.skip_to(Reader(open_.items));
   }
 
   [[gnu::noinline]] void publish_record() {

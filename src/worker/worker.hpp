@@ -63,7 +63,6 @@ class Worker final : TaskContext {
   os::IdleHistory idle_history_;
 
   Ticket ticket_ = 0;
-  std::size_t counted_size_ = 0;          // of an item's arguments, if the call has a counter
   std::shared_ptr<RingEmitter> emitter_;  // while the task of a stream runs
   bool was_stopped_ = false;              // a stop was requested before this call was posted
 

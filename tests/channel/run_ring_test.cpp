@@ -13,12 +13,14 @@ class RunRing : public testing::Test {
  protected:
   using Values = std::vector<std::vector<std::byte>>;
 
-  RunRing() { writer.run().attention.watch({&quiet, &quiet, &quiet, &quiet, &quiet, &quiet, &event}); }
+  RunRing() { writer.run().attention.watch({&quiet, &quiet, &quiet, &quiet, &event, &quiet}); }
 
   void begin(std::uint32_t result_size, std::size_t items) {
     ASSERT_TRUE(reader.begin(0, writer.try_begin(result_size, false, items).value()));
   }
-  bool add(Word value) { return ResultRun::Cursor(writer.run()).try_add<sizeof value>(&value); }
+  bool add(Word value) {
+    return ResultRun::Cursor(writer.run()).try_add<sizeof value>(&value, [] {});
+  }
   /// Returns nothing if the run is damaged.
   std::optional<Values> read() {
     static RunReader::Buffer buffer;
@@ -81,11 +83,24 @@ TEST_F(RunRing, AFlippedBitInAResultOrTheMarkIsDamage) {
     consumed = 0;
     std::construct_at(&writer, *ring, consumed);
     std::construct_at(&reader, *ring, consumed);
-    writer.run().attention.watch({&quiet, &quiet, &quiet, &quiet, &quiet, &quiet, &quiet});
+    writer.run().attention.watch({&quiet, &quiet, &quiet, &quiet, &quiet, &quiet});
     begin(sizeof(Word), 3);
     ASSERT_TRUE(add(5) && add(0) && add(7));
     const Word flip = Word{1} << bit % 64;
     bit < 3 * 64 ? ring->words[bit / 64] ^= flip : ring->mark ^= flip;
+    ASSERT_EQ(read(), std::nullopt) << bit;
+  }
+}
+
+TEST_F(RunRing, AFlippedBitInTheMarkOfEmptyResultsIsDamage) {
+  for (unsigned bit = 0; bit != 64; ++bit) {
+    consumed = 0;
+    std::construct_at(&reader, *ring, consumed);
+    std::construct_at(&writer, *ring, consumed);
+    writer.run().attention.watch({&quiet, &quiet, &quiet, &quiet, &quiet, &quiet});
+    begin(0, 3);
+    ASSERT_TRUE(ResultRun::Cursor(writer.run()).try_add<0>(nullptr, [] {}));
+    ring->mark ^= Word{1} << bit;
     ASSERT_EQ(read(), std::nullopt) << bit;
   }
 }

@@ -20,10 +20,12 @@ void expect_each_integer_arrives(auto& pool, Integer first, Integer end) {
   std::vector<Parameter> expected;
   for (const Integer value : input) expected.push_back(static_cast<Parameter>(value));
   const auto second = [](char /*tag*/, Parameter value, double /*scale*/) { return value; };
+  const auto beside_shared = [](const std::string& /*name*/, Parameter value) { return value; };
   for (const MapOptions& options :
        {MapOptions{}, MapOptions{.chunk_size = 7}, MapOptions{.buffer_size = 100}}) {
     EXPECT_EQ(pool.map(options, [](Parameter value) { return value; }, input).to_vector(), expected);
     EXPECT_EQ(pool.map(options, second, broadcast('x'), input, broadcast(0.5)).to_vector(), expected);
+    EXPECT_EQ(pool.map(options, beside_shared, broadcast(std::string("name")), input).to_vector(), expected);
   }
 }
 

@@ -159,6 +159,22 @@ TEST_F(HostResources, RunningOutOfAddressSpaceIsANamedError) {
                                      {"address space", "address-space", "memory", "bad_alloc"});
   });
 }
+
+TEST_F(HostResources, ItemsFailByNameWhenTheirWorkerCannotMapABroadcast) {
+  ProcessPool pool(1);
+  const auto lower_limit = [] {
+    const rlim_t room = status_bytes(getpid(), "VmSize") + 8 * mebibyte;
+    const rlimit limit{room, room};
+    return setrlimit(RLIMIT_AS, &limit);
+  };
+  ASSERT_EQ(pool.submit(lower_limit).result(), 0);
+  const auto pick = [](std::size_t index, const std::vector<char>& table) { return table[index]; };
+  auto results = pool.map({.chunk_size = 4}, pick, std::views::iota(0UL, 8UL),
+                          isopool::broadcast(std::vector<char>(32 * mebibyte)));
+  for (const auto& outcome : results.outcomes())
+    EXPECT_TRUE(contains(message_of(outcome.exception()), "cannot map"));
+  EXPECT_EQ(pool.stats().workers_started, 1U);
+}
 #endif
 
 // The limit counts all of the user's processes, so only the lowest one has a known effect.

@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdio>
+#include <cwchar>
 #include <iostream>
 #include <ranges>
 
@@ -29,6 +31,28 @@ TEST_F(Output, WideStreamsAreFlushedBeforeTheNextItemCrashes) {
                          EXPECT_THROW(results.wait(), isopool::WorkerCrashed);
                        }),
             "wide\nwide\n");
+}
+
+TEST_F(Output, TheFirstOutputAmidAChunkIsFlushedBeforeALaterItemCrashes) {
+  const auto print_or_crash = [](int item, bool is_wide, bool has_own_buffer) {
+    static std::array<char, 4096> buffer;
+    if (item == 0 && has_own_buffer)
+      static_cast<void>(std::setvbuf(stdout, buffer.data(), _IOFBF, buffer.size()));
+    answer_or_crash(0, item == 8);
+    if (item == 4) static_cast<void>(is_wide ? std::fputws(L"x", stdout) : std::fputs("x", stdout));
+  };
+  for (const bool is_wide : {false, true}) {
+    for (const bool has_own_buffer : {false, true}) {
+      const auto run = [&] {
+        // Unlike a forked worker's, its standard output is neither narrow nor wide yet.
+        isopool::ProcessPoolExecutor pool({.max_workers = 1, .start_method = isopool::StartMethod::spawn});
+        auto results = pool.map({.chunk_size = 10}, print_or_crash, std::views::iota(0, 10),
+                                isopool::broadcast(is_wide), isopool::broadcast(has_own_buffer));
+        EXPECT_THROW(results.wait(), isopool::WorkerCrashed);
+      };
+      EXPECT_EQ(written_to(STDOUT_FILENO, run), "x") << is_wide << has_own_buffer;
+    }
+  }
 }
 
 TEST_F(Output, AFileIsFlushedBeforeALaterItemCrashes) {

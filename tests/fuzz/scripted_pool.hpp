@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstring>
 #include <deque>
+#include <random>
 #include <string_view>
 
-#include <random>
 #include "fuzz/fuzzer.hpp"
 #include "heap/descriptor_extent.hpp"
 #include "parts/sandboxed_pool.hpp"

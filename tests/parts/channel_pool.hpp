@@ -59,7 +59,7 @@ struct ChannelPool final : FakePool {
       dispatcher.add_worker(worker);
       workers.emplace_back(worker, mailbox, dispatcher.calls.queue().file());
     }
-    wakeup.open({parts.collector, parts.active, dispatcher, parts.assigner});
+    wakeup.open(parts);
   }
 
   bool try_start(Job& job) noexcept ISOPOOL_LOCKED override { return dispatcher.try_start(job); }

@@ -69,6 +69,25 @@ TEST(Wakeup, LooksOnceMoreAfterAskingForAWakeUpOnlyIfAChunkIsOpen) {
   EXPECT_TRUE(looks_again());
 }
 
+TEST(Wakeup, TheRoundAfterARestWakesAWorkerThatHasMissedACall) {
+  ChannelPool pool;
+  FakeJob job;
+  {
+    const Scheduler::Lock lock(pool.scheduler);
+    pool.wakeup.begin_round();
+    static_cast<void>(pool.wakeup.end_round(Wakeup::Pace::rest));
+  }
+  pool.submit(job);  // both workers seem to be awake
+  bool is_second_woken = false;
+  const bool is_first_woken = pool.workers[0].doze([&] {
+    is_second_woken = pool.workers[1].doze([&] {
+      const Scheduler::Lock lock(pool.scheduler);
+      pool.wakeup.begin_round();
+    });
+  });
+  EXPECT_NE(is_first_woken, is_second_woken);
+}
+
 TEST(Collector, LooksAtNoSleeperUntilThatWakesItself) {
   ChannelPool pool;
   pool.workers[0].doze([&] {

@@ -5,10 +5,10 @@
 #include <limits>
 #include <list>
 #include <map>
+#include <queue>
 #include <unordered_map>
 #include <unordered_set>
 
-#include <queue>
 #include "heap/heap.hpp"
 #include "isopool/host_function.hpp"
 #include "parts/sandboxed_bytes.hpp"

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <cstddef>
-#include <type_traits>
-
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 #include <vector>
+
 #include "isopool/detail/codec/codec.hpp"
 #include "isopool/detail/codec/container_codecs.hpp"
 

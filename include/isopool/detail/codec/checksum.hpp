@@ -1,6 +1,5 @@
 #pragma once
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -12,26 +11,31 @@ using Word = std::uint64_t;
   return (bytes + sizeof(Word) - 1) / sizeof(Word);
 }
 
-/// Fletcher's sum of all the words that have passed through a ring. Those of an earlier lap do not pass
+/// A polynomial hash of all the words that have passed through a ring. Those of an earlier lap do not pass
 /// again.
 class Checksum {
  public:
-  void add(Word word) noexcept { sum_of_sums_ += sum_ += word; }
-  void add_zeros(std::size_t count) noexcept { sum_of_sums_ += count * sum_; }
+  void add(Word word) noexcept { hash_ = (hash_ + word) * factor; }
   /// Does the same for each word that it copies, several at a time.
   void copy_and_add(Word* to, const void* from, std::size_t count) noexcept;
 
-  /// Returns a word that publishes all up to `position`: 32 bits of the checksum, above 32 of the position.
+  /// Returns a word that publishes all up to `position`. Its lower half is that of the position, and its
+  /// upper
+  /// half checks both the words and the position.
   [[nodiscard]] Word head_at(std::uint64_t position) const noexcept {
-    return (sum_of_sums_ + std::rotl(sum_, 29)) * odd_constant >> 32 << 32 |
-           static_cast<std::uint32_t>(position);
+    return upper_half() + spread(position);
+  }
+
+  /// The two parts of a head. A sum of positions spreads to the sum of their spreads.
+  [[nodiscard]] Word upper_half() const noexcept { return hash_ >> 32 << 32; }
+  [[nodiscard]] static constexpr Word spread(std::uint64_t position) noexcept {
+    return position * (factor << 32 | 1);
   }
 
  private:
-  static constexpr Word odd_constant = 0x9e3779b97f4a7c15;
+  static constexpr Word factor = 0x9e3779b97f4a7c15;  // odd, so that no change in a word is ever shifted out
 
-  Word sum_ = odd_constant;  // so that zeroed memory is no valid ring
-  Word sum_of_sums_ = 0;
+  Word hash_ = factor;  // so that zeroed memory is no valid ring
 };
 
 }  // namespace isopool::detail

@@ -279,7 +279,8 @@ class Reader {
   static Reader& behind(const void* archive);
 
   [[nodiscard]] Bytes rest() const noexcept { return rest_; }
-  void skip_to(const Reader& other) noexcept { rest_ = other.rest_; }
+  /// Goes on from there, which may be an earlier place in the same bytes.
+  void skip_to(const std::byte* next) noexcept { rest_ = {next, std::to_address(rest_.end())}; }
   [[nodiscard]] std::span<const Attachment> attachments() const noexcept { return attachments_; }
 
   StackGuard stack;

@@ -1,6 +1,7 @@
 // The loop over a chunk's items is compiled with the task. This is all that it does between two items.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <bit>
@@ -16,7 +17,8 @@ namespace isopool::detail {
 /// Notices a change in any of a few words. They stand for all the rare events that interrupt a run of items.
 class Attention {
  public:
-  using Words = std::array<const void*, 7>;
+  /// Only their sum is compared. So each is a counter, which only rises, or a pointer, which jumps far.
+  using Words = std::array<const void*, 6>;
 
   /// The part of a counter or pointer that changes first.
   template <class T>
@@ -27,31 +29,40 @@ class Attention {
            (std::endian::native == std::endian::big ? high_bytes : 0);
   }
 
+  /// What the words were at one time.
+  struct Look {
+    [[nodiscard]] bool has_first_changed() const noexcept { return load(first_word) != first; }
+
+    const void* first_word;
+    std::uint32_t first;
+    std::uint32_t sum;
+  };
+
   void watch(const Words& words) noexcept {
     words_ = words;
-    first_seen_ = load(words.front());
-    seen_ = sum();
+    seen_ = look().sum;
   }
-  [[nodiscard]] bool has_first_changed() const noexcept { return load(words_.front()) != first_seen_; }
-  [[nodiscard]] bool is_wanted() const noexcept { return sum() != seen_; }
+  [[nodiscard]] Look look() const noexcept {
+    Look now{words_.front(), load(words_.front()), 0};
+    now.sum = now.first;
+#pragma GCC unroll 5
+    for (std::size_t i = 1; i != words_.size(); ++i) now.sum += *static_cast<const AnyWord*>(words_[i]);
+    return now;
+  }
+  [[nodiscard]] bool is_wanted(const Look& now) const noexcept { return now.sum != seen_; }
 
  private:
   using AnyWord [[gnu::may_alias]] = std::uint32_t;
 
+  /// The compiler moves no other load before this one. So those can be plain, and join their additions.
   [[nodiscard]] static std::uint32_t load(const void* word) noexcept {
-    return __atomic_load_n(static_cast<const AnyWord*>(word), __ATOMIC_RELAXED);
-  }
-  /// Only the last word may fall, and only by one. Its weight is the only odd one, so no rise can hide that.
-  [[nodiscard]] std::uint32_t sum() const noexcept {
-    std::uint32_t total = 0;
-#pragma GCC unroll 7
-    for (const void* const word : words_) total = 2 * total + load(word);
-    return total;
+    const std::uint32_t value = __atomic_load_n(static_cast<const AnyWord*>(word), __ATOMIC_RELAXED);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    return value;
   }
 
   Words words_{};
   std::uint32_t seen_ = 0;
-  std::uint32_t first_seen_ = 0;
 };
 
 /// Where a worker writes the results of consecutive items, in memory that it shares with its parent.
@@ -59,8 +70,8 @@ struct ResultRun {
   /// Results up to this size are written without a call.
   static constexpr std::size_t largest_fixed_size = 256;
 
-  /// Even an item that returns nothing takes a word, so that the checksum counts it. In a run of nothing
-  /// else those words are zeros that nobody writes or reads.
+  /// Even an item that returns nothing takes a word, so that the mark counts it. In a run of nothing else,
+  /// nobody writes or reads those words.
   [[nodiscard]] static constexpr std::size_t words_of(std::size_t result_size) noexcept {
     return result_size == 0 ? 1 : words_for(result_size);
   }
@@ -71,30 +82,36 @@ struct ResultRun {
     explicit Cursor(ResultRun& run) noexcept
         : run_(run),
           place_(run.ring + run.position % capacity),
-          position_(run.position),
+          position_(Checksum::spread(run.position)),
+          end_(Checksum::spread(std::max(run.position, run.fixed_end))),
           checksum_(run.checksum) {}
     Cursor(const Cursor&) = delete;
     Cursor& operator=(const Cursor&) = delete;
     ~Cursor() {
-      run_.position = position_;
+      run_.position += static_cast<std::uint32_t>(position_ - run_.position);
       run_.checksum = checksum_;
     }
 
-    /// False if the run is over, or the worker has something else to see to.
+    /// False if the run is over, or the worker has something else to see to. Calls `wake_parent` if the
+    /// parent may have fallen asleep just before the result was published.
     template <std::size_t Size>
-    [[nodiscard]] bool try_add([[maybe_unused]] const void* result) noexcept {
-      if (position_ >= run_.fixed_end || run_.attention.is_wanted()) [[unlikely]]
+    [[nodiscard]] bool try_add([[maybe_unused]] const void* result, const auto& wake_parent) noexcept {
+      if (position_ == end_) [[unlikely]]
         return false;
-      if constexpr (Size == 0) {
-        checksum_.add_zeros(1);
-      } else {
+      const Attention::Look look = run_.attention.look();
+      if (run_.attention.is_wanted(look)) [[unlikely]]
+        return false;
+      if constexpr (Size != 0) {
         std::array<Word, words_of(Size)> padded{};
         std::memcpy(padded.data(), result, Size);
         // The parent has read this line since it was last written.
         os::prefetch_to_write(place_ + prefetched_words);
         for (const Word word : padded) checksum_.add(*place_++ = word);
       }
-      mark_->store(checksum_.head_at(position_ += words_of(Size)), std::memory_order_release);
+      position_ += Checksum::spread(words_of(Size));
+      mark_->store(checksum_.upper_half() + position_, std::memory_order_release);
+      if (look.has_first_changed()) [[unlikely]]
+        wake_parent();
       return true;
     }
 
@@ -102,7 +119,8 @@ struct ResultRun {
     ResultRun& run_;
     std::atomic<Word>* const mark_ = run_.mark;
     Word* place_;
-    std::uint64_t position_;
+    Word position_;  // spread, as is the end
+    Word end_;
     Checksum checksum_;
   };
 

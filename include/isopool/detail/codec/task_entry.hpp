@@ -11,6 +11,7 @@
 #include <type_traits>
 #include <typeinfo>
 
+#include "isopool/detail/codec/argument_reader.hpp"
 #include "isopool/detail/codec/boost_statics.hpp"
 #include "isopool/detail/codec/payload.hpp"
 #include "isopool/detail/codec/refusal.hpp"
@@ -27,7 +28,7 @@ using AnyFunction = void (*)();
 /// A worker's side of some consecutive items of one job.
 class ItemStream {
  public:
-  enum class Step : std::uint8_t { loading, running, saving };
+  using Step = ItemStep;
 
   ItemStream(const ItemStream&) = delete;
   ItemStream& operator=(const ItemStream&) = delete;
@@ -43,10 +44,11 @@ class ItemStream {
   const TaskEntry* named_task = nullptr;  // for messages; the body of a loop puts the user's task here
   ValueCache* cache = nullptr;
   Reader& arguments;
+  CountedArguments counted;  // if it is set, it says where `arguments` goes on for each item
   Writer& result;
   ResultRun& run;
   std::optional<std::uint32_t> fixed_result_size;  // set by an entry that tries `run` before `next()`
-  Step step = Step::loading;                       // tells whose fault an exception is
+  Step step = Step::loading;
 
  protected:
   ItemStream(Bytes encoded_task, Reader& reader, Writer& writer, ResultRun& results) noexcept
@@ -82,10 +84,6 @@ struct Loaded : Blank<T> {
     if constexpr (!Verbatim<T>) reader.end_value();
   }
 };
-
-/// Sending it with each call costs less than sharing it, and runs no user code.
-template <class T>
-concept TravelsInline = Flat<T> && sizeof(T) <= 64;
 
 template <class T>
 const T& shared_value(const ListedValue& listed) {
@@ -169,30 +167,6 @@ template <class T>
 concept FixedResult =
     std::is_void_v<T> || (Verbatim<T> && !MayBeDeep<T> && sizeof(T) <= ResultRun::largest_fixed_size);
 
-template <bool AreVerbatim>
-struct ArgumentReader {
-  explicit ArgumentReader(ItemStream& stream) noexcept : items(stream) {}
-  [[nodiscard]] Reader& for_next_item() const noexcept {
-    items.step = ItemStream::Step::loading;
-    return items.arguments;
-  }
-
-  ItemStream& items;
-};
-/// Arguments that are only bytes are read through a copy, which the task cannot reach and so may stay in
-/// registers.
-template <>
-struct ArgumentReader<true> {
-  explicit ArgumentReader(ItemStream& stream) noexcept : original(stream.arguments), copy(original.rest()) {}
-  ArgumentReader(const ArgumentReader&) = delete;
-  ArgumentReader& operator=(const ArgumentReader&) = delete;
-  ~ArgumentReader() { original.skip_to(copy); }
-  [[nodiscard]] Reader& for_next_item() noexcept { return copy; }
-
-  Reader& original;
-  Reader copy;
-};
-
 /// Runs a call's items. Nearly all of a chunk's go round this loop with no call but the task's.
 template <class... Params, class F>
 void serve_items(F&& task, ItemStream& items, const ValueList& shared) {
@@ -207,8 +181,7 @@ void serve_items(F&& task, ItemStream& items, const ValueList& shared) {
   // The result waits here until the arguments have been destroyed, which is part of the item.
   [[maybe_unused]] std::array<std::byte, size> fixed;
 
-  auto call = [&](Passed<Params>... arguments) {
-    items.step = ItemStream::Step::running;
+  const auto call = [&](Passed<Params>... arguments) {
     if constexpr (std::is_void_v<Result>) {
       static_cast<F&&>(task)(std::forward<Passed<Params>>(arguments)...);
     } else {
@@ -232,18 +205,20 @@ void serve_items(F&& task, ItemStream& items, const ValueList& shared) {
   if constexpr (is_fixed) items.fixed_result_size = size;
   ResultRun& run = items.run;
   do {
+    ArgumentReader<Kept<Params>...> reader(items.arguments, items.counted, items.step);
+    auto call_loaded = [&](Passed<Params>... arguments) {
+      reader.note_loaded();
+      call(std::forward<Passed<Params>>(arguments)...);
+    };
     if constexpr (is_fixed) {
-      ArgumentReader<((Verbatim<Kept<Params>> && TravelsInline<Kept<Params>>) && ...)> arguments(items);
       for (ResultRun::Cursor cursor(run);;) {
-        Arguments<Params...>::load_and(arguments.for_next_item(), shared, call);
-        if (!cursor.try_add<size>(fixed.data())) [[unlikely]]
+        Arguments<Params...>::load_and(reader.for_next_item(), shared, call_loaded);
+        if (!cursor.try_add<size>(fixed.data(), [&] { items.wake_parent(); })) [[unlikely]]
           break;
-        if (run.attention.has_first_changed()) [[unlikely]]
-          items.wake_parent();
       }
       if constexpr (size != 0) items.result.write(fixed.data(), size);
     } else {
-      Arguments<Params...>::load_and(ArgumentReader<false>(items).for_next_item(), shared, call);
+      Arguments<Params...>::load_and(reader.for_next_item(), shared, call_loaded);
     }
   } while (is_reusable && items.next());
 }

@@ -144,7 +144,7 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
         Writer writer;
         writer.audience = audience_of(*this->backend);
         std::exception_ptr failure = save_task<false>(writer, callable, nullptr, args...);
-        this->task_size = writer.size();
+        this->set_task_size(writer.size());
         if (!failure) failure = save_arguments(writer, convert_for<Params>(std::forward<Args>(args))...);
         // NOLINTNEXTLINE(bugprone-use-after-move): saving moves nothing
         if (writer.attachment_count() != 0 && writer.holds_descriptor(0)) (consume<Args>(args), ...);
@@ -258,7 +258,7 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
       describe(*batch, entry_);
       last_size_ = std::min(writer_.size(), inline_limit);
       writer_.finish_into(batch->payload);
-      batch->task_size = task_size_;
+      batch->set_task_size(task_size_);
       batch->counter = std::exchange(counter_, {});
       batch->offsets = std::exchange(offsets_, {});
       return batch;

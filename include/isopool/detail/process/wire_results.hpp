@@ -15,16 +15,19 @@
 namespace isopool::detail {
 
 template <Verbatim R>
+R copy_of(Bytes value) noexcept {
+  std::array<std::byte, sizeof(R)> bytes;
+  std::memcpy(bytes.data(), value.data(), sizeof(R));
+  return std::bit_cast<R>(bytes);
+}
+
+template <Verbatim R>
 void copy_row(ValueRow row, BareSlot<R>* slots) noexcept {
   if (row.stride == sizeof(R)) {
     std::memcpy(static_cast<void*>(slots), row.first.data(), row.count * sizeof(R));
     return;
   }
-  for (ItemIndex i = 0; i != row.count; ++i) {
-    std::array<std::byte, sizeof(R)> bytes;
-    std::memcpy(bytes.data(), row[i].data(), sizeof(R));
-    slots[i].emplace(std::bit_cast<R>(bytes));
-  }
+  for (ItemIndex i = 0; i != row.count; ++i) slots[i].emplace(detail::copy_of<R>(row[i]));
 }
 
 template <class R>
@@ -32,6 +35,10 @@ class WireTask : public TaskState<R, WireJob> {
  public:
   void load(ItemIndex /*item*/, Reader& reader) final { load_result<R>(this->value, reader); }
   void load_row(ItemIndex first, const ValueRow& row) final {
+    if constexpr (Verbatim<R> && !Large<R>) {
+      if (row.first.size() == sizeof(R))
+        return static_cast<void>(this->value.emplace(detail::copy_of<R>(row.first)));
+    }
     Reader reader(row.first);
     load(first, reader);
   }

@@ -31,15 +31,19 @@ class WireJob : public Job {
     return {task_size, payload.size()};
   }
 
+  /// No mapping is too large for the field.
+  void set_task_size(std::size_t bytes) noexcept { task_size = bytes & ((std::size_t{1} << 48) - 1); }
+
   const TaskEntry* task = nullptr;
   TaskRef task_ref;  // set by a process pool as it admits the job
   Payload payload;
+  // These three share a word with a task's ExitDelay. The size of a job sets the speed of a burst.
   /// Bytes of the function object. The first item may begin later, in a job that is a part of another.
-  std::size_t task_size = 0;
+  std::size_t task_size : 48 = 0;
   /// Any thread may load or destroy a plain result: it runs no user code.
-  bool has_plain_result = false;
+  bool has_plain_result : 1 = false;
   /// See PayloadReader.
-  bool copies_result_at_once = false;
+  bool copies_result_at_once : 1 = false;
 
  protected:
   ~WireJob() = default;
