@@ -28,20 +28,35 @@ class Slabs {
    public:
     /// `block_size` is the same in every call.
     [[nodiscard]] void* take(Slabs& slabs, std::size_t block_size) {
+      if (void* const block = try_take(block_size)) return block;
+      slabs.refill(*this, block_size);
+      return try_take(block_size);
+    }
+    void put(Slabs& slabs, void* block) noexcept {
+      if (try_put(block)) return;
+      if (returned_ != nullptr) slabs.take_back(*this);
+      first_returned_ = returned_ = new (block) FreeBlock{nullptr};
+      returned_count_ = 1;
+    }
+
+    /// These two succeed only if the cache holds blocks already, and need not go to the slabs.
+    [[nodiscard]] void* try_take(std::size_t block_size) noexcept {
       if (returned_ != nullptr) return --returned_count_, std::exchange(returned_, returned_->next);
-      if (reused_ == nullptr && fresh_ == fresh_end_) slabs.refill(*this, block_size);
       if (reused_ != nullptr) return std::exchange(reused_, reused_->next);
+      if (fresh_ == fresh_end_) return nullptr;
       // The next blocks are likely to be in no cache.
       for (std::size_t line = 0; line < block_size; line += 64)
         __builtin_prefetch(fresh_ + 4 * block_size + line, 1);
       return std::exchange(fresh_, fresh_ + block_size);
     }
-    void put(Slabs& slabs, void* block) noexcept {
+    [[nodiscard]] bool try_put(void* block) noexcept {
       const auto address = [](void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); };
-      if (returned_ != nullptr && (address(block) ^ address(returned_)) >= run_size) slabs.take_back(*this);
+      if ((address(block) ^ address(returned_)) >= run_size) return false;  // as it is when that is null
       returned_ = new (block) FreeBlock{returned_};
-      if (returned_count_++ == 0) first_returned_ = returned_;
+      ++returned_count_;
+      return true;
     }
+
     /// Gives back all that it holds.
     void flush(Slabs& slabs, std::size_t block_size) noexcept;
 

@@ -57,17 +57,27 @@ bool is_for_slabs(std::size_t size) noexcept {
 
 std::size_t granules_in(std::size_t size) noexcept { return (size + Slabs::granule - 1) / Slabs::granule; }
 
+// Only these two put blocks into an empty cache, so only they see to its flush.
+[[gnu::noinline]] void* take_from_slabs(std::size_t granules) {
+  return cache_for(granules).take(slabs_by_size[granules], granules * Slabs::granule);
+}
+[[gnu::noinline]] void put_to_slabs(void* block, std::size_t granules) noexcept {
+  cache_for(granules).put(slabs_by_size[granules], block);
+}
+
 }  // namespace
 
 void* InTaskMemory::operator new(std::size_t size) {  // NOLINT(*-new-delete-overloads)
   if (!is_for_slabs(size)) return ::operator new(size);
   const std::size_t granules = granules_in(size);
-  return cache_for(granules).take(slabs_by_size[granules], granules * Slabs::granule);
+  void* const block = thread_caches.by_size[granules].try_take(granules * Slabs::granule);
+  return block != nullptr ? block : take_from_slabs(granules);
 }
 
 void InTaskMemory::operator delete(void* block, std::size_t size) noexcept {
   if (!is_for_slabs(size)) return ::operator delete(block);
-  cache_for(granules_in(size)).put(slabs_by_size[granules_in(size)], block);
+  const std::size_t granules = granules_in(size);
+  if (!thread_caches.by_size[granules].try_put(block)) put_to_slabs(block, granules);
 }
 
 }  // namespace isopool::detail

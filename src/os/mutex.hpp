@@ -36,15 +36,18 @@ class ISOPOOL_LOCK_TYPE Mutex {
   FutexWord state_ = unlocked;
 };
 
-/// For a lock that is taken very often and never held for long. Unlocking it takes no locked instruction, and
-/// so may miss a thread that is just going to sleep. That thread wakes by itself after a millisecond.
+/// For a lock that is taken very often and never held for long. No thread sleeps on it for more than a
+/// millisecond at a time.
 class BriefMutex : Mutex {
  public:
   void lock() noexcept {
     if (!try_lock()) lock_contended(std::chrono::milliseconds(1));
   }
 
-  void unlock() noexcept {
+  using Mutex::unlock;
+  /// Takes no locked instruction, and so may miss a thread that is just going to sleep. Under contention it
+  /// is slower than `unlock()`.
+  void unlock_by_store() noexcept {
     const bool has_sleepers = state_.load(std::memory_order_relaxed) == locked_with_sleepers;
     state_.store(unlocked, std::memory_order_release);
     if (has_sleepers) futex_wake(state_, FutexScope::process, 1);

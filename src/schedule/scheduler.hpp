@@ -58,7 +58,7 @@ class Scheduler final : public Backend {
     Lock(const Lock&) = delete;
     Lock& operator=(const Lock&) = delete;
     ~Lock() ISOPOOL_RELEASES() ISOPOOL_LOCKS_UNCHECKED {
-      scheduler_.needs_upkeep_ ? scheduler_.unlock_after_upkeep() : scheduler_.mutex_.unlock();
+      scheduler_.needs_upkeep_ ? scheduler_.unlock_after_upkeep() : scheduler_.mutex_.unlock_by_store();
     }
 
    private:
