@@ -144,8 +144,11 @@ class WorkerLink : ParentMailbox {
  private:
   template <class Accept>
   [[nodiscard]] bool read_frame(const Frame& frame, LinkContext& context, Accept& accept) noexcept {
-    if (frame.kind == FrameKind::value) [[likely]]
-      return frame.bytes.size() <= inline_limit && accept(frame.ticket, ValueRow{{frame.bytes.data(), frame.bytes.size()}});
+    if (frame.kind == FrameKind::value) [[likely]] {
+      // Copied whole, the span would wait for the two stores that have just made it.
+      const ValueRow value{{frame.bytes.data(), frame.bytes.size()}};
+      return value.first.size() <= inline_limit && accept(frame.ticket, value);
+    }
     if (frame.kind == FrameKind::run_begins) {
       const std::optional start = content_of<RunStart>(frame);
       return start && !sandboxed_ && runs().begin(frame.ticket, *start);  // a memory_limit rules out runs
