@@ -9,7 +9,6 @@
 #include <ext/stdio_sync_filebuf.h>
 #endif
 
-#include "isopool/detail/codec/result_run.hpp"
 #include "worker/fortran_units.hpp"
 
 // glibc's list of open streams.
@@ -104,14 +103,16 @@ OutputWords output_words() noexcept {
 #ifdef __GLIBCXX__
   struct Stream : std::ios {
     static const void* buffer_of(const std::ios& stream) {
-      return Attention::low_half_of(&(stream.*&Stream::_M_streambuf));
+      return static_cast<const void*>(&(stream.*&Stream::_M_streambuf));
     }
   };
   const void* const cpp_buffer = Stream::buffer_of(std::cout);
 #else
-  const void* const cpp_buffer = &stdout->_fileno;  // libc++ always writes through stdout
+  const void* const cpp_buffer =
+      static_cast<const void*>(&stdout->_chain);  // libc++ always writes through stdout
 #endif
-  return {cpp_buffer, Attention::low_half_of(&_IO_list_all), Attention::low_half_of(&stdout->_IO_write_ptr)};
+  return {cpp_buffer, static_cast<const void*>(&_IO_list_all),
+          static_cast<const void*>(&stdout->_IO_write_ptr)};
 }
 
 bool has_unwatched_buffers() noexcept {

@@ -9,11 +9,11 @@ namespace isopool::detail {
 /// open and nothing has been printed.
 void flush_c_and_cpp_streams() noexcept;
 
-/// One of these words changes when something is written to standard output, a stdio stream is opened, or the
-/// C++ streams get buffers of their own.
+/// One of the pointers at these addresses changes when something is written to standard output, a stdio
+/// stream is opened, or the C++ streams get buffers of their own.
 using OutputWords = std::array<const void*, 3>;
 [[nodiscard]] OutputWords output_words() noexcept;
-/// Whether there is a buffer that can be written to with no change in those words.
+/// Whether there is a buffer that can be written to with no change in those pointers.
 [[nodiscard]] bool has_unwatched_buffers() noexcept;
 
 /// Flushes Fortran's units as well.

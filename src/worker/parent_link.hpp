@@ -46,7 +46,7 @@ class ParentLink {
   /// Returns how many results the run has.
   [[nodiscard]] std::uint32_t end_run(Ticket ticket);
   /// A word that changes whenever the parent begins to sleep or to look for results.
-  [[nodiscard]] const void* parents_state() const noexcept { return Attention::low_half_of(&wakeup_wanted_); }
+  [[nodiscard]] const SharedWord& parents_state() const noexcept { return wakeup_wanted_; }
 
   /// Call this before going on with more work.
   void wake_parent_unless_deferred() noexcept {

@@ -101,9 +101,8 @@ class SliceRun final : ItemStream {
   void watch() noexcept {
     worker_.exit_if_forked();
     flush_c_and_cpp_streams();
-    const OutputWords output = output_words();
-    run.attention.watch({link_.parents_state(), &link_.mailbox.requests(), os::process_epoch_address(),
-                         output[0], output[1], output[2]});
+    run.attention.watch(
+        {&link_.parents_state(), {&link_.mailbox.requests(), os::process_epoch_address()}, output_words()});
   }
 
   /// Items that need nothing but their result published go into a run. It leaves out the call's last item.

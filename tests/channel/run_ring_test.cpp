@@ -13,8 +13,9 @@ class RunRing : public testing::Test {
  protected:
   using Values = std::vector<std::vector<std::byte>>;
 
-  RunRing() { writer.run().attention.watch({&quiet, &quiet, &quiet, &quiet, &event, &quiet}); }
+  RunRing() { watch(); }
 
+  void watch() { writer.run().attention.watch({&state, {&quiet, &event}, {&pointer, &pointer, &pointer}}); }
   void begin(std::uint32_t result_size, std::size_t items) {
     ASSERT_TRUE(reader.begin(0, writer.try_begin(result_size, false, items).value()));
   }
@@ -39,6 +40,8 @@ class RunRing : public testing::Test {
   RunReader reader{*ring, consumed};
   std::uint32_t quiet = 0;
   std::uint32_t event = 0;
+  SharedWord state = 0;
+  std::uintptr_t pointer = 0;
 };
 
 TEST_F(RunRing, ResultsOfAnySizeArriveIntactOverManyLaps) {
@@ -63,6 +66,9 @@ TEST_F(RunRing, ARunEndsAtItsLastItemOrAtAnEvent) {
   ++event;
   EXPECT_FALSE(add(2));
   --event;
+  pointer = std::uintptr_t{1} << 40;
+  EXPECT_FALSE(add(2));
+  pointer = 0;
   EXPECT_TRUE(add(2));
   EXPECT_FALSE(add(3));
   EXPECT_EQ(read().value().size(), 2U);
@@ -83,7 +89,7 @@ TEST_F(RunRing, AFlippedBitInAResultOrTheMarkIsDamage) {
     consumed = 0;
     std::construct_at(&writer, *ring, consumed);
     std::construct_at(&reader, *ring, consumed);
-    writer.run().attention.watch({&quiet, &quiet, &quiet, &quiet, &quiet, &quiet});
+    watch();
     begin(sizeof(Word), 3);
     ASSERT_TRUE(add(5) && add(0) && add(7));
     const Word flip = Word{1} << bit % 64;
@@ -97,7 +103,7 @@ TEST_F(RunRing, AFlippedBitInTheMarkOfEmptyResultsIsDamage) {
     consumed = 0;
     std::construct_at(&reader, *ring, consumed);
     std::construct_at(&writer, *ring, consumed);
-    writer.run().attention.watch({&quiet, &quiet, &quiet, &quiet, &quiet, &quiet});
+    watch();
     begin(0, 3);
     ASSERT_TRUE(ResultRun::Cursor(writer.run()).try_add<0>(nullptr, [] {}));
     ring->mark ^= Word{1} << bit;

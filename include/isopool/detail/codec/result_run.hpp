@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <bit>
+
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -17,25 +17,20 @@ namespace isopool::detail {
 /// Notices a change in any of a few words. They stand for all the rare events that interrupt a run of items.
 class Attention {
  public:
-  /// Only their sum is compared. So each is a counter, which only rises, or a pointer, which jumps far.
-  using Words = std::array<const void*, 6>;
-
-  /// The part of a counter or pointer that changes first.
-  template <class T>
-  [[nodiscard]] static const void* low_half_of(const T* word) noexcept {
-    // NOLINTNEXTLINE(bugprone-sizeof-expression): the word may be a pointer
-    constexpr std::size_t high_bytes = sizeof(T) - sizeof(AnyWord);
-    return reinterpret_cast<const std::byte*>(word) +
-           (std::endian::native == std::endian::big ? high_bytes : 0);
-  }
+  /// Only their sum is compared. No change hides another, since counters only rise and pointers jump far.
+  struct Words {
+    const std::atomic<Word>* first;       // a counter too
+    std::array<const void*, 2> counters;  // of 32 bits
+    std::array<const void*, 3> pointers;
+  };
 
   /// What the words were at one time.
   struct Look {
-    [[nodiscard]] bool has_first_changed() const noexcept { return load(first_word) != first; }
+    [[nodiscard]] bool has_first_changed() const noexcept { return load(*first_word) != first; }
 
-    const void* first_word;
-    std::uint32_t first;
-    std::uint32_t sum;
+    const std::atomic<Word>* first_word;
+    Word first;
+    Word sum;
   };
 
   void watch(const Words& words) noexcept {
@@ -43,26 +38,33 @@ class Attention {
     seen_ = look().sum;
   }
   [[nodiscard]] Look look() const noexcept {
-    Look now{words_.front(), load(words_.front()), 0};
-    now.sum = now.first;
-#pragma GCC unroll 5
-    for (std::size_t i = 1; i != words_.size(); ++i) now.sum += *static_cast<const AnyWord*>(words_[i]);
-    return now;
+    const Word first = load(*words_.first);
+    const auto& [first_word, counters, pointers] = words_;
+    const std::uint32_t counts = counter_at(counters[0]) + counter_at(counters[1]);
+    return {first_word, first,
+            first + counts + pointer_at(pointers[0]) + pointer_at(pointers[1]) + pointer_at(pointers[2])};
   }
   [[nodiscard]] bool is_wanted(const Look& now) const noexcept { return now.sum != seen_; }
 
  private:
-  using AnyWord [[gnu::may_alias]] = std::uint32_t;
+  using AnyCounter [[gnu::may_alias]] = std::uint32_t;
+  using AnyPointer [[gnu::may_alias]] = std::uintptr_t;
 
   /// The compiler moves no other load before this one. So those can be plain, and join their additions.
-  [[nodiscard]] static std::uint32_t load(const void* word) noexcept {
-    const std::uint32_t value = __atomic_load_n(static_cast<const AnyWord*>(word), __ATOMIC_RELAXED);
+  [[nodiscard]] static Word load(const std::atomic<Word>& word) noexcept {
+    const Word value = word.load(std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
     return value;
   }
+  [[nodiscard]] static std::uint32_t counter_at(const void* word) noexcept {
+    return *static_cast<const AnyCounter*>(word);
+  }
+  [[nodiscard]] static Word pointer_at(const void* word) noexcept {
+    return *static_cast<const AnyPointer*>(word);
+  }
 
   Words words_{};
-  std::uint32_t seen_ = 0;
+  Word seen_ = 0;
 };
 
 /// Where a worker writes the results of consecutive items, in memory that it shares with its parent.
