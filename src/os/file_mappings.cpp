@@ -106,9 +106,12 @@ void remap_file(int descriptor) {
 
   const ModuleList modules = loaded_modules();  // a program may lock its own executable
   for (const MappedRange& range : read_ranges("/proc/self/smaps")) {
+    // Other mappings may lie in the gaps between a module's segments.
     const auto has_range = [&](const Module& module) {
-      const auto end = reinterpret_cast<std::uintptr_t>(range.begin) + range.size;
-      return module.begin < end && end - range.size < module.end;
+      const auto begin = reinterpret_cast<std::uintptr_t>(range.begin);
+      return std::ranges::any_of(module.segments, [&](const Module::Segment& segment) {
+        return segment.begin < begin + range.size && begin < segment.begin + segment.size;
+      });
     };
     if (range.file == own->file && std::ranges::none_of(modules.modules, has_range)) remap(range, descriptor);
   }
