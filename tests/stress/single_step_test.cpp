@@ -1,73 +1,20 @@
 // A worker is killed, or given more work, after instruction k of its way from waking for a task to sleeping
 // again.
 
-#include <sched.h>
-#include <sys/ptrace.h>
-#include <sys/wait.h>
-
 #include <algorithm>
-#include <cerrno>
+
 #include <climits>
 #include <csignal>
 #include <iostream>
 #include <optional>
 #include <ranges>
 #include <sstream>
-#include <system_error>
 
 #include "settings.hpp"
+#include "stepper.hpp"
 
 namespace faults {
 namespace {
-
-// Holds a sleeping worker still, moves it an instruction at a time, and kills it at the end.
-class Stepper {
- public:
-  explicit Stepper(pid_t worker) : worker_(worker) {
-    EXPECT_TRUE(eventually([&] { return is_asleep(worker_); }));
-    if (ptrace(PTRACE_SEIZE, worker_, nullptr, nullptr) != 0) {
-      throw std::system_error(errno, std::generic_category(), "attaching to a worker with ptrace");
-    }
-    ptrace(PTRACE_INTERRUPT, worker_, nullptr, nullptr);
-    waitpid(worker_, nullptr, __WALL);
-  }
-  Stepper(const Stepper&) = delete;
-  Stepper& operator=(const Stepper&) = delete;
-  Stepper(Stepper&&) = delete;
-  Stepper& operator=(Stepper&&) = delete;
-
-  // The fork server learns of the death only once the tracer has.
-  ~Stepper() {
-    kill(worker_, SIGKILL);
-    int status = 0;
-    while (waitpid(worker_, &status, __WALL) == worker_ && WIFSTOPPED(status)) {
-    }
-  }
-
-  // Returns how many instructions ran: fewer than `count` if the worker went to sleep with `last_id` behind
-  // it.
-  [[nodiscard]] int advance(int count, int last_id) const {
-    int done = 0;
-    while (done < count && step(last_id)) ++done;
-    return done;
-  }
-
-  // Not after `advance` has left the worker asleep: it would stop again on waking.
-  void resume() const { ptrace(PTRACE_CONT, worker_, nullptr, nullptr); }
-
- private:
-  [[nodiscard]] bool step(int last_id) const {
-    constexpr int looks_before_reading_proc = 20;
-    ptrace(PTRACE_SINGLESTEP, worker_, nullptr, nullptr);
-    for (int looks = 0; waitpid(worker_, nullptr, __WALL | WNOHANG) == 0; ++looks) {
-      if (looks > looks_before_reading_proc && board().runs(last_id) > 0 && is_asleep(worker_)) return false;
-      sched_yield();
-    }
-    return true;
-  }
-
-  pid_t worker_;
-};
 
 // Submits `items` tasks with the ids from 0, calls `strike`, and returns their outcomes.
 struct Workload {
@@ -107,32 +54,36 @@ std::vector<std::string> run_timed_chunk_of_strings(ProcessPool& pool, const std
 class SingleStep : public StressTest {
  protected:
   // In a process of its own, which keeps to one CPU: a step then needs no wake-up across CPUs.
-  void sweep(const std::function<int(int count, ProcessPool&)>& kill_after_count) {
+  void sweep(const std::function<int(const Goal&, ProcessPool&)>& kill_at) {
     in_host_process([&] {
       keep_cpus(1);
       ProcessPool pool(1);
-      const int length = kill_after_count(INT_MAX, pool);
-      int kills = 1;
-      if (is_long_run()) {
-        while (kill_after_count(kills - 1, pool) == kills - 1 && !HasFailure()) ++kills;
-      } else {
-        constexpr int step_budget = 100'000;
-        for (int steps = 0; steps < step_budget && !HasFailure(); ++kills) {
-          steps += kill_after_count(dice().below(length), pool);
-        }
+      Trace trace;
+      kill_at({.record = &trace}, pool);
+      std::vector<Goal> goals = goals_along(trace);
+      std::ranges::shuffle(goals, std::mt19937(dice().next()));
+      int kills = 0;
+      
+      for (int budget = brief_or_long(100'000, INT_MAX); const Goal& goal : goals) {
+        constexpr int steps_per_kill = 200;  // a new worker costs about as much
+        if (budget <= 0 || HasFailure()) break;
+        budget -= steps_per_kill + 2 * goal.arrivals;
+        // At full speed the worker may take another way, which misses the breakpoint. Then it is stepped.
+        if (kill_at(goal, pool) != goal.count) budget -= kill_at({.count = goal.count}, pool);
+++kills;
       }
-      std::cout << length << " instructions, " << kills << " kills";
+      std::cout << trace.size() << " instructions, " << kills << " kills";
       std::cout << (crashed_ != 0 ? ", " + std::to_string(crashed_) + " failed\n" : "\n");
     });
   }
 
   void run(const Workload& workload) {
-    sweep([&](int count, ProcessPool& pool) { return kill_after(count, pool, workload); });
+    sweep([&](const Goal& goal, ProcessPool& pool) { return kill_in_workload(goal, pool, workload); });
   }
 
  private:
-  int kill_after(int count, ProcessPool& pool, const Workload& workload) {
-    SCOPED_TRACE("killed after instruction " + std::to_string(count));
+  int kill_in_workload(const Goal& goal, ProcessPool& pool, const Workload& workload) {
+    SCOPED_TRACE("killed after instruction " + std::to_string(goal.count));
     // Shows that the pool outlived the last kill, and has the new worker resolve its symbols at full speed.
     EXPECT_EQ(workload.run(pool, [] {}).at(0), answered(0));
     std::optional<Stepper> stepper(std::in_place, pool.submit(own_pid).result());
@@ -140,7 +91,7 @@ class SingleStep : public StressTest {
 
     int steps = 0;
     const std::vector<std::string> outcomes = workload.run(pool, [&] {
-      steps = stepper->advance(count, workload.items - 1);
+      steps = stepper->advance(goal, workload.items - 1);
       stepper.reset();
     });
     EXPECT_EQ(outcome(pool.submit(echo, 1)), "1");
@@ -153,7 +104,7 @@ class SingleStep : public StressTest {
       crashed += lost ? 1 : 0;
       ++id;
     }
-    EXPECT_LE(crashed, steps < count ? 0 : 1);
+    EXPECT_LE(crashed, steps < goal.count ? 0 : 1);
     crashed_ += crashed;
     return steps;
   }
@@ -186,16 +137,16 @@ void emit_answers(const isopool::Emitter<int>& out) {
 }
 ISOPOOL_TASK(emit_answers);
 
-// Each of these kills after `count` instructions, and returns how many ran.
+// Each of these kills at the goal, and returns how many instructions ran.
 
-int kill_in_actor_call(int count, ProcessPool& pool) {
+int kill_in_actor_call(const Goal& goal, ProcessPool& pool) {
   const auto actor = pool.make_actor<std::vector<int>>();
   actor.call(answer_in_turn, 0).result();  // resolves its symbols at full speed
   std::optional<Stepper> stepper(std::in_place,
                                  actor.call([](std::vector<int>& /*self*/) { return own_pid(); }).result());
   board().reset();
   const std::vector calls{actor.call(answer_in_turn, 0), actor.call(answer_in_turn, 1)};
-  const int steps = stepper->advance(count, 1);
+  const int steps = stepper->advance(goal, 1);
   stepper.reset();
 
   bool is_lost = false;
@@ -206,26 +157,27 @@ int kill_in_actor_call(int count, ProcessPool& pool) {
                     ? runs == 0
                     : !is_lost &&
                           (result == by_signal(SIGKILL) ? runs <= 1 : result == answered(id) && runs == 1))
-        << result << " after instruction " << count;
+        << result << " after instruction " << goal.count;
     is_lost = result != answered(id);
   }
   return steps;
 }
 
-int kill_in_emit(int count, ProcessPool& pool) {
+int kill_in_emit(const Goal& goal, ProcessPool& pool) {
   EXPECT_EQ(std::ranges::distance(pool.stream(emit_answers)), 2);  // resolves its symbols at full speed
   std::optional<Stepper> stepper(std::in_place, pool.submit(own_pid).result());
   board().reset();
   isopool::Stream<int> stream = pool.stream(emit_answers);
-  const int steps = stepper->advance(count, 1);
+  const int steps = stepper->advance(goal, 1);
   stepper.reset();
 
   int read = 0;
   const auto error = thrown_by([&] {
     for (const int value : stream) EXPECT_EQ(value, answer_for(read++));
   });
-  EXPECT_TRUE(error ? describe(error) == by_signal(SIGKILL) : read == 2) << "after instruction " << count;
-  EXPECT_GE(read, board().runs(0) + board().runs(1)) << "after instruction " << count;
+  EXPECT_TRUE(error ? describe(error) == by_signal(SIGKILL) : read == 2)
+      << "after instruction " << goal.count;
+  EXPECT_GE(read, board().runs(0) + board().runs(1)) << "after instruction " << goal.count;
   return steps;
 }
 
@@ -239,7 +191,7 @@ int submit_after(int count, ProcessPool& pool) {
   const Stepper stepper(pool.submit(own_pid).result());
   board().reset();
   const IntFuture first = pool.submit(answer, 0);
-  const int steps = stepper.advance(count, 0);
+  const int steps = stepper.advance({.count = count}, 0);
   if (steps < count) return steps;
   const IntFuture second = pool.submit(answer, 1);
   stepper.resume();
@@ -275,7 +227,7 @@ TEST_F(SingleStep, KillRunningJustBeforeAChunksLastItemEndsTheWorker) {
   const Stepper stepper(worker);
   const std::vector<int> ids = first_ids(2);
   const auto results = pool.map(MapOptions{.chunk_size = 2}, answer, ids);
-  while (pool.stats().succeeded != 2) ASSERT_EQ(stepper.advance(1, 1), 1);
+  while (pool.stats().succeeded != 2) ASSERT_EQ(stepper.advance({.count = 1}, 1), 1);
 
   pool.shutdown({.wait = false, .kill_running = true});
   EXPECT_TRUE(eventually([&] { return status_field(worker, "State").starts_with('Z'); }));
