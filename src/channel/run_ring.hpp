@@ -29,8 +29,8 @@ struct RunStart {
 
   std::uint64_t position = 0;
   std::uint32_t result_size = 0;
-  std::uint32_t is_timed =
-      0;  // each result is followed by a word with the time at which the next item starts
+  /// Each result is followed by a word with the time at which the next item starts.
+  std::uint32_t is_timed = 0;
 };
 
 class RunWriter {

@@ -70,8 +70,8 @@ class Manager {
   DescriptorService descriptors_{scheduler_, supervisor_, parts_.collector, output_, events_};
   DeadlockWatch deadlocks_;
 
-  Deadline alarm_ ISOPOOL_GUARDED_BY(pool_lock) =
-      at_once;  // when the thread wakes, unless it is woken before
+  /// When the thread wakes, unless it is woken before.
+  Deadline alarm_ ISOPOOL_GUARDED_BY(pool_lock) = at_once;
   bool insists_on_workers_ ISOPOOL_GUARDED_BY(pool_lock) = false;
 };
 

@@ -194,8 +194,8 @@ Deadline Wakeup::end_round(Pace pace) noexcept {
   is_manager_polling_ = false;
   if (pace == Pace::rest) {
     --pollers_;
-    queue().defer_fence(
-        true);  // it costs a submitter a tenth of its time, and the next round is sure to come
+    // The fence costs a submitter a tenth of its time, and the next round is sure to come.
+    queue().defer_fence(true);
     return rest_end_;
   }
   if (pace == Pace::gather) defer_wakeups();

@@ -24,8 +24,7 @@ bool HostHandle::is_local() const {
   if (epoch_ != os::process_epoch()) {
     throw InvalidStateError(
         "this process has only inherited this HostFunction, so it cannot reach the program's callable; pass "
-        "it "
-        "to the task as an argument");
+        "it to the task as an argument");
   }
   return is_local_;
 }

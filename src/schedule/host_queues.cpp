@@ -23,7 +23,8 @@ void HostQueues::add(HostCallable& function, HostCall& call) {
   // The overflow goes first, or its posts might wait for ever behind those of other tasks.
   const bool is_full =
       queue->calls.size() >= most_calls || queue->bytes >= most_bytes || !queue->overflow.empty();
-  call.kind == HostCall::Kind::paced_post&& is_full ? queue->overflow.push_back(call) : admit(*queue, call);
+  if (is_full && call.kind == HostCall::Kind::paced_post) return queue->overflow.push_back(call);
+  admit(*queue, call);
 }
 
 void HostQueues::note_arrival(HostCall& call) noexcept {
@@ -174,8 +175,7 @@ bool HostQueues::refuse_calls(std::uint64_t function, const WatchedPool::CallFil
     call.refuse(make_error([] {
       return Deadlock(
           "a task has called a host function that is waiting for this task, and a function's calls run one "
-          "at "
-          "a time; give the task a HostFunction of its own");
+          "at a time; give the task a HostFunction of its own");
     }));
   }
   const Scheduler::Lock lock(scheduler_);

@@ -29,8 +29,7 @@ void detail::TaskContext::call_host(HostCallable& /*function*/,
                                     std::size_t /*bytes*/) {
   throw InvalidStateError(
       "this HostFunction was made in a worker process, so it cannot reach the program; make it there, and "
-      "pass "
-      "it to the task as an argument");
+      "pass it to the task as an argument");
 }
 
 void detail::throw_host_call_outside_task() {

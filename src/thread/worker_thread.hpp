@@ -81,8 +81,8 @@ class WorkerThread final : TaskContext, SubtaskRunner {
   const Options& options_;
   const std::uint64_t spare_ = slot_.spare;
   std::size_t tasks_left_;
-  CallbackQueue* callbacks_for_waiter_ =
-      nullptr;                   // where a subtask leaves its callbacks, if it is not to run them
+  /// Where a subtask leaves its callbacks, if it is not to run them.
+  CallbackQueue* callbacks_for_waiter_ = nullptr;
   std::uint64_t jobs_seen_ = 0;  // how many had been submitted when it last chose
   int failed_starts_ = 0;
   int failed_starts_alone_ = 0;  // since another thread last served
