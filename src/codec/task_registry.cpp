@@ -85,8 +85,8 @@ void apply_options(Job& job, const TaskOptions& options, TaskName name) {
   terms.is_reported |= job.backend->wants_reports();
   set_terms(job, terms);
   if (!terms.is_reported) return;
-  job.extras->keeps_reports = keeps_reports;
-  job.extras->task_name = name.text();
+  job.extras->reports->are_kept = keeps_reports;
+  job.extras->reports->task_name = name.text();
 }
 
 void call_without_arguments(const TaskEntry& entry, Bytes task, std::span<const Attachment> arrays) {

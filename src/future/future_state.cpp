@@ -158,8 +158,8 @@ const TaskReport& FutureCore::await_report(Timeout timeout) {
   const Job* const task = job();
   if (task == nullptr || !keeps_reports(*task)) throw_no_report();
   await_settled(timeout);
-  if (!task->extras->reports.front()) throw std::bad_alloc();
-  return *task->extras->reports.front();
+  if (!task->extras->reports->items.front()) throw std::bad_alloc();
+  return *task->extras->reports->items.front();
 }
 
 void FutureCore::await_value_slowly(Timeout timeout) {

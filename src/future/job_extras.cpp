@@ -35,9 +35,8 @@ void set_terms(Job& job, const TaskTerms& terms) {
   JobExtras& extras = extras_for(job);
   extras.terms = terms;
   if (!terms.is_reported) return;
-  extras.keeps_reports = true;
-  extras.submitted = Clock::now();
-  extras.reports.resize(job.size);
+  extras.reports = std::make_unique<JobReports>();
+  extras.reports->items.resize(job.size);
 }
 
 std::string describe_overrun(const Job& job, Clock::time_point start) {
@@ -54,12 +53,13 @@ std::string describe_item(const Job& job, ItemIndex item) {
 
 TaskReport* open_report(Job& job, ItemIndex item) noexcept {
   if (!terms_of(job).is_reported) return nullptr;
-  std::shared_ptr<TaskReport>& report = job.extras->reports[item];
+  JobReports& reports = *job.extras->reports;
+  std::shared_ptr<TaskReport>& report = reports.items[item];
   try {
     if (!report) {
-      report = std::make_shared<TaskReport>(TaskReport{.task_name = job.extras->task_name,
-                                                       .submitted = job.extras->submitted,
-                                                       .actor_serial = job.extras->actor_serial,
+      report = std::make_shared<TaskReport>(TaskReport{.task_name = reports.task_name,
+                                                       .submitted = reports.submitted,
+                                                       .actor_serial = reports.actor_serial,
                                                        .tag = job.extras->terms.tag});
     }
   } catch (const std::bad_alloc&) {

@@ -20,39 +20,43 @@ class ChunkSizer;
 class Lane;
 struct TaskEntry;
 
+/// What only a reported job has.
+struct JobReports {
+  bool are_kept = true;  // for the future or the outcomes, and not only for `on_task_done`
+  /// What each item's report starts from.
+  std::string task_name;
+  Clock::time_point submitted = Clock::now();
+  std::uint64_t actor_serial = 0;
+  /// The pool's lock guards each until its item is settled, and then it is the reader's.
+  std::vector<std::shared_ptr<TaskReport>> items;
+};
+
 /// What few jobs have. It is kept apart, so that a plain task pays for one test of a pointer and no memory.
-/// The hook links it into the scheduler's queue of deadlines.
-struct JobExtras : boost::intrusive::set_base_hook<>, InTaskMemory {
+/// A task with any option has all of this, and its size is much of that task's cost. The hook links it into
+/// the scheduler's queue of deadlines.
+struct JobExtras : boost::intrusive::set_base_hook<boost::intrusive::optimize_size<true>>, InTaskMemory {
   explicit JobExtras(Job& owner) noexcept : job(owner) {}
 
   Job& job;
   TaskTerms terms;
-  ChunkSizer* chunk_sizer = nullptr;      // set for a map's batch, which it cuts into slices
-  std::size_t first_index = 0;            // of such a batch, in its map
+  std::unique_ptr<JobReports> reports;
   const TaskEntry* named_task = nullptr;  // the user's task, if the job's own only calls that
-  bool is_counted = true;                 // false for the library's own jobs, which `stats()` leaves out
+  std::shared_ptr<Lane> lane;             // null for the pool's own
+  PromiseTrace unset_promise;             // that of its future, if the job waits for one
 
-  Deadline map_deadline = never;  // when the reader of such a batch stops waiting for it
-  bool has_begun = false;         // in another pool, so it is too late to cancel it
-
-  std::shared_ptr<Lane> lane;  // null for the pool's own
-  bool sets_up_lane = false;
-
-  /// The job is a step of `then`. It fails at a shutdown that might otherwise wait for its input for ever.
-  bool yields_to_shutdown = false;
-  PromiseTrace unset_promise;  // that of its future, if the job waits for one
+  // These are for a map's batch.
+  ChunkSizer* chunk_sizer = nullptr;  // cuts it into slices
+  std::size_t first_index = 0;        // in its map
+  Deadline map_deadline = never;      // when its reader stops waiting for it
 
   std::shared_ptr<StreamSink> stream;
   StreamFlow flow;  // guarded by the pool's lock
 
-  bool keeps_reports = false;  // for the future or the outcomes, and not only for `on_task_done`
-  /// What each item's report starts from.
-  std::string task_name;
-  Clock::time_point submitted;
-  std::uint64_t actor_serial = 0;
-  /// One for each item of a reported job. The pool's lock guards it until the item is settled, and then it is
-  /// the reader's.
-  std::vector<std::shared_ptr<TaskReport>> reports;
+  bool is_counted = true;  // false for the library's own jobs, which `stats()` leaves out
+  bool has_begun = false;  // in another pool, so it is too late to cancel it
+  bool sets_up_lane = false;
+  /// The job is a step of `then`. It fails at a shutdown that might otherwise wait for its input for ever.
+  bool yields_to_shutdown = false;
 };
 
 /// Returns the job's extras, and creates them if it has none.
@@ -77,7 +81,7 @@ void set_terms(Job& job, const TaskTerms& terms);
   return job.extras ? job.extras->stream.get() : nullptr;
 }
 [[nodiscard]] inline bool keeps_reports(const Job& job) noexcept {
-  return job.extras && job.extras->keeps_reports;
+  return job.extras && job.extras->reports && job.extras->reports->are_kept;
 }
 
 /// Says which limit an item that started then overran, as in "ran for longer than its timeout of 1 s".

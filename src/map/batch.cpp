@@ -20,7 +20,7 @@ void Batch::open(std::shared_ptr<Batch> self, std::shared_ptr<MapState> map, std
   size_ = job().size;
   statuses_ = std::vector<StatusBits>((size_ + items_per_word - 1) / items_per_word);
   if (keeps_reports(job())) {
-    reports_ = job().extras->reports.data();
+    reports_ = job().extras->reports->items.data();
     needs_discarding_ = true;
   }
   map_ = std::move(map);

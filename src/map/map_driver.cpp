@@ -217,7 +217,7 @@ void MapDriver::submit(const std::shared_ptr<Batch>& batch, const std::exception
     extras.map_deadline = limit_.deadline;
     extras.named_task = input_->named_task;
     extras.terms.is_group = grouping_.has_value();
-    extras.keeps_reports &= use_ == MapUse::map;
+    if (extras.reports && use_ != MapUse::map) extras.reports->are_kept = false;
     control_->add(submitted_, batch);  // first, or an item could start after a kill() that has returned
     batch->open(batch, state_, submitted_);
     if (input_->delays_exit) batch->exit_delay.begin();

@@ -213,7 +213,7 @@ bool RelayJob::try_release() noexcept {
 }
 
 void RelayJob::report_attempts(ItemIndex item, int first_worker_index, Message& message) {
-  const std::shared_ptr<TaskReport> made = std::move(extras->reports[item]);
+  const std::shared_ptr<TaskReport> made = std::move(extras->reports->items[item]);
   if (!made || !made->started) return;
   message.put(Report(report::Attempts{
       slice_, item, made->attempts, made->worker_index < 0 ? -1 : first_worker_index + made->worker_index,

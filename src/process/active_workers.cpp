@@ -71,10 +71,7 @@ void ActiveWorkers::check_sleepers() noexcept {
 void ActiveWorkers::wake(WorkerProcess& worker) noexcept {
   activate(worker);
   worker.link.wake();
-  const Clock::time_point now = Clock::now();
-  history_.note_sleep(now - std::exchange(last_wakeup_, now));
-  history_.note_work();
-  is_wakeup_rare_ = !history_.does_spinning_pay();
+  wakeups_.note_wakeup();
 }
 
 }  // namespace isopool::detail

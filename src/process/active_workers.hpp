@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <utility>
 
-#include "os/idle_history.hpp"
+#include "os/wakeup_history.hpp"
 #include "process/worker_process.hpp"
 
 namespace isopool::detail {
@@ -50,8 +50,7 @@ class ActiveWorkers {
     return awake == wanted && group.size > 1;
   }
   void wake(WorkerProcess& worker) noexcept;
-  /// Whether the latest wake-ups of workers have all been far apart. True once for each.
-  [[nodiscard]] bool take_rare_wakeup() noexcept { return std::exchange(is_wakeup_rare_, false); }
+  [[nodiscard]] bool take_rare_wakeup() noexcept { return wakeups_.take_rare_wakeup(); }
 
   // The DeadlockWatch looks at the workers that are awake: soon after any change, and then ever less often.
   // So its last look, which finds them all asleep, comes soon after their last task.
@@ -79,9 +78,7 @@ class ActiveWorkers {
 
   List active_;
   List sleeping_;
-  os::IdleHistory history_;
-  Clock::time_point last_wakeup_;
-  bool is_wakeup_rare_ = false;
+  os::WakeupHistory wakeups_;
   Deadline next_look_ = never;
   bool is_look_soon_ = false;
   bool has_earlier_look_ = false;

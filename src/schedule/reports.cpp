@@ -17,7 +17,7 @@ void complete_reports(const Slice& slice, Status ending, const std::exception_pt
   CallbackQueue calls;
   for (ItemIndex item = slice.first; item != slice.end(); ++item) {
     if (open_report(job, item) == nullptr) continue;
-    std::shared_ptr<TaskReport>& report = job.extras->reports[item];
+    std::shared_ptr<TaskReport>& report = job.extras->reports->items[item];
     report->error = reported;
     if (!report->started) report->finished = now;
     try {

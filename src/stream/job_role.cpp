@@ -20,7 +20,7 @@ void apply_role(FutureCore& task, const JobRole& role) {
   extras.sets_up_lane = role.sets_up_lane;
   if (role.lane) {
     extras.terms.priority = 0;
-    extras.actor_serial = role.lane->serial;
+    if (extras.reports) extras.reports->actor_serial = role.lane->serial;
   }
   if (!extras.is_counted) extras.terms.is_reported = false;
   if (role.stream) extras.flow = role.stream->bind(task);

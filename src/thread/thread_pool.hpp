@@ -44,6 +44,9 @@ class ThreadPool final : Runner {
     return {slots_.capacity(), slots_.lane.startable() != 0};
   }
   bool can_go_on_alone() noexcept override { return false; }
+  void assist(const Wait& wait) override {
+    if (!slots_.wakeups.take_rare_wakeup()) spin_on(wait);
+  }
   void wake_for_request() noexcept override;
   void resize(int max_workers) ISOPOOL_LOCKED override { slots_.resize(max_workers); }
   void join() override;

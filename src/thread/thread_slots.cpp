@@ -70,6 +70,7 @@ void ThreadSlots::wake_for_backlog() noexcept {
   for (; !sleeping_.empty() && (searching < lane.startable() || closes); sleeping_.pop_back()) {
     sleeping_.back()->is_asleep = false;
     sleeping_.back()->wakeup.notify();
+    wakeups.note_wakeup();
     ++searching;
   }
   if (closes) changed.notify();

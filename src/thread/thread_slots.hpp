@@ -10,6 +10,7 @@
 #include "future/event_count.hpp"
 #include "isopool/detail/thread/local_call.hpp"
 #include "os/thread.hpp"
+#include "os/wakeup_history.hpp"
 #include "schedule/scheduler.hpp"
 
 namespace isopool::detail {
@@ -93,6 +94,7 @@ class ThreadSlots : public LaneWorkers {
   /// Whether a task that waits for a queued one runs that straight away. It stays off until tasks have
   /// stalled without it, since the two then share a thread and its index.
   std::atomic<bool> runs_subtasks = false;
+  os::WakeupHistory wakeups;
 
  private:
   [[nodiscard]] ThreadSlot& find_spare_slot() ISOPOOL_LOCKED;

@@ -397,7 +397,7 @@ TEST_F(Liar, ReportsNoTimeOutsideItsTask) {
   liar.publish(FrameKind::ended, ItemMark{at_once, std::chrono::nanoseconds::max()});
   liar.publish(FrameKind::value, 1);
   pool.collect();
-  const TaskReport& report = *reported.extras->reports.at(0);
+  const TaskReport& report = *reported.extras->reports->items.at(0);
   EXPECT_LE(before, report.started);
   EXPECT_LE(report.started, report.finished);
   EXPECT_LE(report.finished, Clock::now());
