@@ -158,6 +158,7 @@ class Server {
 
   /// The workers that are running stay as they are, so the right to kill them is kept until they are gone.
   void change_credentials(const os::Credentials& next) {
+    has_changed_credentials_ = true;
     keeps_right_to_kill_ = true;
     const bool is_changed = next.adopt(true);
     const int code = errno;
@@ -226,7 +227,8 @@ class Server {
     os::Pipe lifeline = session.setup.spec.is_sandboxed ? os::Pipe() : make_lifeline();
     next_lifeline_ = std::move(lifeline.writer);
     next_worker_.emplace(WorkerSetup{id, std::move(descriptors), std::move(lifeline.reader), ::getpid(),
-                                     credentials_, read_only_files_, heap_file_, library_threads_});
+                                     credentials_, has_changed_credentials_, read_only_files_, heap_file_,
+                                     library_threads_});
     pid_t pid = 0;
     const bool has_returned = session.thread->run([&] {
       // In the child, the main thread's stack is free for new threads to use, so nothing there may be read.
@@ -297,6 +299,7 @@ class Server {
   LibraryThreads library_threads_;
   os::Descriptor signals_;
   os::Credentials credentials_ = os::Credentials::of_this_thread();  // those of the newest pool
+  bool has_changed_credentials_ = false;
   bool keeps_right_to_kill_ = false;
 
   std::list<Session> sessions_;

@@ -29,7 +29,8 @@ void enter_directory(const os::Descriptor& directory) {
 
 void set_up_process(const PoolSetup& pool, const WorkerSetup& own) {
   if (own.lifeline) die_when_closed(own.lifeline);
-  if (!own.servers_credentials.adopt()) throw os::system_error("drop the fork server's rights");
+  if (own.may_have_more_rights && !own.servers_credentials.adopt())
+    throw os::system_error("drop the fork server's rights");
   // This fails for a pool that is older than the server's loss of rights, and then its workers follow.
   if (pool.settings.credentials != own.servers_credentials)
     static_cast<void>(pool.settings.credentials.adopt());

@@ -31,6 +31,7 @@ struct WorkerSetup {
   os::Descriptor lifeline;                  // a pipe that only the server can write to; may be absent
   pid_t server;
   const os::Credentials& servers_credentials;
+  bool may_have_more_rights;  // than those, since the server has changed its own
   const std::vector<int>& read_only_files;
   HeapFile heap_file;
   const LibraryThreads& library_threads;
