@@ -5,16 +5,12 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "schedule/chunk_sizer.hpp"
-
 namespace isopool::detail {
 
 /// How many items of a map's input are read before they are submitted. Batches start small, so that workers
 /// start while a slow input is still being read, and grow faster if it proves quick.
 class BatchSizer {
  public:
-  explicit BatchSizer(std::size_t largest = ChunkSizer::largest_adaptive) noexcept : largest_(largest) {}
-
   [[nodiscard]] std::size_t next(std::size_t submitted, int workers) const noexcept {
     constexpr std::size_t largest_slow = 1024;
     // However cheap the items are thought to be, the first ones go to a worker each.
@@ -22,15 +18,14 @@ class BatchSizer {
     return std::max(std::min(submitted, largest_slow), quick_);
   }
 
-  void observe(std::size_t items, std::chrono::nanoseconds elapsed) noexcept {
+  void observe(std::size_t items, std::chrono::nanoseconds elapsed, std::size_t largest) noexcept {
     constexpr std::chrono::nanoseconds moment = std::chrono::microseconds(200);
     const auto fitting = static_cast<std::size_t>(moment * static_cast<std::int64_t>(items) /
                                                   std::max(elapsed, std::chrono::nanoseconds(1)));
-    quick_ = std::min(fitting, largest_);
+    quick_ = std::min(fitting, largest);
   }
 
  private:
-  std::size_t largest_;
   std::size_t quick_ = 0;  // items that are read in a moment
 };
 

@@ -20,32 +20,25 @@ constexpr std::size_t widest_window = 16384;  // items a worker, unless the user
 /// that end with that input, at any depth, and none that the program still holds.
 constinit thread_local Deadline deadline_of_later_stages = never;
 
-/// Whether items take no memory, either as arguments or as results.
-bool is_weightless(MapInput& input) {
-  return input.is_weightless && input.use != MapUse::map && input.size();
-}
-
 }  // namespace
 
 MapDriver::MapDriver(std::shared_ptr<Backend> backend, const MapOptions& options,
                      std::unique_ptr<MapInput> input)
-    : backend_(std::move(backend)),
+    : task_name_(input->task_name),
+      use_(input->use),
+      total_(input->size()),
+      is_weightless_(input->travels_as_count && use_ != MapUse::map && is_sized_),
+      backend_(std::move(backend)),
       state_(std::make_shared<MapState>(
-          has_groups(input->use) ? 1 : options.chunk_size,
-          is_weightless(*input) ? ChunkSizer::largest_weightless : ChunkSizer::largest_adaptive,
-          options.ordered && input->use == MapUse::map)),
+          has_groups(use_) ? 1 : options.chunk_size,
+          is_weightless_ ? ChunkSizer::largest_weightless : ChunkSizer::largest_adaptive,
+          options.ordered && use_ == MapUse::map)),
       control_(std::make_shared<MapControl>(backend_, state_->changed)),
       input_(std::move(input)),
-      task_name_(input_->task_name),
-      use_(input_->use),
-      is_sized_(input_->size().has_value()),
-      is_weightless_(is_weightless(*input_)),
       task_options_(options.task),
       limit_{options.timeout, deadline_after(options.timeout)},
       buffer_size_(options.buffer_size),
-      total_(input_->size()),
-      is_windowed_(buffer_size_ || !total_ || use_ != MapUse::map || !input_->sources.empty()),
-      batch_sizer_(state_->chunk_sizer.largest()) {
+      is_windowed_(buffer_size_ || !is_sized_ || use_ != MapUse::map || !input_->sources.empty()) {
   if (options.chunk_size == 0U || options.buffer_size == 0U) {
     throw std::invalid_argument("isopool: chunk_size and buffer_size must be at least 1, or else left unset");
   }
@@ -54,7 +47,7 @@ MapDriver::MapDriver(std::shared_ptr<Backend> backend, const MapOptions& options
     state_->progress = std::make_shared<MapProgress>(options.on_progress, total_, scheduler_of(*backend_));
   if (has_groups(use_)) grouping_.emplace(use_, total_, options.chunk_size);
   for (MapReader* const source : input_->sources) follow(source->driver());
-  if (state_->chunk_sizer.adapts() && (!is_windowed_ || is_weightless_))
+  if (state_->chunk_sizer.adapts() && reads_far_ahead())
     state_->chunk_sizer.start_from(scheduler_of(*backend_).chunk_history.size_for(task_name_));
   if (is_windowed_) {
     refill();
@@ -162,7 +155,7 @@ void MapDriver::refill() {
 }
 
 void MapDriver::submit_up_to(std::size_t target, Deadline deadline, ReadTimer* timer) {
-  const ChunkSizer& chunk_sizer = state_->chunk_sizer;
+  ChunkSizer& chunk_sizer = state_->chunk_sizer;
   try {
     while (input_ && !is_starved() && submitted_ < target && (timer == nullptr || !timer->is_over())) {
       const std::size_t granule = grouping_              ? grouping_->size_at(submitted_)
@@ -184,9 +177,8 @@ void MapDriver::submit_up_to(std::size_t target, Deadline deadline, ReadTimer* t
       const MapInput::Fill fill = read_input(grouping_ ? granule : room, granule, timer);
       const std::size_t count = fill.batch ? fill.batch->job().size : 0;
       awaited_source_ = fill.awaited_source;
-      if (count != 0) batch_sizer_.observe(count, Clock::now() - start);
-      if (!is_windowed_ || is_weightless_)
-        state_->chunk_sizer.set_coming(*total_ - std::min(*total_, submitted_ + count));
+      if (count != 0) batch_sizer_.observe(count, Clock::now() - start, chunk_sizer.largest());
+      if (reads_far_ahead()) chunk_sizer.set_coming(*total_ - std::min(*total_, submitted_ + count));
       if (fill.batch) submit(fill.batch, nullptr);
       if (fill.unsendable) submit(fill.unsendable, fill.save_error);
       error_ = fill.input_error;

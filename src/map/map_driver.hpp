@@ -56,6 +56,8 @@ class MapDriver {
   };
 
   [[nodiscard]] bool is_starved() const noexcept { return awaited_source_ != nullptr; }
+  /// Whether all of the input, or very much of it, is submitted at once. Its length is then known.
+  [[nodiscard]] bool reads_far_ahead() const noexcept { return !is_windowed_ || is_weightless_; }
   [[nodiscard]] std::size_t window() const noexcept;
   [[nodiscard]] std::size_t refill_step() const noexcept;
   [[nodiscard]] Deadline items_deadline() const noexcept { return task_options_.deadline.value_or(never); }
@@ -79,20 +81,20 @@ class MapDriver {
   [[nodiscard]] std::exception_ptr timeout_error() const;
   void end() noexcept;
 
+  TaskName task_name_;
+  MapUse use_;
+  std::optional<std::size_t> total_;    // known from the start, or once the input is exhausted
+  bool is_sized_ = total_.has_value();  // from the start, and not because the window has reached the end
+  bool is_weightless_;                  // its items take no memory, either as arguments or as results
   std::shared_ptr<Backend> backend_;
   std::shared_ptr<MapState> state_;
   std::shared_ptr<MapControl> control_;
   std::unique_ptr<MapInput> input_;  // null once exhausted
-  TaskName task_name_;
-  MapUse use_;
-  bool is_sized_;  // from the start, and not because the window has reached the end
-  bool is_weightless_;
   TaskOptions task_options_;
   int own_priority_ = task_options_.priority;  // as the user gave it
   TimeLimit limit_;  // the next stage's, while that reads this map and has less time
   TimeLimit own_limit_ = limit_;
   std::optional<std::size_t> buffer_size_;
-  std::optional<std::size_t> total_;  // known from the start, or once the input is exhausted
   bool is_windowed_;
   std::optional<Grouping> grouping_;  // if so, each batch is a group
   BatchSizer batch_sizer_;

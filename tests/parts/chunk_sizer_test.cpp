@@ -64,10 +64,10 @@ TEST(ChunkHistory, KnowsTheLatestTasks) {
 
 TEST(BatchSizer, GivesEachWorkerOneItemThenGrowsAsFastAsTheInputIsRead) {
   BatchSizer sizer;
-  sizer.observe(1, 1ns);
+  sizer.observe(1, 1ns, ChunkSizer::largest_adaptive);
   EXPECT_EQ(sizer.next(3, 4), 1U);
   EXPECT_EQ(sizer.next(4, 4), ChunkSizer::largest_adaptive);
-  sizer.observe(1, 1s);
+  sizer.observe(1, 1s, ChunkSizer::largest_adaptive);
   EXPECT_EQ(sizer.next(4, 4), 4U);
 }
 

@@ -33,8 +33,8 @@ class MapInput {
  public:
   struct Fill {
     std::shared_ptr<Batch> batch;  // null if no item could be added
-    std::shared_ptr<Batch>
-        unsendable;  // of the item after those, if it could not be saved or had failed in a source
+    /// Holds the item after those, if that could not be saved or had failed in a source.
+    std::shared_ptr<Batch> unsendable;
     std::exception_ptr save_error;
     std::exception_ptr input_error;  // ends the input
     bool exhausted = false;
@@ -57,8 +57,8 @@ class MapInput {
   TaskName task_name;
   MapUse use = MapUse::map;
   const TaskEntry* named_task = nullptr;  // as in JobExtras
-  /// Its items are only counted, so any number of them may be submitted ahead.
-  bool is_weightless = false;
+  /// Its items are consecutive integers, so a batch of any size holds only the first and a count.
+  bool travels_as_count = false;
   /// The maps whose results it reads.
   std::vector<MapReader*> sources;
 };

@@ -28,7 +28,7 @@ class ZippedInput final : public MapInput {
       detail::check_sandbox<Call>(pool);
       builder_.set_pool(pool);
     }
-    is_weightless = is_counted;
+    travels_as_count = is_counted;
     for_each_source([&](auto& cursor) { sources.push_back(&cursor.source()); });
   }
 
