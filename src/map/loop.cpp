@@ -13,50 +13,33 @@
 namespace isopool::detail {
 namespace {
 
-/// Hands every item that has succeeded to the sink, and finds the first that has not.
-class ItemReader {
- public:
-  ItemReader(MapDriver& driver, const LoopSink& sink) noexcept : driver_(driver), sink_(sink) {}
-
-  void read_all() {
-    while (driver_.has_more()) {
-      const ItemRun run = driver_.fetch();
-      if (run.batch->has_errors()) {
-        for (ItemIndex item = run.next; item != run.end; ++item) read(*run.batch, item, item + 1);
-      } else {
-        read(*run.batch, run.next, run.end);
+/// Hands every item that has succeeded to the sink, and then throws the error of the first that has not.
+void read_items(MapDriver& driver, const LoopSink& sink) {
+  std::exception_ptr first_error;
+  std::size_t first_failed = std::numeric_limits<std::size_t>::max();
+  const auto read_all = [&] {
+    while (driver.has_more()) {
+      const ItemRun run = driver.fetch();
+      Batch& batch = *run.batch;
+      const ItemIndex alike = batch.has_errors() ? 1 : run.end - run.next;  // so many have surely ended alike
+      for (ItemIndex item = run.next; item != run.end; item += alike) {
+        if (batch.status(item) == Status::succeeded) {
+          if (sink) sink(batch, item, item + alike);
+        } else if (batch.first_index() + item < first_failed) {
+          first_failed = batch.first_index() + item;
+          first_error = batch.error(item);
+        }
       }
     }
-  }
-
-  std::exception_ptr first_error;
-
- private:
-  /// The items have all ended alike.
-  void read(Batch& batch, ItemIndex first, ItemIndex end) {
-    if (batch.status(first) == Status::succeeded) {
-      if (sink_) sink_(batch, first, end);
-    } else if (batch.first_index() + first < first_failed_) {
-      first_failed_ = batch.first_index() + first;
-      first_error = batch.error(first);
-    }
-  }
-
-  MapDriver& driver_;
-  const LoopSink& sink_;
-  std::size_t first_failed_ = std::numeric_limits<std::size_t>::max();
-};
-
-void read_items(MapDriver& driver, const LoopSink& sink) {
-  ItemReader reader(driver, sink);
+  };
   try {
-    reader.read_all();
+    read_all();
   } catch (...) {
     driver.stop_and_wait();
-    reader.read_all();  // what has succeeded by now is written back too
+    read_all();  // what has succeeded by now is written back too
     throw;
   }
-  if (reader.first_error) std::rethrow_exception(reader.first_error);
+  if (first_error) std::rethrow_exception(first_error);
 }
 
 /// Groups are fetched as they finish, so that a failure is seen at once, and then wait here for their turn.
@@ -81,6 +64,11 @@ void read_groups(MapDriver& driver, const LoopSink& sink) try {
   throw;
 }
 
+bool overlap(Bytes one, Bytes other) noexcept {
+  return std::less()(one.data(), std::to_address(other.end())) &&
+         std::less()(other.data(), std::to_address(one.end()));
+}
+
 }  // namespace
 
 void run_loop(std::shared_ptr<Backend> backend, const MapOptions& options, std::unique_ptr<MapInput> input,
@@ -101,22 +89,15 @@ void WrittenMemory::add(std::span<const std::byte> bytes) {
 
 void WrittenMemory::require_disjoint() {
   std::ranges::sort(parts_, {}, [](Bytes part) { return part.data(); });
-  const auto overlap = [](Bytes lower, Bytes upper) {
-    return std::less()(upper.data(), std::to_address(lower.end()));
-  };
   if (std::ranges::adjacent_find(parts_, overlap) == parts_.end()) return;
   throw std::invalid_argument(
       "isopool: two elements or arguments that a task is to change overlap, so one change would be lost; "
-      "give "
-      "each once, and take by const reference what the task only reads");
+      "give each once, and take by const reference what the task only reads");
 }
 
 void refuse_shifted_overlap(Bytes written, Bytes read) {
-  const auto starts_before_end = [](Bytes one, Bytes other) {
-    return std::less()(one.data(), std::to_address(other.end()));
-  };
-  if (!starts_before_end(written, read) || !starts_before_end(read, written)) return;
-  if (written.data() == read.data() && written.size() == read.size()) return;
+  const bool is_same = written.data() == read.data() && written.size() == read.size();
+  if (is_same || !overlap(written, read)) return;
   throw std::invalid_argument(
       "isopool: an item of for_each would read an element that another item changes; read from a copy");
 }

@@ -338,19 +338,20 @@ std::shared_ptr<Batch> MapDriver::withhold() {
   return batch;
 }
 
+void MapDriver::interrupt_unread(Interruption how) noexcept {
+  // From the back, or each cancellation would only send the next batch to the workers.
+  for (const auto& [first_index, batch] : unread_ | std::views::reverse)
+    backend_->interrupt(batch->job(), how);
+}
+
 void MapDriver::stop_and_wait() noexcept {
   drop_input();
   error_ = nullptr;
-  const auto interrupt_all = [&](Interruption how) {
-    // From the back, or each cancellation would only send the next batch to the workers.
-    for (const auto& [first_index, batch] : unread_ | std::views::reverse)
-      backend_->interrupt(batch->job(), how);
-  };
   // An item of for_each that returned early would count as a success, so only a group is asked to stop.
   if (has_passed(limit_.deadline)) {
-    interrupt_all(Interruption::kill);
+    interrupt_unread(Interruption::kill);
   } else {
-    interrupt_all(grouping_ ? Interruption::stop : Interruption::cancel);
+    interrupt_unread(grouping_ ? Interruption::stop : Interruption::cancel);
   }
   // Items may be using the caller's data, so this wait is one that no Deadlock can end.
   Goals goals(Goals::Need::each_in_turn, [this](Goals& list) { list_goals(list); });
@@ -361,7 +362,7 @@ void MapDriver::stop_and_wait() noexcept {
       if (batch->first_pending(0) >= batch->job().size) break;
       if (watch.sleep(wait, backend_.get())) continue;
       limit_.deadline = never;
-      interrupt_all(Interruption::kill);
+      interrupt_unread(Interruption::kill);
     }
   }
   limit_.deadline = never;
@@ -380,10 +381,7 @@ void MapDriver::end() noexcept {
   if (std::exchange(ended_, true)) return;
   adopt_deadline_of_later_stages();
   drop_input();
-  // From the back, or each cancellation would only send the next batch to the workers.
-  for (const auto& [first_index, batch] : unread_ | std::views::reverse) {
-    backend_->interrupt(batch->job(), Interruption::cancel);
-  }
+  interrupt_unread(Interruption::cancel);
   unread_.clear();
   if (state_->chunk_sizer.adapts())
     scheduler_of(*backend_).chunk_history.remember(task_name_, state_->chunk_sizer.size());

@@ -79,6 +79,7 @@ class MapDriver {
   [[nodiscard]] Deadline next_deadline() const;
   void list_goals(Goals& goals) const;
   [[nodiscard]] std::exception_ptr timeout_error() const;
+  void interrupt_unread(Interruption how) noexcept;
   void end() noexcept;
 
   TaskName task_name_;
