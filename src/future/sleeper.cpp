@@ -19,7 +19,7 @@ namespace isopool::detail {
 namespace {
 
 constinit thread_local pid_t known_thread_id = 0;
-constinit std::atomic<Clock::rep> hurry_end = 0;
+constinit std::atomic<Deadline> hurry_end = at_once;
 
 }  // namespace
 
@@ -139,12 +139,10 @@ std::optional<Sleeper::Order> Sleeper::sleep(const Wait& wait, const UserWait& u
   return std::move(sleeper.order_);
 }
 
-void Sleeper::note_stall() noexcept {
-  hurry_end = (Clock::now() + std::chrono::seconds(2)).time_since_epoch().count();
-}
+void Sleeper::note_stall() noexcept { hurry_end = Clock::now() + std::chrono::seconds(2); }
 
 bool Sleeper::was_stalled_lately(Clock::time_point now) noexcept {
-  return now.time_since_epoch().count() < hurry_end.load(std::memory_order_relaxed);
+  return now < hurry_end.load(std::memory_order_relaxed);
 }
 
 void sleep_idly(const Wait& wait) noexcept {

@@ -9,7 +9,6 @@
 #include "codec/payload_reader.hpp"
 #include "future/out_of_memory.hpp"
 #include "future/watched_wait.hpp"
-#include "isopool/detail/future/completions.hpp"
 #include "isopool/errors.hpp"
 #include "schedule/scheduler.hpp"
 

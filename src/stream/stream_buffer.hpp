@@ -17,9 +17,7 @@ namespace isopool::detail {
 
 /// The unread values of a stream, for all kinds of pool. The reader swaps out all that has come, and loads it
 /// on its own thread. As it reads, it raises the task's StreamFlow through the pool.
-class StreamBuffer final : public StreamSink,
-                           public EmitTarget,
-                           public std::enable_shared_from_this<StreamBuffer> {
+class StreamBuffer final : public StreamSink, public EmitTarget {
  public:
   StreamBuffer(const StreamType& type, std::optional<std::size_t> buffer_size) noexcept;
 

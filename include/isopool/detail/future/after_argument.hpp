@@ -1,6 +1,7 @@
 // The argument that after() returns.
 #pragma once
 
+#include "isopool/detail/types/type_kinds.hpp"
 #include "isopool/future.hpp"
 
 namespace isopool::detail {
@@ -11,8 +12,6 @@ struct After {
 };
 
 template <class T>
-inline constexpr bool is_after = false;
-template <class T>
-inline constexpr bool is_after<After<T>> = true;
+inline constexpr bool is_after = is_instance_of<T, After>;
 
 }  // namespace isopool::detail

@@ -6,6 +6,7 @@
 #include <ranges>
 #include <vector>
 
+#include "isopool/detail/types/type_kinds.hpp"
 #include "isopool/future.hpp"
 
 namespace isopool {
@@ -17,7 +18,8 @@ namespace detail {
 class Waiter;
 
 template <class Range>
-concept FutureRange = std::ranges::input_range<Range> && is_future<std::ranges::range_value_t<Range>>;
+concept FutureRange =
+    std::ranges::input_range<Range> && is_instance_of<std::ranges::range_value_t<Range>, Future>;
 
 template <FutureRange Range>
 using ValueOfFutures = typename std::ranges::range_value_t<Range>::value_type;

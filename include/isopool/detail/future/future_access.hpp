@@ -66,10 +66,5 @@ void store_continued(auto& slot, Future<T>& future, F&& function) {
 template <class F, class T>
 concept Continuation = (std::is_void_v<T> && std::invocable<F>) || std::invocable<F, T>;
 
-template <class T>
-inline constexpr bool is_future = false;
-template <class T>
-inline constexpr bool is_future<Future<T>> = true;
-
 }  // namespace detail
 }  // namespace isopool

@@ -79,11 +79,11 @@ struct LoopArguments<TypeList<Params...>, Inputs...> {
   template <std::size_t I, class Input, class Tuple>
   decltype(auto) argument([[maybe_unused]] const Tuple& sent) const {
     if constexpr (Input::Sent::size != 0) {
-      return Input::get(held.template at<I>(), 0, sent_for<I>(sent));
+      return Input::get(sent_for<I>(sent));
     } else if constexpr (Input::needs_index) {
       return Input::get(held.template at<I>(), std::get<0>(sent));
     } else {
-      return Input::get(held.template at<I>(), 0);
+      return Input::get(held.template at<I>());
     }
   }
 

@@ -5,7 +5,7 @@
 //
 //   Held, held()   what the loop's body keeps of it, and takes to each worker
 //   Sent, sent()   the parameter and the range of what travels with each item, if anything does
-//   get()          the task's argument, from those two and the index
+//   get()          the task's argument: from what was sent, or else from what is held and any index
 //   Written        what a worker sends back, if anything
 #pragma once
 
@@ -64,7 +64,7 @@ class SentInput : public LoopInput {
     return std::forward_as_tuple(std::forward<Input>(input_));
   }
   template <class Given>
-  static Given&& get(Nothing /*held*/, std::size_t /*index*/, Given&& given) noexcept {
+  static Given&& get(Given&& given) noexcept {
     return std::forward<Given>(given);
   }
 
@@ -103,7 +103,7 @@ class BroadcastInPlace : public LoopInput {
   BroadcastInPlace(Input&& input, std::size_t /*most*/) noexcept : value_(std::addressof(*input)) {}
 
   [[nodiscard]] Held held() const noexcept { return value_; }
-  static decltype(auto) get(Held value, std::size_t /*index*/) { return detail::as_argument<Param>(*value); }
+  static decltype(auto) get(Held value) { return detail::as_argument<Param>(*value); }
 
  private:
   Held value_;
@@ -233,10 +233,7 @@ class CopiedBackInput : public WrittenPlaces<Param, Input> {
                         }));
     }
   }
-  static decltype(auto) get(Nothing /*held*/, std::size_t /*index*/,
-                            Passed<typename Copy::Sent> copy) noexcept {
-    return Copy::get(std::move(copy));
-  }
+  static decltype(auto) get(Passed<typename Copy::Sent> copy) noexcept { return Copy::get(std::move(copy)); }
   static decltype(auto) written(Passed<typename Copy::Sent> copy) { return Copy::written(std::move(copy)); }
   void write_back(std::size_t index, typename Copy::Returned& value) const {
     Copy::write_back(this->place(index), value);
