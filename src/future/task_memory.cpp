@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include <climits>
 #include "future/slabs.hpp"
 
 // Every sanitizer that replaces malloc defines this.
@@ -27,7 +28,7 @@ constinit thread_local ThreadCaches thread_caches;
 
 /// Its destructor flushes a thread's caches. Registering that of a thread_local would take the loader's lock,
 /// which a library's initializer may hold while it waits for a future.
-constinit pthread_key_t cache_key = 0;
+constinit pthread_key_t cache_key = PTHREAD_KEYS_MAX;  // invalid, unless one can be made
 
 [[gnu::constructor(101)]] void set_up_slabs() {
   ::pthread_atfork(nullptr, nullptr, [] {

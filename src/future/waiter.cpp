@@ -52,7 +52,12 @@ bool Waiter::is_satisfied() const noexcept {
 }
 
 bool Waiter::wait(Deadline deadline) {
-  for (WatchedWait watch("some futures", goals_);;) {
+  if (const os::LockGuard lock(mutex_); is_satisfied()) return true;
+  if (!goals_) {
+    goals_.emplace(wake_when_ == ReturnWhen::all_completed ? Goals::Need::all : Goals::Need::any,
+                   [this](Goals& goals) { list_goals(goals); });
+  }
+  for (WatchedWait watch("some futures", *goals_);;) {
     const Wait wait = satisfied_.watch(deadline);
     if (const os::LockGuard lock(mutex_); is_satisfied()) return true;
     if (!watch.sleep(wait, awaited_pool().get())) return false;

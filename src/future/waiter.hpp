@@ -43,8 +43,7 @@ class Waiter final : CompletionListener {
   std::vector<WaiterLink> links_;
   ReturnWhen wake_when_;
   std::size_t first_unsettled_ = 0;
-  Goals goals_{wake_when_ == ReturnWhen::all_completed ? Goals::Need::all : Goals::Need::any,
-               [this](Goals& goals) { list_goals(goals); }};
+  std::optional<Goals> goals_;  // from the first wait that may sleep
 
   os::Mutex mutex_;
   std::vector<std::size_t> completed_ ISOPOOL_GUARDED_BY(mutex_);  // has room for all
