@@ -1,10 +1,48 @@
 #pragma once
 
+#include <bitset>
 #include <csignal>
 #include <initializer_list>
 #include <optional>
 
 namespace isopool::os {
+
+/// By signal number.
+using SignalSet = std::bitset<NSIG>;
+
+/// The signals that a program's own bugs raise.
+[[nodiscard]] constexpr bool is_fault(int signal) noexcept {
+  return signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL || signal == SIGABRT ||
+         signal == SIGTRAP || signal == SIGSYS;
+}
+
+/// glibc keeps the first few real-time signals for itself.
+[[nodiscard]] inline bool is_reserved_by_glibc(int signal) noexcept {
+  return signal > SIGSYS && signal < SIGRTMIN;
+}
+
+[[nodiscard]] inline sigset_t set_of(std::initializer_list<int> signals) noexcept {
+  sigset_t set;
+  ::sigemptyset(&set);
+  for (const int signal : signals) ::sigaddset(&set, signal);
+  return set;
+}
+
+/// It is the default action for a signal that cannot be asked about.
+[[nodiscard]] inline struct sigaction action_of(int signal) noexcept {
+  struct sigaction action{};
+  ::sigaction(signal, nullptr, &action);
+  return action;
+}
+
+/// The handler runs on the thread's alternate stack, if there is one.
+inline void set_handler(int signal, void (*handler)(int, siginfo_t*, void*),
+                        int flags = SA_RESTART) noexcept {
+  struct sigaction action{};
+  action.sa_sigaction = handler;
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK | flags;
+  ::sigaction(signal, &action, nullptr);
+}
 
 /// The signals that the constructing thread blocks.
 class SignalMask {

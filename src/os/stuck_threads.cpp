@@ -16,7 +16,6 @@
 #include <vector>
 
 #include "os/proc.hpp"
-#include "os/signals.hpp"
 #include "os/thread.hpp"
 
 extern "C" [[gnu::weak]] void __tsan_init();  // NOLINT(*-reserved-identifier, *-identifier-naming, cert-dcl*)
@@ -35,8 +34,7 @@ constinit std::atomic<unsigned> markings = 0;
 bool is_runtime_mask(const SignalSet& blocked) {
   const sigset_t mark = SignalsBlocked::signals(unused_signal);
   for (int signal = 1; signal < NSIG; ++signal) {
-    const bool can_be_blocked =
-        signal != SIGKILL && signal != SIGSTOP && (signal <= SIGSYS || signal >= SIGRTMIN);
+    const bool can_be_blocked = signal != SIGKILL && signal != SIGSTOP && !is_reserved_by_glibc(signal);
     if (can_be_blocked && blocked[static_cast<std::size_t>(signal)] != (::sigismember(&mark, signal) == 1))
       return false;
   }
@@ -106,8 +104,7 @@ bool is_in_private_memory(const std::string& maps, std::uintptr_t address) {
 
 SignalSet without_internal_signals(SignalSet signals) {
   for (int signal = 1; signal < NSIG; ++signal) {
-    if (is_fault(signal) || (signal > SIGSYS && signal < SIGRTMIN))
-      signals.reset(static_cast<std::size_t>(signal));
+    if (is_fault(signal) || is_reserved_by_glibc(signal)) signals.reset(static_cast<std::size_t>(signal));
   }
   return signals;
 }

@@ -3,23 +3,14 @@
 
 #include <sys/types.h>
 
-#include <bitset>
-#include <csignal>
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <span>
 
+#include "os/signals.hpp"
+
 namespace isopool::os {
-
-/// By signal number.
-using SignalSet = std::bitset<NSIG>;
-
-/// The signals that a program's own bugs raise.
-[[nodiscard]] constexpr bool is_fault(int signal) noexcept {
-  return signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL || signal == SIGABRT ||
-         signal == SIGTRAP || signal == SIGSYS;
-}
 
 /// One look at threads that each wait, with no time limit, on a futex that no other process can reach. If two
 /// looks are equal, all of them waited for the whole time between, and only a signal handler or a thread that

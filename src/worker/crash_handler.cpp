@@ -10,7 +10,7 @@
 #include "os/error.hpp"
 #include "os/fork.hpp"
 #include "os/modules.hpp"
-#include "os/stuck_threads.hpp"
+#include "os/signals.hpp"
 #include "os/usage.hpp"
 
 namespace isopool::detail {
@@ -19,8 +19,8 @@ namespace {
 constexpr unsigned unwinding_limit_seconds = 2;
 constexpr int trapped_by_seccomp = 1;  // SYS_SECCOMP, which older C libraries lack
 
-constinit CrashTrace* crash_trace = nullptr;
-constinit std::uint32_t crash_trace_epoch = 0;  // a task's own children do not have its pages
+constinit CrashTrace* crash_trace = nullptr;  // a task's own children do not have its pages
+constinit std::uint32_t worker_epoch = 0;
 constinit std::atomic<int> first_signal = 0;
 alignas(16) constinit std::array<std::byte, std::size_t{128} << 10> handler_stack{};
 
@@ -44,12 +44,7 @@ _Unwind_Reason_Code record_frame(_Unwind_Context* context, void* recorded) {
 
 void on_fatal_signal(int signal, siginfo_t* origin, void* /*context*/);
 
-void handle(int signal) noexcept {
-  struct sigaction action{};
-  action.sa_sigaction = &on_fatal_signal;
-  action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
-  ::sigaction(signal, &action, nullptr);
-}
+void handle(int signal) noexcept { os::set_handler(signal, &on_fatal_signal, SA_NODEFER); }
 
 /// Whether it ends a process by default, without being a fault.
 bool is_termination(int signal) noexcept {
@@ -58,17 +53,14 @@ bool is_termination(int signal) noexcept {
 }
 
 void unblock(int signal) noexcept {
-  sigset_t signals;
-  ::sigemptyset(&signals);
-  ::sigaddset(&signals, signal);
+  const sigset_t signals = os::set_of({signal});
   ::pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
 }
 
 [[noreturn]] void record_and_die(int signal, const siginfo_t* origin) noexcept {
   // On a wrecked stack the unwinder may fault or hang. Either way this runs again, and ends with the first
   // signal.
-  if (int none = 0;
-      first_signal.compare_exchange_strong(none, signal) && os::process_epoch() == crash_trace_epoch) {
+  if (int none = 0; first_signal.compare_exchange_strong(none, signal) && !is_tasks_child()) {
     crash_trace->is_from_outside = origin != nullptr && is_from_outside(*origin) ? 1 : 0;
     if (signal == SIGSYS && origin != nullptr && origin->si_code == trapped_by_seccomp)
       crash_trace->trapped_call = {origin->si_arch, origin->si_syscall};
@@ -85,6 +77,8 @@ void unblock(int signal) noexcept {
 void on_fatal_signal(int signal, siginfo_t* origin, void* /*context*/) { record_and_die(signal, origin); }
 
 }  // namespace
+
+bool is_tasks_child() noexcept { return os::process_epoch() != worker_epoch; }
 
 bool is_from_outside(const siginfo_t& origin) noexcept {
   if (origin.si_code == SI_KERNEL)
@@ -108,7 +102,7 @@ void set_up_unwinder() noexcept {
 
 void record_crashes_in(CrashTrace& trace) {
   crash_trace = &trace;
-  crash_trace_epoch = os::process_epoch();
+  worker_epoch = os::process_epoch();
   const stack_t stack{.ss_sp = handler_stack.data(), .ss_flags = 0, .ss_size = handler_stack.size()};
   if (::sigaltstack(&stack, nullptr) != 0) throw os::system_error("set up a stack for crash reports");
   for (int signal = 1; signal < NSIG; ++signal) {
@@ -118,9 +112,7 @@ void record_crashes_in(CrashTrace& trace) {
 
 void record_terminations() noexcept {
   for (int signal = 1; signal < NSIG; ++signal) {
-    struct sigaction action{};
-    if (is_termination(signal) && ::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_DFL)
-      handle(signal);
+    if (is_termination(signal) && os::action_of(signal).sa_handler == SIG_DFL) handle(signal);
   }
 }
 
@@ -130,10 +122,8 @@ bool is_crash_handler(const struct sigaction& action) noexcept {
 
 void record_only_faults() noexcept {
   for (int signal = 1; signal < NSIG; ++signal) {
-    struct sigaction action{};
-    if (is_termination(signal) && ::sigaction(signal, nullptr, &action) == 0 && is_crash_handler(action)) {
+    if (is_termination(signal) && is_crash_handler(os::action_of(signal)))
       static_cast<void>(std::signal(signal, SIG_DFL));
-    }
   }
 }
 

@@ -23,6 +23,9 @@ void record_only_faults() noexcept;
 
 // For signal handlers.
 
+/// Whether this process was forked from the one that called `record_crashes_in()`, and so has its handlers
+/// but not its mailbox.
+[[nodiscard]] bool is_tasks_child() noexcept;
 /// Whether another process or the terminal sent it.
 [[nodiscard]] bool is_from_outside(const siginfo_t& origin) noexcept;
 [[noreturn]] void die_of(int signal) noexcept;

@@ -21,6 +21,7 @@
 #include "os/error.hpp"
 #include "os/pipe.hpp"
 #include "os/shared_memory.hpp"
+#include "os/signals.hpp"
 #include "worker/ending.hpp"
 #include "worker/fork_thread.hpp"
 #include "worker/inherited_files.hpp"
@@ -37,10 +38,7 @@ void watch_host() noexcept { ::prctl(PR_SET_PDEATHSIG, SIGHUP); }
 os::Descriptor watch_children_and_host() {
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   watch_host();
-  sigset_t signals;
-  ::sigemptyset(&signals);
-  ::sigaddset(&signals, SIGCHLD);
-  ::sigaddset(&signals, SIGHUP);
+  const sigset_t signals = os::set_of({SIGCHLD, SIGHUP});
   return os::Descriptor::adopt(::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "watch its workers");
 }
 

@@ -1,21 +1,20 @@
 // What signals do to a worker. It runs none of the host's handlers, but survives what the host would.
 #pragma once
 
-#include <bitset>
-#include <csignal>
+#include "os/signals.hpp"
 
 namespace isopool::detail {
 
 struct SignalSettings {
   /// As the calling thread of the host has them.
   [[nodiscard]] static SignalSettings capture() noexcept;
-  /// In a new worker, while it still blocks all signals.
+  /// In a new worker, which must block all signals until it has called `record_crashes_in()`.
   void apply() const noexcept;
 
   friend bool operator==(const SignalSettings&, const SignalSettings&) = default;
 
-  std::bitset<NSIG> ignored;
-  std::bitset<NSIG> handled;  // or blocked
+  os::SignalSet ignored;
+  os::SignalSet handled;  // or blocked
 };
 
 /// Gives every signal its default action. With SIGCHLD ignored, children would be reaped unseen.

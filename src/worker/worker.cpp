@@ -11,6 +11,7 @@
 #include "future/describe.hpp"
 #include "isopool/detail/codec/initializer.hpp"
 #include "os/fork.hpp"
+#include "os/signals.hpp"
 #include "os/spinner.hpp"
 #include "worker/crash_handler.hpp"
 #include "worker/ending.hpp"
@@ -28,8 +29,7 @@ std::vector<Word> room_for_any_record() {
 }
 
 void unblock_signals() noexcept {
-  sigset_t none;
-  ::sigemptyset(&none);
+  const sigset_t none = os::set_of({});
   ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
 }
 
