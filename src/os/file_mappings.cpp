@@ -9,9 +9,6 @@
 #include <array>
 #include <cstdio>
 #include <cstring>
-#include <string>
-#include <tuple>
-#include <vector>
 
 #include "os/error.hpp"
 #include "os/modules.hpp"
@@ -20,48 +17,6 @@
 
 namespace isopool::os {
 namespace {
-
-struct MappedRange {
-  std::byte* begin = nullptr;
-  std::size_t size = 0;
-  int protection = PROT_NONE;
-  bool is_shared = false;
-  off_t offset = 0;
-  std::tuple<unsigned, unsigned, unsigned long> file;  // the two numbers of its device, and its inode
-  // Only smaps has these.
-  bool has_own_pages = false;
-  bool may_become_writable = false;
-};
-
-/// Reads /proc/self/maps or /proc/self/smaps.
-std::vector<MappedRange> read_ranges(const char* path) {
-  const std::string text = read_text(path);
-  std::vector<MappedRange> ranges;
-  for (std::size_t start = 0, end = 0; (end = text.find('\n', start)) != std::string::npos; start = end + 1) {
-    const std::string line = text.substr(start, end - start);
-    MappedRange range;
-    auto& [major, minor, inode] = range.file;
-    unsigned long first = 0;
-    unsigned long last = 0;
-    unsigned long offset = 0;
-    std::array<char, 5> mode{};
-    if (std::sscanf(line.c_str(), "%lx-%lx %4s %lx %x:%x %lu", &first, &last, mode.data(), &offset, &major,
-                    &minor, &inode) == 7) {
-      range.begin = reinterpret_cast<std::byte*>(first);
-      range.size = last - first;
-      range.protection = (mode[0] == 'r' ? PROT_READ : 0) | (mode[1] == 'w' ? PROT_WRITE : 0) |
-                         (mode[2] == 'x' ? PROT_EXEC : 0);
-      range.is_shared = mode[3] == 's';
-      range.offset = static_cast<off_t>(offset);
-      ranges.push_back(range);
-    } else if (line.starts_with("Anonymous:") || line.starts_with("Swap:")) {
-      ranges.back().has_own_pages |= !line.ends_with(" 0 kB");
-    } else if (line.starts_with("VmFlags:")) {
-      ranges.back().may_become_writable = line.find(" mw") != std::string::npos;
-    }
-  }
-  return ranges;
-}
 
 /// Pages that still equal the file's stay shared with it.
 void copy_changed_pages(const MappedRange& from, std::byte* to, int descriptor) {
@@ -94,6 +49,35 @@ void remap(const MappedRange& range, int descriptor) {
 
 }  // namespace
 
+std::vector<MappedRange> read_ranges(const std::string& path) {
+  const std::string text = read_text(path);
+  std::vector<MappedRange> ranges;
+  for (std::size_t start = 0, end = 0; (end = text.find('\n', start)) != std::string::npos; start = end + 1) {
+    const std::string line = text.substr(start, end - start);
+    MappedRange range;
+    auto& [major, minor, inode] = range.file;
+    unsigned long first = 0;
+    unsigned long last = 0;
+    unsigned long offset = 0;
+    std::array<char, 5> mode{};
+    if (std::sscanf(line.c_str(), "%lx-%lx %4s %lx %x:%x %lu", &first, &last, mode.data(), &offset, &major,
+                    &minor, &inode) == 7) {
+      range.begin = reinterpret_cast<std::byte*>(first);
+      range.size = last - first;
+      range.protection = (mode[0] == 'r' ? PROT_READ : 0) | (mode[1] == 'w' ? PROT_WRITE : 0) |
+                         (mode[2] == 'x' ? PROT_EXEC : 0);
+      range.is_shared = mode[3] == 's';
+      range.offset = static_cast<off_t>(offset);
+      ranges.push_back(range);
+    } else if (line.starts_with("Anonymous:") || line.starts_with("Swap:")) {
+      ranges.back().has_own_pages |= !line.ends_with(" 0 kB");
+    } else if (line.starts_with("VmFlags:")) {
+      ranges.back().may_become_writable = line.find(" mw") != std::string::npos;
+    }
+  }
+  return ranges;
+}
+
 void remap_file(int descriptor) {
   // On btrfs and overlayfs, stat() names another device than /proc does. So a mapping of its own names the
   // file.
@@ -108,9 +92,8 @@ void remap_file(int descriptor) {
   for (const MappedRange& range : read_ranges("/proc/self/smaps")) {
     // Other mappings may lie in the gaps between a module's segments.
     const auto has_range = [&](const Module& module) {
-      const auto begin = reinterpret_cast<std::uintptr_t>(range.begin);
       return std::ranges::any_of(module.segments, [&](const Module::Segment& segment) {
-        return segment.begin < begin + range.size && begin < segment.begin + segment.size;
+        return range.overlaps(segment.begin, segment.size);
       });
     };
     if (range.file == own->file && std::ranges::none_of(modules.modules, has_range)) remap(range, descriptor);

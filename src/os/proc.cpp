@@ -21,9 +21,9 @@
 namespace isopool::os {
 namespace {
 
-std::vector<int> numbered_entries(const char* path) {
-  const std::unique_ptr<DIR, decltype([](DIR* open) { ::closedir(open); })> folder(::opendir(path));
-  if (!folder) throw system_error(std::string("read ") + path);
+std::vector<int> numbered_entries(const std::string& path) {
+  const std::unique_ptr<DIR, decltype([](DIR* open) { ::closedir(open); })> folder(::opendir(path.c_str()));
+  if (!folder) throw system_error("read " + path);
   std::vector<int> numbers;
   while (const dirent* entry = ::readdir(folder.get())) {
     if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9') numbers.push_back(std::atoi(entry->d_name));
@@ -44,7 +44,7 @@ std::optional<int> first_descriptor_from(const Descriptor& folder, int least) {
 
 /// "state ppid ...": what follows the name, which may hold any character.
 std::string stat_fields(pid_t thread) {
-  const std::string text = read_text("/proc/" + std::to_string(thread) + "/stat");
+  const std::string text = read_text(proc_folder(thread) + "/stat");
   const std::size_t name_end = text.rfind(") ");
   return name_end != std::string::npos ? text.substr(name_end + 2) : "";
 }
@@ -75,6 +75,19 @@ std::string read_text(const std::string& path) {
   }
   return text;
 }
+
+std::string ProcStatus::field(const std::string& label) const {
+  const std::size_t found = text_.find('\n' + label + ":\t");
+  if (found == std::string::npos) return {};
+  const std::size_t begin = found + label.size() + 3;
+  return text_.substr(begin, text_.find('\n', begin) - begin);
+}
+
+std::uint64_t ProcStatus::number(const std::string& label, int base) const {
+  return std::strtoull(field(label).c_str(), nullptr, base);
+}
+
+std::string proc_folder(pid_t process) { return "/proc/" + std::to_string(process); }
 
 void require_own_proc() {
   std::array<char, 32> self{};
@@ -145,9 +158,7 @@ bool holds_file_lock(int descriptor) {
 
 std::vector<pid_t> all_processes() { return numbered_entries("/proc"); }
 
-std::vector<pid_t> threads_of(pid_t process) {
-  return numbered_entries(("/proc/" + std::to_string(process) + "/task").c_str());
-}
+std::vector<pid_t> threads_of(pid_t process) { return numbered_entries(proc_folder(process) + "/task"); }
 
 pid_t pid_limit() {
   constexpr pid_t highest_setting = 1 << 22;
@@ -173,31 +184,20 @@ bool has_other_threads() noexcept {
   return ::stat("/proc/self/task", &threads) != 0 || threads.st_nlink != 3;
 }
 
-ResidentMemory memory_of(pid_t process) noexcept {
+std::size_t peak_memory_of(pid_t process) noexcept {
   try {
-    const std::string text = read_text("/proc/" + std::to_string(process) + "/status");
-    const auto bytes = [&](std::string_view label) {
-      const std::size_t found = text.find(label);
-      return found == std::string::npos
-                 ? 0
-                 : std::strtoul(text.c_str() + found + label.size(), nullptr, 10) << 10;
-    };
-    return {bytes("\nVmRSS:"), bytes("\nVmHWM:")};
+    return ProcStatus(proc_folder(process)).number("VmHWM") << 10;
   } catch (const std::bad_alloc&) {
-    return {};
+    return 0;
   }
 }
 
 mode_t current_umask() {
-  constexpr std::string_view label = "\nUmask:";
-  const std::string text = read_text("/proc/thread-self/status");
-  const std::size_t found = text.find(label);
-  if (found == std::string::npos) {
-    const mode_t mask = ::umask(077);
-    ::umask(mask);
-    return mask;
-  }
-  return static_cast<mode_t>(std::strtoul(text.c_str() + found + label.size(), nullptr, 8));
+  const ProcStatus status("/proc/thread-self");
+  if (!status.field("Umask").empty()) return static_cast<mode_t>(status.number("Umask", 8));
+  const mode_t mask = ::umask(077);
+  ::umask(mask);
+  return mask;
 }
 
 }  // namespace isopool::os

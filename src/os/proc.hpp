@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,22 @@ void require_own_proc();
 /// Empty if it cannot be read.
 [[nodiscard]] std::string read_text(const std::string& path);
 
+/// The `status` file of a process or thread, as it was at one time.
+class ProcStatus {
+ public:
+  explicit ProcStatus(const std::string& folder) : text_('\n' + read_text(folder + "/status")) {}
+
+  /// It is empty, and its number is zero, if the field is missing or the file could not be read.
+  [[nodiscard]] std::string field(const std::string& label) const;
+  [[nodiscard]] std::uint64_t number(const std::string& label, int base = 10) const;
+
+ private:
+  std::string text_;
+};
+
+/// Such as "/proc/123".
+[[nodiscard]] std::string proc_folder(pid_t process);
+
 /// Those that /proc lists. With its option `hidepid`, that leaves out even children which are not dumpable.
 [[nodiscard]] std::vector<pid_t> all_processes();
 /// Throws std::system_error if the process is gone.
@@ -47,12 +64,8 @@ void require_own_proc();
 /// True if that cannot be found out.
 [[nodiscard]] bool has_other_threads() noexcept;
 
-/// In bytes. Zeros if it cannot be read.
-struct ResidentMemory {
-  std::size_t resident = 0;
-  std::size_t peak = 0;
-};
-[[nodiscard]] ResidentMemory memory_of(pid_t process) noexcept;
+/// The most bytes that it has had resident. Zero if that cannot be read.
+[[nodiscard]] std::size_t peak_memory_of(pid_t process) noexcept;
 
 /// Without /proc, as after a chroot, it is read by changing it: for that instant, other threads make private
 /// files.

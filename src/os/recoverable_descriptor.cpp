@@ -3,13 +3,15 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "os/proc.hpp"
+
 namespace isopool::os {
 
 RecoverableDescriptor::RecoverableDescriptor(Descriptor& descriptor, pid_t holder, int number)
     : descriptor_(descriptor),
       file_(file_id(descriptor.get())),
       flags_(::fcntl(descriptor.get(), F_GETFL)),
-      holders_path_("/proc/" + std::to_string(holder) + "/fd/" + std::to_string(number)) {}
+      holders_path_(proc_folder(holder) + "/fd/" + std::to_string(number)) {}
 
 bool RecoverableDescriptor::is_intact() const noexcept { return file_id(descriptor_.get()) == file_; }
 

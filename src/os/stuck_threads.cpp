@@ -10,11 +10,11 @@
 #include <atomic>
 #include <cinttypes>
 #include <cstdio>
-#include <cstdlib>
 #include <string>
 #include <thread>
 #include <vector>
 
+#include "os/file_mappings.hpp"
 #include "os/proc.hpp"
 #include "os/thread.hpp"
 
@@ -46,33 +46,9 @@ bool is_runtime_mask(const SignalSet& blocked) {
   if (&__tsan_init != nullptr) start_runtime_threads([] { std::thread([] {}).join(); });
 }
 
-/// The text of a thread's `status` file.
-class ThreadStatus {
- public:
-  explicit ThreadStatus(const std::string& folder) : text_('\n' + read_text(folder + "/status")) {}
-
-  [[nodiscard]] bool is_of_runtime() const {
-    return field("Name") == runtime_thread_name || is_runtime_mask(signals("SigBlk"));
-  }
-  [[nodiscard]] bool is_sleeping() const { return field("State").starts_with('S'); }
-  [[nodiscard]] bool is_running() const { return field("State").starts_with('R'); }
-  [[nodiscard]] std::uint64_t number(const std::string& label, int base = 10) const {
-    return std::strtoull(field(label).c_str(), nullptr, base);
-  }
-  [[nodiscard]] SignalSet signals(const std::string& label) const {
-    return SignalSet(number(label, 16)) << 1;
-  }
-
- private:
-  [[nodiscard]] std::string field(const std::string& label) const {
-    const std::size_t found = text_.find('\n' + label + ":\t");
-    if (found == std::string::npos) return {};
-    const std::size_t begin = found + label.size() + 3;
-    return text_.substr(begin, text_.find('\n', begin) - begin);
-  }
-
-  std::string text_;
-};
+SignalSet signals_in(const ProcStatus& status, const std::string& label) {
+  return SignalSet(status.number(label, 16)) << 1;
+}
 
 struct FutexWait {
   std::uintptr_t address = 0;
@@ -92,14 +68,9 @@ std::optional<FutexWait> untimed_futex_wait(const std::string& thread_folder) {
   return call == SYS_futex && waits && timeout == 0 ? std::optional(wait) : std::nullopt;
 }
 
-bool is_in_private_memory(const std::string& maps, std::uintptr_t address) {
-  for (std::size_t line = 0; line < maps.size(); line = std::min(maps.find('\n', line), maps.size()) + 1) {
-    char* rest = nullptr;  // of "begin-end rwxp ..."
-    const std::uintptr_t begin = std::strtoull(&maps[line], &rest, 16);
-    const std::uintptr_t end = std::strtoull(rest + 1, &rest, 16);
-    if (begin <= address && address < end) return rest[4] == 'p';
-  }
-  return false;
+bool is_in_private_memory(std::span<const MappedRange> maps, std::uintptr_t address) {
+  return std::ranges::any_of(
+      maps, [&](const MappedRange& range) { return !range.is_shared && range.overlaps(address, 1); });
 }
 
 SignalSet without_internal_signals(SignalSet signals) {
@@ -115,28 +86,30 @@ std::optional<StuckThreads> find_stuck_threads(pid_t process, std::span<const pi
                                                const void* own_lock) {
   // ThreadSanitizer and libstdc++ each have their own mark for an awaited static under construction.
   const std::uint32_t awaited_guard = &__tsan_init != nullptr ? 0x30000 : 0x10100;
-  const std::string folder = "/proc/" + std::to_string(process);
+  const std::string folder = proc_folder(process);
   const unsigned markings_before = markings;
   const std::vector<pid_t> threads = threads_of(process);
-  std::string maps;
+  std::vector<MappedRange> maps;
   StuckThreads stuck;
   for (const pid_t thread : threads) {
     if (std::ranges::binary_search(others, thread)) continue;
     const std::string thread_folder = folder + "/task/" + std::to_string(thread);
     const std::optional<FutexWait> wait = untimed_futex_wait(thread_folder);
-    const ThreadStatus status(thread_folder);
-    if (status.is_of_runtime()) continue;
-    if (!wait || !status.is_sleeping() || wait->address == reinterpret_cast<std::uintptr_t>(own_lock))
+    const ProcStatus status(thread_folder);
+    if (status.field("Name") == runtime_thread_name || is_runtime_mask(signals_in(status, "SigBlk")))
+      continue;
+    if (!wait || !status.field("State").starts_with('S') ||
+        wait->address == reinterpret_cast<std::uintptr_t>(own_lock))
       return std::nullopt;
     // std::future, for one, asks for a shared futex in memory that is not shared.
     if ((wait->operation & FUTEX_PRIVATE_FLAG) == 0) {
-      if (maps.empty()) maps = read_text(folder + "/maps");
+      if (maps.empty()) maps = read_ranges(folder + "/maps");
       if (!is_in_private_memory(maps, wait->address)) return std::nullopt;
     }
     ++stuck.count;
     stuck.history = (stuck.history + static_cast<std::uint64_t>(thread)) * 0x9E37'79B9'7F4A'7C15 +
                     status.number("voluntary_ctxt_switches") + status.number("nonvoluntary_ctxt_switches");
-    stuck.handled = without_internal_signals(status.signals("SigCgt"));
+    stuck.handled = without_internal_signals(signals_in(status, "SigCgt"));
     stuck.are_all_joining &= std::ranges::count(threads, static_cast<pid_t>(wait->expected)) != 0 &&
                              (wait->operation & FUTEX_PRIVATE_FLAG) == 0;
     stuck.waits_for_static |= wait->expected == awaited_guard;
@@ -165,9 +138,10 @@ void start_runtime_threads(const std::function<void()>& action) {
 bool would_handle(pid_t process, int signal) noexcept {
   if (&__tsan_init != nullptr) return false;  // it holds signals back in the fork of a process with threads
   try {
-    const ThreadStatus status("/proc/" + std::to_string(process));
-    return (status.is_sleeping() || status.is_running()) &&
-           (status.signals("SigCgt") & ~status.signals("SigBlk"))[static_cast<std::size_t>(signal)];
+    const ProcStatus status(proc_folder(process));
+    const std::string state = status.field("State");
+    return (state.starts_with('S') || state.starts_with('R')) &&
+           (signals_in(status, "SigCgt") & ~signals_in(status, "SigBlk"))[static_cast<std::size_t>(signal)];
   } catch (const std::bad_alloc&) {
     return false;
   }

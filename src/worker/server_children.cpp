@@ -38,7 +38,7 @@ void ServerChildren::signal(PoolNumber pool, const ServerCommand& command) noexc
   using Kind = ServerCommand::Kind;
   for (auto& [pid, child] : workers_) {
     if (child.pool != pool || child.id != command.worker) continue;
-    if (command.samples_memory) child.peak_at_kill = os::memory_of(pid).peak;
+    if (command.samples_memory) child.peak_at_kill = os::peak_memory_of(pid);
     if (command.kind == Kind::kill ||
         (command.kind == Kind::trace_and_kill && !os::would_handle(pid, trace_signal))) {
       ::kill(pid, SIGKILL);
