@@ -1,6 +1,5 @@
 #include "os/elf_destructors.hpp"
 
-#include <dlfcn.h>
 #include <link.h>
 
 #include <algorithm>
@@ -42,8 +41,8 @@ class DynamicSection {
     return entry->d_tag == tag ? entry->d_un.d_val : 0;
   }
   [[nodiscard]] const char* text(std::uintptr_t offset) const noexcept {
-    const std::uintptr_t table =
-        value(DT_STRTAB);  // the loader relocates it on most machines, but not on all
+    // The loader relocates it on most machines, but not on all.
+    const std::uintptr_t table = value(DT_STRTAB);
     return reinterpret_cast<const char*>(table < library_->l_addr ? library_->l_addr + table : table) +
            offset;
   }
@@ -60,11 +59,8 @@ void run_destructors_of_libraries_since(const ModuleList& earlier) {
       return old.begin == module.begin && old.name == module.name;
     };
     if (std::ranges::any_of(earlier.modules, is_same)) continue;
-    // The handle is never closed, so no destructor can unload a library and have its destructors run twice.
-    void* const handle = ::dlopen(module.name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
-    link_map* library = nullptr;
-    if (handle != nullptr && ::dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&library)) == 0)
-      left.emplace_back(*library);
+    // It is kept, so no destructor can unload a library and have its destructors run twice.
+    if (const link_map* const library = keep_link_map(module)) left.emplace_back(*library);
   }
   std::ranges::reverse(left);
   while (!left.empty()) {

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <climits>
-#include <cstring>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -13,7 +12,7 @@
 #include <string_view>
 #include <utility>
 
-#include "os/file_image.hpp"
+#include "os/elf_file.hpp"
 #include "os/fork.hpp"
 
 namespace isopool::os {
@@ -53,6 +52,8 @@ Module describe_module(const dl_phdr_info& info) noexcept {
       module.end = std::max<std::uintptr_t>(module.end, address + segment.p_memsz);
     } else if (segment.p_type == PT_NOTE && module.build_id == 0) {
       module.build_id = build_id_in(address, segment);
+    } else if (segment.p_type == PT_TLS) {
+      module.thread_local_size = segment.p_memsz + segment.p_align;
     } else if (segment.p_type == PT_GNU_STACK) {
       module.needs_executable_stack = (segment.p_flags & PF_X) != 0;
     }
@@ -70,38 +71,25 @@ std::uint64_t hash_contents(const dl_phdr_info& info) noexcept {
   return hash;
 }
 
-std::uint64_t fingerprint_of_image(std::span<const std::byte> file) {
-  if (file.size() < sizeof(ElfW(Ehdr)) || std::memcmp(file.data(), ELFMAG, SELFMAG) != 0) return 0;
-  const auto& header = *reinterpret_cast<const ElfW(Ehdr)*>(file.data());
-  const auto is_inside = [&](std::size_t offset, std::size_t size) {
-    return offset <= file.size() && size <= file.size() - offset;
-  };
-  if (!is_inside(header.e_phoff, header.e_phnum * sizeof(ElfW(Phdr)))) return 0;
-  std::vector<ElfW(Phdr)> segments(header.e_phnum);
-  std::memcpy(segments.data(), file.data() + header.e_phoff, segments.size() * sizeof(ElfW(Phdr)));
-  for (auto& segment : segments) {
-    if (!is_inside(segment.p_offset, segment.p_filesz)) return 0;
-    segment.p_vaddr = segment.p_offset;
-  }
-  dl_phdr_info info{};
-  info.dlpi_addr = reinterpret_cast<std::uintptr_t>(file.data());
-  info.dlpi_phdr = segments.data();
-  info.dlpi_phnum = header.e_phnum;
-  const std::uint64_t build_id = describe_module(info).build_id;
-  return build_id != 0 ? build_id : hash_contents(info);
-}
-
 // Before any thread can be inside the static's guard.
 [[gnu::constructor(101)]] void find_executable() { static_cast<void>(executable_module()); }
 
-/// No module is unloaded during the walk.
-void for_each_module(std::function<void(const dl_phdr_info&)> visit) {
-  const auto call = [](dl_phdr_info* info, std::size_t, void* visitor) {
-    (*static_cast<decltype(visit)*>(visitor))(*info);
-    return 0;
+/// Stops at the first module for which `is_last` returns true. No module is unloaded during the walk. It
+/// allocates nothing, and takes only the loader's own lock.
+template <class Visit>
+void walk_modules(Visit is_last) {
+  const auto call = [](dl_phdr_info* info, std::size_t, void* visit) {
+    return (*static_cast<Visit*>(visit))(*info) ? 1 : 0;
   };
+  ::dl_iterate_phdr(call, &is_last);
+}
+
+void for_each_module(const std::function<void(const dl_phdr_info&)>& visit) {
   const std::lock_guard lock(loader_mutex());
-  ::dl_iterate_phdr(call, &visit);
+  walk_modules([&](const dl_phdr_info& info) {
+    visit(info);
+    return false;
+  });
 }
 
 }  // namespace
@@ -119,7 +107,7 @@ std::vector<void*> find_functions(const char* symbol, std::string_view word_in_n
   };
   look_in(RTLD_DEFAULT);
   for (const std::string& name : libraries) {
-    if (void* const library = ::dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD)) look_in(library);
+    if (void* const library = keep_loaded(name.c_str())) look_in(library);
   }
   ::dlerror();  // a miss is no error for the user's next call to find
   return found;
@@ -145,20 +133,22 @@ ModuleList loaded_modules() {
 }
 
 std::uint64_t count_loads() noexcept {
-  const auto read_first = [](dl_phdr_info* info, std::size_t, void* count) {
-    *static_cast<std::uint64_t*>(count) = info->dlpi_adds;
-    return 1;
-  };
   std::uint64_t count = 0;
   const std::lock_guard lock(loader_mutex());
-  ::dl_iterate_phdr(read_first, &count);
+  walk_modules([&](const dl_phdr_info& info) {
+    count = info.dlpi_adds;
+    return true;
+  });
   return count;
 }
 
-LoadWatch::LoadWatch() {
-  // The handle is never closed, so the entry stays valid.
-  void* const handle = ::dlopen(loaded_modules().modules.back().name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
-  if (handle != nullptr) ::dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&last_));
+void* keep_loaded(const char* name) noexcept { return ::dlopen(name, RTLD_LAZY | RTLD_NOLOAD); }
+
+const link_map* keep_link_map(const Module& module) noexcept {
+  const link_map* entry = nullptr;
+  if (void* const handle = keep_loaded(module.name.c_str()))
+    ::dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&entry));
+  return entry;
 }
 
 bool LoadWatch::may_have_new_library() const noexcept {
@@ -174,18 +164,15 @@ const Module& executable_module() noexcept {
 
 std::optional<Module> module_at(std::uintptr_t address, std::span<char> file_name) noexcept {
   std::optional<Module> found;
-  auto visit = [&](const dl_phdr_info& info) {
+  walk_modules([&](const dl_phdr_info& info) {
     const auto has_address = [&](const auto& segment) {
       return segment.p_type == PT_LOAD && address - info.dlpi_addr - segment.p_vaddr < segment.p_memsz;
     };
-    if (std::ranges::none_of(segments_of(info), has_address)) return 0;
+    if (std::ranges::none_of(segments_of(info), has_address)) return false;
     found = describe_module(info);
     file_name[os::file_name(info.dlpi_name).copy(file_name.data(), file_name.size() - 1)] = '\0';
-    return 1;
-  };
-  ::dl_iterate_phdr([](dl_phdr_info* info, std::size_t,
-                       void* visitor) { return (*static_cast<decltype(visit)*>(visitor))(*info); },
-                    &visit);
+    return true;
+  });
   return found;
 }
 
@@ -203,7 +190,21 @@ std::string path_of(const Module& module) {
 }
 
 std::uint64_t fingerprint_of_file(const std::string& path) {
-  return fingerprint_of_image(FileImage(path).bytes());
+  const ElfFile file(path);
+  const ElfW(Ehdr)* const header = file.header();
+  if (header == nullptr) return 0;
+  const auto in_file = file.table<ElfW(Phdr)>(header->e_phoff, header->e_phnum * sizeof(ElfW(Phdr)));
+  std::vector<ElfW(Phdr)> segments(in_file.begin(), in_file.end());
+  for (auto& segment : segments) {
+    if (!file.has(segment.p_offset, segment.p_filesz)) return 0;
+    segment.p_vaddr = segment.p_offset;
+  }
+  dl_phdr_info info{};
+  info.dlpi_addr = reinterpret_cast<std::uintptr_t>(header);
+  info.dlpi_phdr = segments.data();
+  info.dlpi_phnum = static_cast<ElfW(Half)>(segments.size());
+  const std::uint64_t build_id = describe_module(info).build_id;
+  return build_id != 0 ? build_id : hash_contents(info);
 }
 
 Build build_of(const Module& library) {

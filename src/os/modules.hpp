@@ -25,8 +25,8 @@ struct Module {
 
   /// False for a gap between its segments, in which another library may lie, now or later.
   [[nodiscard]] bool contains(const void* pointer) const noexcept {
-    for (const Segment& segment :
-         segments | std::views::reverse) {  // a task's entry is data, which comes last
+    // A task's entry is data, which comes last.
+    for (const Segment& segment : segments | std::views::reverse) {
       if (reinterpret_cast<std::uintptr_t>(pointer) - segment.begin < segment.size) return true;
     }
     return false;
@@ -38,8 +38,9 @@ struct Module {
   std::vector<Segment> segments{};
   std::uintptr_t begin = 0;
   std::uintptr_t end = 0;
-  std::uintptr_t bias = 0;     // what the loader added to the addresses in the file
-  std::uint64_t build_id = 0;  // a hash of it; zero if the linker wrote none
+  std::uintptr_t bias = 0;            // what the loader added to the addresses in the file
+  std::uint64_t build_id = 0;         // a hash of it; zero if the linker wrote none
+  std::size_t thread_local_size = 0;  // with room to align it
   bool needs_executable_stack = false;
 };
 
@@ -59,6 +60,11 @@ struct ModuleList {
 /// Allocates nothing, so a crash handler may call it. It lists no segments, and the name is written to
 /// `file_name` instead, cut to fit.
 [[nodiscard]] std::optional<Module> module_at(std::uintptr_t address, std::span<char> file_name) noexcept;
+/// Returns a handle for `dlsym()`, or null unless that library is loaded. The handle is never closed, so the
+/// library stays loaded.
+[[nodiscard]] void* keep_loaded(const char* name) noexcept;
+/// The same, but it returns the loader's entry for the library.
+[[nodiscard]] const link_map* keep_link_map(const Module& module) noexcept;
 /// Returns each definition of a symbol: the global one, and those in libraries whose file names contain that
 /// word. Those libraries then stay loaded.
 [[nodiscard]] std::vector<void*> find_functions(const char* symbol, std::string_view word_in_name);
@@ -89,11 +95,10 @@ inline constexpr std::size_t most_builds = 2048;
 /// was then the last one loaded.
 class LoadWatch {
  public:
-  LoadWatch();
   [[nodiscard]] bool may_have_new_library() const noexcept;
 
  private:
-  const link_map* last_ = nullptr;
+  const link_map* last_ = keep_link_map(loaded_modules().modules.back());
 };
 
 }  // namespace isopool::os

@@ -9,9 +9,9 @@
 #include <system_error>
 #include <vector>
 
+#include "os/elf_file.hpp"
 #include "os/fork.hpp"
 #include "os/modules.hpp"
-#include "os/symbol_table.hpp"
 
 #ifdef ISOPOOL_BACKTRACE_PREFIX
 #include "os/backtrace.hpp"
@@ -86,7 +86,7 @@ std::string function_name(std::uintptr_t address) {
   try {
     if (is_library && module->build_id != 0 && module->build_id != fingerprint_of_file(path))
       return {};  // replaced
-    return symbol_name(function_in_file(path, address - module->bias));
+    return symbol_name(ElfFile(path).function_at(address - module->bias));
   } catch (const std::system_error&) {
     return {};
   }

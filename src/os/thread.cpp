@@ -1,6 +1,5 @@
 #include "os/thread.hpp"
 
-#include <link.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -10,6 +9,7 @@
 #include <memory>
 
 #include "os/error.hpp"
+#include "os/modules.hpp"
 #include "os/shared_memory.hpp"
 
 namespace isopool::os {
@@ -22,13 +22,7 @@ constinit thread_local std::jmp_buf* thread_start = nullptr;
 
 // Libraries that are loaded later keep their thread-local storage on the heap.
 [[gnu::constructor(101)]] void measure_thread_local_storage() {
-  const auto add = [](dl_phdr_info* module, std::size_t, void*) {
-    for (const auto& segment : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
-      if (segment.p_type == PT_TLS) stack_overhead += segment.p_memsz + segment.p_align;
-    }
-    return 0;
-  };
-  ::dl_iterate_phdr(add, nullptr);
+  for (const Module& module : loaded_modules().modules) stack_overhead += module.thread_local_size;
 }
 
 }  // namespace

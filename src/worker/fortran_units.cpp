@@ -49,8 +49,7 @@ std::vector<FlushUnit> find_runtimes() {
     found.push_back([](int* /*unit*/) { _gfortrani_flush_all_units(); });
   for (const os::Module& module : os::loaded_modules().modules) {
     if (!module.file_name().starts_with("libgfortran")) continue;
-    // The handle is never closed, so the function stays loaded.
-    void* const library = ::dlopen(module.name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+    void* const library = os::keep_loaded(module.name.c_str());
     void* const flush = library != nullptr ? ::dlsym(library, "_gfortran_flush_i4") : nullptr;
     if (flush != nullptr) found.push_back(reinterpret_cast<FlushUnit>(flush));
   }

@@ -25,8 +25,7 @@ void call_setter(void* setter, int threads) {
 /// the limit. Lowering that count first spares every worker a set of idle threads.
 void call_openblas_setter(void* setter, int threads) {
   Dl_info place{};
-  void* const library =
-      ::dladdr(setter, &place) != 0 ? ::dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+  void* const library = ::dladdr(setter, &place) != 0 ? os::keep_loaded(place.dli_fname) : nullptr;
   auto* const to_start = static_cast<int*>(::dlsym(library, "blas_num_threads"));
   const auto* const has_threads = static_cast<const int*>(::dlsym(library, "blas_server_avail"));
   if (to_start != nullptr && has_threads != nullptr && *has_threads == 0)
