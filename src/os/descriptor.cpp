@@ -24,6 +24,12 @@ Descriptor Descriptor::duplicate(int number, const char* action) {
   return Descriptor(copy);
 }
 
+bool closes_on_exec(int number) noexcept { return ::fcntl(number, F_GETFD) == FD_CLOEXEC; }
+
+void point_at(int number, int source) noexcept {
+  ::dup3(source, number, closes_on_exec(number) ? O_CLOEXEC : 0);
+}
+
 FileId file_id(int descriptor) noexcept {
   struct stat status{};
   if (::fstatat(descriptor, "", &status, AT_EMPTY_PATH) != 0) return {};

@@ -31,6 +31,10 @@ class Descriptor {
   int number_ = -1;
 };
 
+[[nodiscard]] bool closes_on_exec(int number) noexcept;
+/// Like dup2(), but leaves it as it was whether `number` closes on exec.
+void point_at(int number, int source) noexcept;
+
 /// Device and inode.
 using FileId = std::pair<dev_t, ino_t>;
 /// Of a descriptor or of AT_FDCWD. All zeros if it is not open.

@@ -160,25 +160,18 @@ class WritesDiscarded {
       struct stat status{};
       if (::fstat(number, &status) != 0 || !S_ISREG(status.st_mode)) continue;
       if ((::fcntl(number, F_GETFL) & O_ACCMODE) == O_RDONLY) continue;
-      files_.push_back(
-          {number, ::fcntl(number, F_GETFD), os::Descriptor::duplicate(number, "start its fork server")});
-      ::dup2(sink.get(), number);
+      originals_.emplace_back(number, os::Descriptor::duplicate(number, "start its fork server"));
+      os::point_at(number, sink.get());
     }
   }
   WritesDiscarded(const WritesDiscarded&) = delete;
   WritesDiscarded& operator=(const WritesDiscarded&) = delete;
   ~WritesDiscarded() {
-    for (const File& file : files_) ::dup3(file.original.get(), file.number, file.flags != 0 ? O_CLOEXEC : 0);
+    for (const auto& [number, original] : originals_) os::point_at(number, original.get());
   }
 
  private:
-  struct File {
-    int number;
-    int flags;
-    os::Descriptor original;
-  };
-
-  std::vector<File> files_;
+  std::vector<std::pair<int, os::Descriptor>> originals_;
 };
 
 }  // namespace

@@ -31,10 +31,6 @@ bool is_seekable_file(const struct stat& status) {
   return S_ISREG(status.st_mode) || S_ISDIR(status.st_mode) || S_ISBLK(status.st_mode);
 }
 
-void replace_descriptor(int descriptor, int source) {
-  ::dup3(source, descriptor, (::fcntl(descriptor, F_GETFD) & FD_CLOEXEC) != 0 ? O_CLOEXEC : 0);
-}
-
 /// Gives the descriptor an open file of its own, at the same offset. Leaves it alone if it cannot.
 void reopen(int descriptor) {
   constexpr int lasting_flags = O_ACCMODE | O_APPEND | O_DIRECT | O_NOATIME | O_NONBLOCK | O_SYNC;
@@ -43,7 +39,7 @@ void reopen(int descriptor) {
   const int flags = (::fcntl(descriptor, F_GETFL) & lasting_flags) | O_CLOEXEC;
   const os::Descriptor fresh(::open(os::descriptor_path(descriptor).c_str(), flags));
   const off_t offset = ::lseek(descriptor, 0, SEEK_CUR);
-  if (fresh && ::lseek(fresh.get(), offset, SEEK_SET) == offset) replace_descriptor(descriptor, fresh.get());
+  if (fresh && ::lseek(fresh.get(), offset, SEEK_SET) == offset) os::point_at(descriptor, fresh.get());
 }
 
 std::vector<int>& reserved_numbers() {
@@ -82,7 +78,7 @@ std::vector<int> detach_from_host_files(std::span<const int> own) {
     } else if (os::holds_file_lock(descriptor)) {
       const auto [first, is_new] = locked_writers.try_emplace(
           {os::file_id(descriptor), flags, ::lseek(descriptor, 0, SEEK_CUR)}, descriptor);
-      is_new ? reopen(descriptor) : replace_descriptor(descriptor, first->second);
+      is_new ? reopen(descriptor) : os::point_at(descriptor, first->second);
       if (is_new) os::remap_file(descriptor);
     }
   }

@@ -23,11 +23,6 @@ std::array<std::ios_base*, 4> buffered_cpp_streams() noexcept {
   return {&std::cout, &std::clog, &std::wcout, &std::wclog};
 }
 
-/// Like dup2(), but leaves it as it was whether `number` closes on exec.
-void point_at(int number, const os::Descriptor& file) noexcept {
-  ::dup3(file.get(), number, ::fcntl(number, F_GETFD) == FD_CLOEXEC ? O_CLOEXEC : 0);
-}
-
 /// Well above the numbers of the program's own files, which a task might be given and write to by mistake.
 os::Descriptor copy_high(int number) {
   const auto lowest = static_cast<int>(std::min(::sysconf(_SC_OPEN_MAX) / 2, 512L));
@@ -65,8 +60,7 @@ void OutputCapture::begin() {
     return ::fcntl(number, F_GETFD) < 0 ? Held() : Held(copy_high(number));
   };
   originals_ = {copy_if_open(STDOUT_FILENO), copy_if_open(STDERR_FILENO)};
-  std::ranges::transform(stream_numbers, closes_on_exec_.begin(),
-                         [](int number) { return ::fcntl(number, F_GETFD) == FD_CLOEXEC; });
+  closes_on_exec_ = {os::closes_on_exec(STDOUT_FILENO), os::closes_on_exec(STDERR_FILENO)};
   buffer_by_line();
   // These have buffers of their own once sync_with_stdio is off, and know nothing of lines.
   std::ranges::transform(buffered_cpp_streams(), unitbuf_.begin(),
@@ -75,7 +69,8 @@ void OutputCapture::begin() {
   for (std::size_t stream = 0; stream != pipes_.size(); ++stream) {
     for (const int copy : std::exchange(copies_[stream], {})) {
       // A task may have closed it since, and reused the number.
-      if (os::file_id(copy) == originals_[stream].file()) point_at(copy, pipes_[stream].descriptor());
+      if (os::file_id(copy) == originals_[stream].file())
+        os::point_at(copy, pipes_[stream].descriptor().get());
     }
   }
 }
@@ -108,7 +103,7 @@ void OutputCapture::give_back_copies() {
       if (file != pipes_[stream].file() || number == pipes_[stream].descriptor().get()) continue;
       if (!original.descriptor() || !original.is_intact()) continue;
       copies_[stream].push_back(number);
-      point_at(number, original.descriptor());
+      os::point_at(number, original.descriptor().get());
     }
   }
 }
