@@ -1,7 +1,6 @@
 #include "worker/descriptor_link.hpp"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include <cerrno>
 
@@ -65,35 +64,27 @@ DescriptorLink::Answered DescriptorLink::ask(DescriptorRequest::Kind kind, std::
                                              const char* action) {
   if (!is_intact())
     throw os::system_error(std::string(action) + ", since a task has closed the pool's socket", EBADF);
-  const DescriptorRequest request{kind, id_.serial, name};
-  Answered answered = spec_.is_sandboxed ? ask_on_own_socket(request, action)
-                                         : ask_on_shared_socket(request, std::move(descriptors), action);
+  const auto send_request = [&] {
+    const DescriptorRequest request{kind, id_.serial, name};
+    if (os::send(socket_.descriptor(), request, os::Blocking::yes, descriptors) != os::Transfer::done)
+      throw os::system_error(action);
+  };
+  Answered answered;
+  if (spec_.is_sandboxed) {
+    // A sandbox forbids sendmsg(), which could pass a descriptor. So the reply comes on the worker's own
+    // socket.
+    const std::lock_guard lock(asking_);
+    send_request();
+    os::receive(socket_.descriptor(), answered.reply, os::Blocking::yes, &answered.descriptors);
+  } else {
+    auto [own_end, managers_end] = os::socket_pair(action);
+    descriptors.insert(descriptors.begin(), managers_end.get());
+    send_request();
+    managers_end = {};
+    os::receive(own_end, answered.reply, os::Blocking::yes, &answered.descriptors);
+  }
   if (answered.reply.error != 0) throw os::system_error(action, static_cast<int>(answered.reply.error));
   if (answered.descriptors.size() != expected) throw os::system_error(action, EMFILE);
-  return answered;
-}
-
-DescriptorLink::Answered DescriptorLink::ask_on_shared_socket(const DescriptorRequest& request,
-                                                              std::vector<int> descriptors,
-                                                              const char* action) {
-  auto [own_end, managers_end] = os::socket_pair(action);
-  descriptors.insert(descriptors.begin(), managers_end.get());
-  if (os::send(socket_.descriptor(), request, os::Blocking::yes, descriptors) != os::Transfer::done)
-    throw os::system_error(action);
-  managers_end = {};
-  Answered answered;
-  os::receive(own_end, answered.reply, os::Blocking::yes, &answered.descriptors);
-  return answered;
-}
-
-// A sandbox forbids sendmsg(), which could pass a descriptor.
-DescriptorLink::Answered DescriptorLink::ask_on_own_socket(const DescriptorRequest& request,
-                                                           const char* action) {
-  const std::lock_guard lock(asking_);
-  if (os::uninterrupted([&] { return ::write(socket_.descriptor().get(), &request, sizeof request); }) < 0)
-    throw os::system_error(action);
-  Answered answered;
-  os::receive(socket_.descriptor(), answered.reply, os::Blocking::yes, &answered.descriptors);
   return answered;
 }
 

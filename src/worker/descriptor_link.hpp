@@ -34,17 +34,14 @@ class DescriptorLink final : public DescriptorSender {
  private:
   class ParentsDescriptor;
   struct Answered {
-    DescriptorReply reply{.error =
-                              EMFILE};  // a manager that had no descriptor for the socket only closes that
+    // A manager that had no descriptor for the socket only closes that.
+    DescriptorReply reply{.error = EMFILE};
     std::vector<os::Descriptor> descriptors{};
   };
 
   /// Throws std::system_error unless the reply brings the descriptors that are `expected`.
   Answered ask(DescriptorRequest::Kind kind, std::uint64_t name, std::vector<int> descriptors,
                std::size_t expected, const char* action);
-  [[nodiscard]] Answered ask_on_shared_socket(const DescriptorRequest& request, std::vector<int> descriptors,
-                                              const char* action);
-  [[nodiscard]] Answered ask_on_own_socket(const DescriptorRequest& request, const char* action);
 
   const os::GuardedDescriptor socket_;
   std::mutex asking_;  // on a socket of its own, one request at a time
