@@ -16,9 +16,8 @@
 
 #include "os/file_mappings.hpp"
 #include "os/proc.hpp"
+#include "os/sanitizers.hpp"
 #include "os/thread.hpp"
-
-extern "C" [[gnu::weak]] void __tsan_init();  // NOLINT(*-reserved-identifier, *-identifier-naming, cert-dcl*)
 
 namespace isopool::os {
 namespace {
@@ -43,7 +42,7 @@ bool is_runtime_mask(const SignalSet& blocked) {
 
 /// ThreadSanitizer starts a thread of its own along with the program's first.
 [[gnu::constructor(101)]] void name_sanitizers_thread() {
-  if (&__tsan_init != nullptr) start_runtime_threads([] { std::thread([] {}).join(); });
+  if (has_thread_sanitizer()) start_runtime_threads([] { std::thread([] {}).join(); });
 }
 
 SignalSet signals_in(const ProcStatus& status, const std::string& label) {
@@ -85,7 +84,7 @@ SignalSet without_internal_signals(SignalSet signals) {
 std::optional<StuckThreads> find_stuck_threads(pid_t process, std::span<const pid_t> others,
                                                const void* own_lock) {
   // ThreadSanitizer and libstdc++ each have their own mark for an awaited static under construction.
-  const std::uint32_t awaited_guard = &__tsan_init != nullptr ? 0x30000 : 0x10100;
+  const std::uint32_t awaited_guard = has_thread_sanitizer() ? 0x30000 : 0x10100;
   const std::string folder = proc_folder(process);
   const unsigned markings_before = markings;
   const std::vector<pid_t> threads = threads_of(process);
@@ -136,7 +135,7 @@ void start_runtime_threads(const std::function<void()>& action) {
 }
 
 bool would_handle(pid_t process, int signal) noexcept {
-  if (&__tsan_init != nullptr) return false;  // it holds signals back in the fork of a process with threads
+  if (has_thread_sanitizer()) return false;  // it holds signals back in the fork of a process with threads
   try {
     const ProcStatus status(proc_folder(process));
     const std::string state = status.field("State");

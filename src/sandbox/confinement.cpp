@@ -17,18 +17,17 @@
 #include "os/error.hpp"
 #include "os/own_memory.hpp"
 #include "os/proc.hpp"
+#include "os/sanitizers.hpp"
 #include "sandbox/filter.hpp"
 #include "sandbox/hard_limits.hpp"
 #include "sandbox/ruleset.hpp"
-
-extern "C" [[gnu::weak]] void __tsan_init();  // NOLINT(*-reserved-identifier, *-identifier-naming, cert-dcl*)
 
 namespace isopool::detail {
 namespace {
 
 /// A thread that a fork handler has started would stay free, and share its memory with the tasks.
 void require_one_thread() {
-  if (&__tsan_init != nullptr) return;  // ThreadSanitizer has one of its own
+  if (os::has_thread_sanitizer()) return;  // ThreadSanitizer has one of its own
   if (os::has_other_threads()) throw os::system_error("confine a worker that has threads", EBUSY);
 }
 

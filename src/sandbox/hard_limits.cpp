@@ -7,11 +7,7 @@
 
 #include "os/error.hpp"
 #include "os/own_memory.hpp"
-
-// NOLINTBEGIN(*-reserved-identifier, *-identifier-naming, cert-dcl*)
-extern "C" [[gnu::weak]] void __asan_init();
-extern "C" [[gnu::weak]] void __tsan_init();
-// NOLINTEND(*-reserved-identifier, *-identifier-naming, cert-dcl*)
+#include "os/sanitizers.hpp"
 
 namespace isopool::detail {
 namespace {
@@ -42,7 +38,7 @@ void set_hard_limits(std::size_t memory_limit) {
   lower_limit(RLIMIT_DATA, used.data + allowance + room_to_report);
   // RLIMIT_DATA misses shared mappings, stacks, and pages that are made read-only once they are filled. The
   // second allowance is for the window. A sanitizer needs addresses of its own for all of that.
-  if (&__asan_init == nullptr && &__tsan_init == nullptr)
+  if (!os::has_address_sanitizer() && !os::has_thread_sanitizer())
     lower_limit(RLIMIT_AS, used.addresses + 2 * allowance + spare_addresses);
   lower_limit(RLIMIT_NOFILE, most_open_descriptors);
   lower_limit(RLIMIT_SIGPENDING, most_queued_signals);

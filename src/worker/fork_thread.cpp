@@ -11,9 +11,7 @@
 #include "os/glibc.hpp"
 #include "os/modules.hpp"
 #include "os/proc.hpp"
-
-// NOLINTNEXTLINE(*-reserved-identifier)
-extern "C" [[gnu::weak]] void __tsan_init();
+#include "os/sanitizers.hpp"
 
 namespace isopool::detail {
 namespace {
@@ -33,12 +31,12 @@ std::span<std::byte> map_stack(std::size_t usable) {
 }  // namespace
 
 std::size_t ForkThread::main_stack_size() noexcept {
-  return &__tsan_init != nullptr ? os::default_stack_size() : std::size_t{8} << 20;
+  return os::has_thread_sanitizer() ? os::default_stack_size() : std::size_t{8} << 20;
 }
 
 ForkThread::ForkThread(std::size_t stack_size) {
   // ThreadSanitizer ends a forked child that starts a thread, so there the main thread forks if it can.
-  if (&__tsan_init != nullptr && os::process_epoch() != 0 && stack_size <= main_stack_size()) return;
+  if (os::has_thread_sanitizer() && os::process_epoch() != 0 && stack_size <= main_stack_size()) return;
   stack_ = map_stack(stack_size);
   try {
     thread_ = os::Thread("isopool-fork", [this] { serve(); }, stack_.subspan(os::stack_guard_size));
