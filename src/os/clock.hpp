@@ -11,11 +11,15 @@ namespace isopool::os {
 
 using Clock = std::chrono::steady_clock;
 
+inline std::chrono::nanoseconds read_clock(clockid_t clock) noexcept {
+  timespec time{};
+  ::clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
 /// The steady clock as of the kernel's last tick: up to 10 ms behind, and several times cheaper to read.
 inline Clock::time_point coarse_now() noexcept {
-  timespec now{};
-  ::clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  return Clock::time_point(std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec));
+  return Clock::time_point(read_clock(CLOCK_MONOTONIC_COARSE));
 }
 
 inline timespec to_timespec(std::chrono::nanoseconds span) noexcept {

@@ -44,7 +44,6 @@ class Thread {
   ~Thread() { detach(); }
 
   [[nodiscard]] bool joinable() const noexcept { return handle_.has_value(); }
-  [[nodiscard]] bool is_this_thread() const noexcept { return handle_ == ::pthread_self(); }
   /// Both do nothing unless it is joinable.
   void join() noexcept;
   void detach() noexcept;

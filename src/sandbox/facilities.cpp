@@ -31,8 +31,7 @@ void require_seccomp() {
   if (takes_filters && facility_caps().has_seccomp) return;
   refuse_sandbox(
       "this system has no seccomp filters; it needs a kernel with CONFIG_SECCOMP_FILTER, and no emulator "
-      "such "
-      "as qemu-user or valgrind");
+      "such as qemu-user or valgrind");
 }
 
 int require_landlock() {

@@ -104,9 +104,9 @@ std::shared_ptr<const RunningFlush> flush_apart(FlushUnit flush, int* unit) {
     running->is_done = true;
   };
   os::Thread thread("isopool-flush", body, std::size_t{64} << 10);
-  const bool is_done = running->await();
-  is_done ? thread.join() : thread.detach();
-  return is_done ? nullptr : running;
+  if (!running->await()) return running;
+  thread.join();
+  return nullptr;
 }
 
 /// Flushing a unit that is being read moves its file's offset back, and on a pipe that is an error.

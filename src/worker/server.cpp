@@ -222,7 +222,7 @@ class Server {
         (spec.is_sandboxed ? std::size_t{sandboxed_descriptor_count} : first_kept + spec.kept_count))
       return session.unsent.push_back(refusal);
 
-    os::Pipe lifeline = session.setup.spec.is_sandboxed ? os::Pipe() : make_lifeline();
+    os::Pipe lifeline = spec.is_sandboxed ? os::Pipe() : make_lifeline();
     next_lifeline_ = std::move(lifeline.writer);
     next_worker_.emplace(WorkerSetup{id, std::move(descriptors), std::move(lifeline.reader), ::getpid(),
                                      credentials_, has_changed_credentials_, read_only_files_, heap_file_,

@@ -41,8 +41,8 @@ void set_up_process(const PoolSetup& pool, const WorkerSetup& own) {
   // A live task's orphans stay here. Otherwise the server would take them for a dead worker's, and end them.
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   os::name_this_thread(own.id.is_dedicated() ? "isopool-actor" : "isopool-w" + std::to_string(own.id.index));
-  std::set_terminate(
-      nullptr);  // libstdc++ and libc++ both take this for their own, which prints the exception
+  // libstdc++ and libc++ both take this for their own, which prints the exception.
+  std::set_terminate(nullptr);
 }
 
 /// Moves a descriptor to that number, or to the next free one above it.
