@@ -1,10 +1,14 @@
 #include "os/mutex.hpp"
 
+#include <algorithm>
+#include <chrono>
+
 #include "os/spinner.hpp"
 
 namespace isopool::os {
 
-void Mutex::lock_contended(std::optional<Clock::duration> longest_sleep) noexcept {
+template <bool IsBrief>
+void BasicMutex<IsBrief>::lock_contended() noexcept {
   // It never yields: beside a busy worker that would cost a whole time slice, where a sleeper is woken at
   // once.
   constexpr std::chrono::microseconds patience{50};
@@ -16,8 +20,11 @@ void Mutex::lock_contended(std::optional<Clock::duration> longest_sleep) noexcep
   }
   while (state_.exchange(locked_with_sleepers, std::memory_order_acquire) != unlocked) {
     futex_wait(state_, locked_with_sleepers, FutexScope::process,
-               longest_sleep ? Clock::now() + *longest_sleep : Clock::time_point::max());
+               IsBrief ? Clock::now() + std::chrono::milliseconds(1) : Clock::time_point::max());
   }
 }
+
+template void BasicMutex<false>::lock_contended() noexcept;
+template void BasicMutex<true>::lock_contended() noexcept;
 
 }  // namespace isopool::os
