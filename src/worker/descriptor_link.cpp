@@ -1,7 +1,5 @@
 #include "worker/descriptor_link.hpp"
 
-#include <fcntl.h>
-
 #include <cerrno>
 
 #include "isopool/errors.hpp"
@@ -44,8 +42,7 @@ std::shared_ptr<Extent> DescriptorLink::send(const Extent& descriptor) {
     throw SerializationError(
         "a FileDescriptor cannot leave a sandbox; return what the task has read from it");
   const int number = descriptor.file->get();
-  if ((::fcntl(number, F_GETFL) & O_PATH) != 0 &&
-      os::descriptor_target(number) == "/") {  // the server's stand-in
+  if (os::is_stand_in(number)) {
     throw SerializationError(
         "this FileDescriptor is the program's, and workers inherit no pipe or socket; pass it as an "
         "argument");

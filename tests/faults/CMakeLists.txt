@@ -118,6 +118,7 @@ set(not_under_spawn
   InheritedFiles.MappingsOfALockedFile*
   InheritedFiles.WriterSharesItsOffset
   NestedPool.Inherited*
+  PassedDescriptors.InheritedPipe*
   WorkerExit.BufferedOutputSurvivesShutdown
   WorkerExit.LibraryOfTheHost*
   WorkerView.MemoryIsAsAtConstructionInReplacementsToo

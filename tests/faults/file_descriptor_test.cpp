@@ -1,5 +1,6 @@
 // Each test ends with a check that no descriptor is left.
 
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -109,6 +110,19 @@ TEST_F(PassedDescriptors, ReachAnInitializerThatHoldsOne) {
   EXPECT_EQ(read_to_end(ends.reader), "up");
 }
 
+TEST_F(PassedDescriptors, InheritedPipeCannotBeReturned) {
+  static FileDescriptor inherited;
+  inherited = pipe_holding("a");
+  const std::exception_ptr error = ProcessPool(1).submit([] { return inherited; }).exception();
+  EXPECT_TRUE(isopool::test::holds<isopool::SerializationError>(error, "pass it as an argument"));
+  inherited = {};
+}
+
+TEST_F(PassedDescriptors, RootFolderCanBeReturned) {
+  const auto open_root = [] { return FileDescriptor(open("/", O_PATH)); };
+  EXPECT_EQ(faccessat(ProcessPool(1).submit(open_root).result().get(), "proc", F_OK, 0), 0);
+}
+
 TEST_F(PassedDescriptors, LeakOnNoPath) {
   ProcessPool pool(1);
   Ends ends;
@@ -144,7 +158,7 @@ TEST_F(PassedDescriptors, PastTheLimitOnlyThatTaskFails) {
     const auto count = [](const std::vector<FileDescriptor>& files) { return files.size(); };
     const auto multiply = [](const FileDescriptor& file) { return std::vector(200, file); };
     using isopool::test::holds;
-    EXPECT_TRUE(holds<isopool::SerializationError>(
+    EXPECT_TRUE(isopool::test::holds<isopool::SerializationError>(
         pool.submit(count, std::vector(200, ends.writer)).exception(), "ulimit -n"));
     EXPECT_TRUE(
         holds<isopool::SerializationError>(pool.submit(multiply, ends.writer).exception(), "ulimit -n"));
