@@ -67,9 +67,10 @@ struct RunningFlush {
   /// Returns false if its thread stays asleep on a lock.
   bool await() const {
     constexpr std::chrono::milliseconds longest_statement{50};
-    for (Clock::time_point awake = Clock::now(); !is_done && Clock::now() - awake < longest_statement;) {
+    for (os::Clock::time_point awake = os::Clock::now();
+         !is_done && os::Clock::now() - awake < longest_statement;) {
       std::this_thread::yield();
-      if (thread == 0 || os::is_making_progress(thread)) awake = Clock::now();
+      if (thread == 0 || os::is_making_progress(thread)) awake = os::Clock::now();
     }
     return is_done;
   }
