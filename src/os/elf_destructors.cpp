@@ -53,6 +53,7 @@ class DynamicSection {
 }  // namespace
 
 void run_destructors_of_libraries_since(const ModuleList& earlier) {
+  if (count_loads() == earlier.loads) return;
   std::vector<DynamicSection> left;
   for (const Module& module : loaded_modules().modules) {
     const auto is_same = [&](const Module& old) {

@@ -127,6 +127,7 @@ ModuleList loaded_modules() {
       if (segment.p_type == PT_LOAD)
         module.segments.push_back({info.dlpi_addr + segment.p_vaddr, segment.p_memsz});
     }
+    list.loads = info.dlpi_adds;
     list.unloads = info.dlpi_subs;
   });
   return list;

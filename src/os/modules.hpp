@@ -49,6 +49,7 @@ struct ModuleList {
   [[nodiscard]] const Module* find(const void* pointer) const noexcept;
 
   std::vector<Module> modules;  // the executable first
+  std::uint64_t loads = 0;      // as from `count_loads()`
   std::uint64_t unloads = 0;    // while this stays the same, every address keeps its meaning
 };
 

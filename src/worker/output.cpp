@@ -81,8 +81,11 @@ bool may_have_output(const FILE* stream) noexcept {
   return stream->_mode > 0 || stream->_IO_write_ptr != stream->_IO_write_base;
 }
 
+/// A pool may be made before any other static object.
+void construct_standard_streams() { static const std::ios_base::Init streams; }
+
 void flush_standard_streams() noexcept {
-  static const std::ios_base::Init streams;  // a pool may be made before any other static object
+  construct_standard_streams();
   flush_if_needed(std::cout);
   flush_if_needed(std::clog);
   flush_if_needed(std::wcout);
@@ -150,7 +153,7 @@ void flush_before_workers_start() {
 }
 
 void forget_buffered_output() {
-  static const std::ios_base::Init streams;  // a spawned server has not flushed them yet
+  construct_standard_streams();  // a spawned server has not flushed them yet
   for_each_stream([](FILE* stream) {
     if (::__fpending(stream) != 0) ::__fpurge(stream);
   });
