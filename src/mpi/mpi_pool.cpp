@@ -260,7 +260,9 @@ bool MpiPool::advance(Transport& transport, std::span<const RankLoss> losses) {
     scheduler_.handle_deadlines(now);
     is_advancing_ = false;
     if (scheduler_.next_deadline() <= now) wake_mpi_thread();
-    for (const int rank : transport.busy_ranks()) distributor_.note_busy(static_cast<std::size_t>(rank), now);
+    for (std::size_t rank = 0; rank != ranks_; ++rank) {
+      if (transport.is_busy(rank)) distributor_.note_busy(rank, now);
+    }
     if (distributor_.abandon_overdue(now)) heard_.notify();
 
     // Even with no task left there may be something to kill: an initializer that is still running.

@@ -7,9 +7,10 @@ namespace isopool::detail::mpi {
 namespace {
 
 /// A longer text follows its head, which saves copying it twice.
-constexpr std::size_t longest_text_in_head = Window::largest_piece;
-/// MPI searches the open receives for each message that comes, so there are only enough for a full window.
-constexpr std::size_t most_open_receives = 2 * Window::capacity / Window::largest_piece;
+constexpr std::size_t longest_text_in_head = FlowControl::largest_piece;
+/// MPI searches the open receives for each message that comes, so there are only enough for what can be
+/// unread.
+constexpr std::size_t most_open_receives = 2 * FlowControl::capacity / FlowControl::largest_piece;
 
 /// Then: a BlockHeader for each block, and the text if it is short.
 struct Header {
@@ -55,10 +56,17 @@ Message read_head(Bytes head) {
 
 }  // namespace
 
+Transport::Transport(Communicator& communicator, Heartbeat& heartbeat)
+    : communicator_(communicator), heartbeat_(heartbeat) {
+  const int ranks = communicator.rank() == 0 ? communicator.size() : 1;
+  for (int rank = 0; rank != ranks; ++rank) peers_.push_back({rank});
+}
+
 /// The sender and the receiver get the same pieces.
 void Transport::add_pieces(Transfer& transfer, std::span<std::byte> bytes) {
-  for (std::size_t done = 0; done < bytes.size(); done += Window::largest_piece)
-    transfer.pieces.push_back({bytes.subspan(done, std::min(bytes.size() - done, Window::largest_piece))});
+  for (std::size_t done = 0; done < bytes.size(); done += FlowControl::largest_piece)
+    transfer.pieces.push_back(
+        {bytes.subspan(done, std::min(bytes.size() - done, FlowControl::largest_piece))});
 }
 
 void Transport::add_pieces_of_body(Transfer& transfer, bool writable) {
@@ -68,34 +76,35 @@ void Transport::add_pieces_of_body(Transfer& transfer, bool writable) {
 }
 
 void Transport::send(int rank, Message message) {
-  if (is_disconnected(rank)) return;
+  Peer& peer = peer_of(rank);
+  if (peer.is_disconnected) return;
   has_news_ = true;
   message.fill_gaps();
   if (rank == communicator_.rank()) return arrived_.push_back({rank, std::move(message)});
 
-  Lane& lane = outgoing_[rank];
-  Transfer& transfer = lane.transfers.emplace_back(Transfer{make_head(message), std::move(message)});
+  Transfer& transfer = peer.outgoing.transfers.emplace_back(Transfer{make_head(message), std::move(message)});
   add_pieces(transfer, transfer.head);
   add_pieces_of_body(transfer, false);
-  advance_sending(rank, lane);
+  advance_sending(peer);
 }
 
 void Transport::advance() {
-  busy_ranks_.clear();
-  for (auto& [rank, lane] : outgoing_) {
-    for (; !lane.receipts.empty() && is_done(lane.receipts.front(), rank); lane.receipts.pop_front()) {
-      sent_[rank].note_receipt();
-      note_busy(rank);
+  for (Peer& peer : peers_) {
+    peer.is_busy = false;
+    auto& [transfers, receipts, flow] = peer.outgoing;
+    for (; !receipts.empty() && is_done(receipts.front(), peer.rank); receipts.pop_front()) {
+      flow.note_receipt();
+      note_busy(peer);
     }
-    advance_sending(rank, lane);
+    advance_sending(peer);
   }
   accept_heads();
-  for (auto& [sender, lane] : incoming_) advance_receiving(sender, lane);
-  for (Lanes* const lanes : {&outgoing_, &incoming_}) {
-    std::erase_if(*lanes, [](const auto& entry) {
-      return entry.second.transfers.empty() && entry.second.receipts.empty();
-    });
-  }
+  for (Peer& peer : peers_) advance_receiving(peer);
+}
+
+bool Transport::is_transferring() const noexcept {
+  return std::ranges::any_of(
+      peers_, [](const Peer& peer) { return !peer.outgoing.empty() || !peer.incoming.empty(); });
 }
 
 std::vector<Transport::Arrival> Transport::take_arrivals() noexcept {
@@ -104,14 +113,14 @@ std::vector<Transport::Arrival> Transport::take_arrivals() noexcept {
 }
 
 void Transport::disconnect(int rank) {
-  disconnected_.insert(rank);
-  for (Lanes* const lanes : {&outgoing_, &incoming_}) {
-    auto entry = lanes->extract(rank);
-    if (!entry) continue;
+  Peer& peer = peer_of(rank);
+  peer.is_disconnected = true;
+  for (TransferQueue* const queue : {&peer.outgoing, &peer.incoming}) {
     // Only a message with pieces under way must be kept.
-    std::deque<Transfer>& transfers = entry.mapped().transfers;
+    std::deque<Transfer>& transfers = queue->transfers;
     while (!transfers.empty() && transfers.back().begun == transfers.back().finished) transfers.pop_back();
-    communicator_.keep_for_ever(std::make_shared<Lanes::node_type>(std::move(entry)));
+    if (!queue->empty()) communicator_.keep_for_ever(std::make_shared<TransferQueue>(std::move(*queue)));
+    *queue = {};
   }
 }
 
@@ -128,32 +137,32 @@ bool Transport::finish_piece(Transfer& transfer, int rank) {
   return true;
 }
 
-void Transport::note_busy(int rank) {
-  heartbeat_.note_sound(rank);
-  busy_ranks_.insert(rank);
-  has_news_ = true;  // a sleep for each window would halve the speed
+void Transport::note_busy(Peer& peer) {
+  heartbeat_.note_sound(peer.rank);
+  peer.is_busy = true;
+  has_news_ = true;  // a sleep for each receipt would halve the speed
 }
 
-void Transport::advance_sending(int rank, Lane& lane) {
-  for (Transfer& transfer : lane.transfers) {
-    send_pieces(rank, transfer);
-    if (transfer.begun != transfer.pieces.size()) break;
-  }
-  if (lane.receipts.empty() && sent_[rank].is_receipt_due())
-    lane.receipts.push_back(communicator_.receive({}, rank, Tag::receipt));
-  while (!lane.transfers.empty()) {
-    Transfer& oldest = lane.transfers.front();
-    if (!finish_piece(oldest, rank)) break;
-    if (oldest.finished == oldest.pieces.size()) lane.transfers.pop_front();
+void Transport::advance_sending(Peer& peer) {
+  auto& [transfers, receipts, flow] = peer.outgoing;
+  send_pieces(peer);
+  if (receipts.empty() && flow.is_receipt_due())
+    receipts.push_back(communicator_.receive({}, peer.rank, Tag::receipt));
+  while (!transfers.empty() && finish_piece(transfers.front(), peer.rank)) {
+    if (transfers.front().finished == transfers.front().pieces.size()) transfers.pop_front();
   }
 }
 
-void Transport::send_pieces(int rank, Transfer& transfer) {
-  for (Window& window = sent_[rank]; transfer.begun != transfer.pieces.size(); ++transfer.begun) {
-    Piece& piece = transfer.pieces[transfer.begun];
-    if (!window.has_room_for(piece.bytes.size())) return;
-    window.note_piece(piece.bytes.size());
-    piece.request = communicator_.send(piece.bytes, rank, transfer.begun == 0 ? Tag::head : Tag::piece);
+void Transport::send_pieces(Peer& peer) {
+  FlowControl& flow = peer.outgoing.flow;
+  for (Transfer& transfer : peer.outgoing.transfers) {
+    for (; transfer.begun != transfer.pieces.size(); ++transfer.begun) {
+      Piece& piece = transfer.pieces[transfer.begun];
+      if (!flow.has_room_for(piece.bytes.size())) return;
+      flow.note_piece(piece.bytes.size());
+      piece.request =
+          communicator_.send(piece.bytes, peer.rank, transfer.begun == 0 ? Tag::head : Tag::piece);
+    }
   }
 }
 
@@ -161,9 +170,9 @@ void Transport::accept_heads() {
   // Once an MPI knows that some rank is dead, it may refuse to look for a message from any rank.
   asks_each_rank_ = asks_each_rank_ || !try_accept_heads(MPI_ANY_SOURCE);
   if (!asks_each_rank_) return;
-  if (communicator_.rank() != 0) return static_cast<void>(try_accept_heads(0));
-  for (int sender = 1; sender != communicator_.size(); ++sender) {
-    if (!is_disconnected(sender)) static_cast<void>(try_accept_heads(sender));
+  for (const Peer& peer : peers_) {
+    if (peer.rank != communicator_.rank() && !peer.is_disconnected)
+      static_cast<void>(try_accept_heads(peer.rank));
   }
 }
 
@@ -179,53 +188,56 @@ bool Transport::try_accept_heads(int sender) {
       return false;
     } else {
       heartbeat_.note_sound(found->sender);
-      Transfer& transfer = incoming_[found->sender].transfers.emplace_back(Transfer{std::move(found->bytes)});
+      Peer& peer = peer_of(found->sender);
+      Transfer& transfer = peer.incoming.transfers.emplace_back(Transfer{std::move(found->bytes)});
       transfer.pieces.push_back({transfer.head, found->request});
       transfer.begun = 1;
-      if (is_disconnected(found->sender)) disconnect(found->sender);
+      if (peer.is_disconnected) disconnect(peer.rank);
     }
   }
   return true;
 }
 
-void Transport::advance_receiving(int sender, Lane& lane) {
-  for (; !lane.transfers.empty() && receive_message(sender, lane); lane.transfers.pop_front())
-    arrived_.push_back({sender, std::move(*lane.transfers.front().message)});
-  while (!lane.receipts.empty() && is_done(lane.receipts.front(), sender)) lane.receipts.pop_front();
+void Transport::advance_receiving(Peer& peer) {
+  auto& [transfers, receipts, flow] = peer.incoming;
+  for (; !transfers.empty() && receive_message(peer); transfers.pop_front())
+    arrived_.push_back({peer.rank, std::move(*transfers.front().message)});
+  while (!receipts.empty() && is_done(receipts.front(), peer.rank)) receipts.pop_front();
 }
 
 /// Returns whether the oldest message is whole. Only that one asks for pieces, so it gets its own.
-bool Transport::receive_message(int sender, Lane& lane) {
-  Transfer& transfer = lane.transfers.front();
-  while (receive_pieces(sender, lane)) {
+bool Transport::receive_message(Peer& peer) {
+  Transfer& transfer = peer.incoming.transfers.front();
+  while (receive_pieces(peer)) {
     if (transfer.message) return true;
-    if (const std::size_t known = transfer.head.size(); known != size_of_head(transfer.head)) {
-      transfer.head.resize(size_of_head(transfer.head));
+    if (const std::size_t known = transfer.head.size(), whole = size_of_head(transfer.head); known != whole) {
+      transfer.head.resize(whole);
       add_pieces(transfer, std::span(transfer.head).subspan(known));
     } else {
       transfer.message = read_head(transfer.head);
       add_pieces_of_body(transfer, true);
     }
     // The time that it took to make room was this rank's.
-    if (transfer.finished != transfer.pieces.size()) note_busy(sender);
+    if (transfer.finished != transfer.pieces.size()) note_busy(peer);
   }
   return false;
 }
 
 /// Returns whether the oldest message has all the pieces that are known so far.
-bool Transport::receive_pieces(int sender, Lane& lane) {
-  Transfer& transfer = lane.transfers.front();
-  for (Window& window = received_[sender];;) {
+bool Transport::receive_pieces(Peer& peer) {
+  auto& [transfers, receipts, flow] = peer.incoming;
+  Transfer& transfer = transfers.front();
+  for (;;) {
     const std::size_t end = std::min(transfer.pieces.size(), transfer.finished + most_open_receives);
     for (; transfer.begun != end; ++transfer.begun) {
       Piece& piece = transfer.pieces[transfer.begun];
-      piece.request = communicator_.receive(piece.bytes, sender, Tag::piece);
+      piece.request = communicator_.receive(piece.bytes, peer.rank, Tag::piece);
     }
-    if (!finish_piece(transfer, sender)) return transfer.finished == transfer.pieces.size();
-    if (transfer.finished != 1) note_busy(sender);
-    window.note_piece(transfer.pieces[transfer.finished - 1].bytes.size());
-    for (; window.is_receipt_due(); window.note_receipt())
-      lane.receipts.push_back(communicator_.send({}, sender, Tag::receipt));
+    if (!finish_piece(transfer, peer.rank)) return transfer.finished == transfer.pieces.size();
+    if (transfer.finished != 1) note_busy(peer);
+    flow.note_piece(transfer.pieces[transfer.finished - 1].bytes.size());
+    for (; flow.is_receipt_due(); flow.note_receipt())
+      receipts.push_back(communicator_.send({}, peer.rank, Tag::receipt));
   }
 }
 

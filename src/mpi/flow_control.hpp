@@ -11,7 +11,7 @@ namespace isopool::detail::mpi {
 
 /// Counts the pieces that go one way between two ranks. Both keep the same count, so both know when a receipt
 /// is due, and a receipt needs no content.
-class Window {
+class FlowControl {
   /// An allowance for MPI's own header.
   static constexpr std::size_t overhead = 128;
 
@@ -31,7 +31,7 @@ class Window {
  private:
   static constexpr std::size_t bytes_per_receipt = capacity / 2;
   static_assert(bytes_per_receipt + largest_piece + overhead <= capacity,
-                "a full window must be due a receipt");
+                "a sender that has no room must be due a receipt");
 
   std::size_t unconfirmed_ = 0;
 };
