@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <map>
@@ -20,9 +19,6 @@ namespace isopool::detail::mpi {
 
 /// Decides which rank gets a slice and when it has to give it back, and remembers what each holds. Only that
 /// rank knows whether a slice has started, so cancelling one is a question to it.
-///
-/// `distributor.cpp` hands slices out, `distributor_reports.cpp` checks and applies what the ranks say of
-/// them, and `distributor_recovery.cpp` ends those of a rank that says nothing.
 class Distributor {
  public:
   /// Takes the ranks in words, as in "rank 2 (host node17)".
@@ -181,10 +177,5 @@ class Distributor {
   std::map<QuestionId, OpenQuestion> open_questions_ ISOPOOL_GUARDED_BY(pool_lock);
   Deadline next_array_sweep_ ISOPOOL_GUARDED_BY(pool_lock) = at_once;
 };
-
-/// Returns the time after which nobody wants to wait for a job's slices.
-[[nodiscard]] inline Deadline time_limit_of(const Job& job) noexcept {
-  return job.extras ? std::min(job.extras->terms.deadline, job.extras->map_deadline) : never;
-}
 
 }  // namespace isopool::detail::mpi
