@@ -11,7 +11,7 @@
 #include "isopool/detail/codec/budget.hpp"
 #include "isopool/errors.hpp"
 #include "mpi/node.hpp"
-#include "mpi/sandbox_codec.hpp"
+#include "mpi/options_codec.hpp"
 
 namespace isopool::detail::mpi {
 namespace {
@@ -129,20 +129,11 @@ void MpiPool::write_open_commands(const PoolOptions& options, const std::vector<
   const Payload payload = writer.finish();
   refuse_local_attachments(payload);
 
-  for (ProcessSettings settings : {node_->first_settings(), ProcessSettings::capture()}) {
-    settings.environment.clear();  // each rank keeps its own
-    settings.save(writer);
-  }
-  save_sandbox(writer, options.sandbox);
+  save_settings(writer, node_->first_settings());
+  save_options(writer, options);
   const Payload settings = writer.finish();
 
-  command::Open open{.max_tasks_per_worker = options.max_tasks_per_worker.value_or(0),
-                     .memory_limit = options.memory_limit.value_or(0),
-                     .stack_size = options.stack_size.value_or(0),
-                     .start_timeout = options.start_timeout,
-                     .idle_timeout = options.idle_timeout,
-                     .threads_per_worker = options.threads_per_worker.value_or(0),
-                     .spawns = spawns_};
+  command::Open open{.spawns = spawns_};
   const std::vector<int> cpus = node_->rank_table().default_workers();
   const Scheduler::Lock lock(scheduler_);
   for (std::size_t rank = 0; rank != ranks_; ++rank) {

@@ -36,20 +36,13 @@ class BadReport : public std::runtime_error {
 
 namespace command {
 
-/// Then: the initializer's payload, and a payload of rank 0's ProcessSettings as it joined and as they are
-/// now, followed by the optional Sandbox.
+/// Then: the initializer's payload, and a payload of the process settings and the options.
 struct Open {
   int workers = 0;
   int first_worker_index = 0;
-  std::size_t max_tasks_per_worker = 0;  // zero for no limit
-  std::size_t memory_limit = 0;          // the same
-  std::size_t stack_size = 0;            // zero for the default
-  Timeout start_timeout{};
-  Timeout idle_timeout{};
-  int threads_per_worker = 0;  // zero for the default
-  int cpus = 0;                // its share of its host's
-  bool spawns = false;         // a server of its own, in place of the rank's
-  TaskId initializer = 0;      // zero for none
+  int cpus = 0;            // its share of its host's
+  bool spawns = false;     // a server of its own, in place of the rank's
+  TaskId initializer = 0;  // zero for none
 };
 
 /// Comes before the task's first use. Then: its name, and a payload of its CodeId.

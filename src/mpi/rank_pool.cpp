@@ -1,6 +1,5 @@
 #include "mpi/rank_pool.hpp"
 
-#include <optional>
 #include <system_error>
 #include <utility>
 #include <variant>
@@ -8,23 +7,12 @@
 #include "codec/code_id.hpp"
 #include "future/describe.hpp"
 #include "isopool/errors.hpp"
+#include "mpi/options_codec.hpp"
 #include "mpi/rank_initializer.hpp"
-#include "mpi/sandbox_codec.hpp"
 #include "os/thread.hpp"
 
 namespace isopool::detail::mpi {
-
 namespace {
-
-/// Hosts may differ in users and limits, so another rank follows only what the program has changed.
-ProcessSettings settings_for_workers(Reader& reader, int rank) {
-  const ProcessSettings before = ProcessSettings::load(reader);
-  const ProcessSettings after = ProcessSettings::load(reader);
-  ProcessSettings own = ProcessSettings::capture();
-  own.follow_changes(before, after);
-  if (rank == 0) own.signals = after.signals;  // this thread is the library's, and blocks them all
-  return own;
-}
 
 /// Keeps the words of the error, since those name the path that a sandbox lacks.
 std::system_error with_location(const std::system_error& error, const std::string& location) {
@@ -60,7 +48,6 @@ void RankPool::handle(const Message& commands) {
 void RankPool::handle(const command::Open& open, MessageReader& reader) {
   const auto payload = std::make_shared<const Payload>(reader.get_payload());
   const Payload encoded_settings = reader.get_payload();
-  const auto limit = [](std::size_t value) { return value != 0 ? std::optional(value) : std::nullopt; };
   rank_table_.warn_if_bound_below(open.workers);
   first_worker_index_ = open.first_worker_index;
   std::exception_ptr failure;
@@ -68,23 +55,14 @@ void RankPool::handle(const command::Open& open, MessageReader& reader) {
     if (!open.spawns) code_ = ForkServerAccess::process_of(fork_server_)->code();
     Writer task;
     if (open.initializer != 0) TaskIdentity::of(*entry_of(open.initializer)).save(task);
-    const RankInitializer initializer{
-        open.first_worker_index, {task.bytes().begin(), task.bytes().end()}, payload};
     Reader of_rank_0(encoded_settings.bytes());
-    const ProcessSettings settings = settings_for_workers(of_rank_0, rank_table_.own_rank());
-    const PoolOptions options{.max_workers = open.workers,
-                              .initializer = initializer,
-                              .max_tasks_per_worker = limit(open.max_tasks_per_worker),
-                              .memory_limit = limit(open.memory_limit),
-                              .fork_server = open.spawns ? nullptr : &fork_server_,
-                              .start_timeout = open.start_timeout,
-                              .stack_size = limit(open.stack_size),
-                              .start_method = open.spawns ? StartMethod::spawn : StartMethod::fork,
-                              .idle_timeout = open.idle_timeout,
-                              .threads_per_worker = open.threads_per_worker != 0
-                                                        ? std::optional(open.threads_per_worker)
-                                                        : std::nullopt,
-                              .sandbox = load_sandbox(of_rank_0)};
+    const ProcessSettings settings = load_settings(of_rank_0, rank_table_.own_rank());
+    PoolOptions options = load_options(of_rank_0);
+    options.max_workers = open.workers;
+    options.initializer =
+        RankInitializer{open.first_worker_index, {task.bytes().begin(), task.bytes().end()}, payload};
+    options.fork_server = open.spawns ? nullptr : &fork_server_;
+    options.start_method = open.spawns ? StartMethod::spawn : StartMethod::fork;
     std::shared_ptr<ProcessPool> pool = ProcessPool::create(options);
     pool->start(options, settings, RankPlace{rank_table_.own_rank(), rank_table_.size(), open.cpus},
                 /*may_be_static=*/!open.spawns);
