@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "heap/descriptor_extent.hpp"
 #include "isopool/errors.hpp"
 #include "schedule/host_call.hpp"
 
@@ -58,6 +59,16 @@ void Message::put_payload(const Payload& payload) {
     attached.extent->use == Use::host_function ? put_function(attached.extent) : put_array(attached.extent);
   }
   put_excerpt(payload, 0, 0, payload.size());
+}
+
+void refuse_local_attachments(const Payload& payload) {
+  for (const Attachment& attached : payload.attachments()) {
+    if (attached.extent->use == Use::descriptor) throw SerializationError(descriptors_stay_local);
+  }
+  if (std::ranges::none_of(payload.attachments(), &Attachment::writable)) return;
+  throw SerializationError(
+      "a writable SharedArray cannot be sent to another machine; use SharedArray<const T>, and return what "
+      "the task computes");
 }
 
 const Block& MessageReader::next_block() {

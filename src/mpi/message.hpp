@@ -72,6 +72,10 @@ struct Message {
   std::vector<std::shared_ptr<Extent>> functions{};  // those that it names, for its writer only
 };
 
+/// Throws SerializationError if it names a descriptor or a writable array. The compiler refuses the arrays
+/// that it can see, and this finds those behind a serialize() too.
+void refuse_local_attachments(const Payload& payload);
+
 /// Takes out of a message what was put in, in the same order.
 class MessageReader {
  public:

@@ -7,8 +7,6 @@
 #include <utility>
 
 #include "codec/code_id.hpp"
-#include "heap/descriptor_extent.hpp"
-#include "isopool/detail/codec/budget.hpp"
 #include "isopool/errors.hpp"
 #include "mpi/node.hpp"
 #include "mpi/options_codec.hpp"
@@ -33,18 +31,6 @@ void check_options(const PoolOptions& options, const Node& node) {
   }
 }
 
-/// The compiler refuses the writable arrays that it can see. This finds those behind a serialize() too.
-void refuse_local_attachments(const Payload& payload) {
-  for (const Attachment& attached : payload.attachments()) {
-    if (attached.extent->use == Use::descriptor) throw SerializationError(descriptors_stay_local);
-  }
-  if (std::ranges::none_of(payload.attachments(), &Attachment::writable)) return;
-  throw SerializationError(
-      "a writable SharedArray cannot be sent to another machine; use SharedArray<const T>, and return what "
-      "the "
-      "task computes");
-}
-
 std::vector<std::string> locations_of(const RankTable& ranks) {
   std::vector<std::string> locations;
   locations.reserve(static_cast<std::size_t>(ranks.size()));
@@ -54,33 +40,7 @@ std::vector<std::string> locations_of(const RankTable& ranks) {
 
 }  // namespace
 
-class MpiPool::RankHostCall final : public EncodedHostCall {
- public:
-  RankHostCall(MpiPool& pool, std::size_t rank, const report::CalledHost& called, const Slice& caller,
-               Payload encoded) noexcept
-      : EncodedHostCall(called.kind, caller, std::move(encoded)),
-        pool_(pool),
-        rank_(rank),
-        id_(called.call),
-        is_too_large_(called.is_too_large) {}
-
-  void answer() noexcept ISOPOOL_LOCKED override {
-    pool_.tell_ranks([&]() ISOPOOL_LOCKED { pool_.distributor_.commands_for(rank_).add_reply(id_, *this); });
-  }
-
- private:
-  void check_arguments() const override {
-    if (is_too_large_) Budget(result_limit).throw_spent();
-  }
-  void check_reply(const Payload& value) const override { refuse_local_attachments(value); }
-
-  MpiPool& pool_;
-  std::size_t rank_;
-  HostCallId id_;
-  bool is_too_large_;
-};
-
-std::shared_ptr<MpiPool> MpiPool::create(const std::shared_ptr<Node>& node, const PoolOptions& options) {
+std::shared_ptr<Backend> MpiPool::create(const std::shared_ptr<Node>& node, const PoolOptions& options) {
   check_options(options, *node);
   std::vector<int> workers = node->rank_table().default_workers();
   if (options.max_workers) std::ranges::fill(workers, *options.max_workers);
@@ -99,10 +59,10 @@ std::shared_ptr<MpiPool> MpiPool::create(const std::shared_ptr<Node>& node, cons
   std::optional<Payload> failure;
   {
     const Scheduler::Lock lock(pool->scheduler_);
-    pool->await_reports([&]() ISOPOOL_LOCKED { return pool->opened_ranks_ == pool->ranks_; });
+    pool->await_reports([&]() ISOPOOL_LOCKED { return pool->have_all_reached(Stage::open); });
     failure = std::move(pool->opening_failure_);
   }
-  if (!failure) return pool;
+  if (!failure) return pool->scheduler_.share();
   pool->scheduler_.shutdown({.kill_running = true});
   Reader exception(failure->bytes());
   std::rethrow_exception(load_exception(exception));
@@ -218,8 +178,9 @@ Runner::Occupancy MpiPool::occupancy() noexcept {
 }
 
 bool MpiPool::can_go_on_alone() noexcept {
-  return closed_ranks_ != ranks_ &&
-         (opened_ranks_ != ranks_ || distributor_.has_questions() || scheduler_.relief.has_moving_work());
+  return !have_all_reached(Stage::closed) &&
+         (!have_all_reached(Stage::open) || distributor_.has_questions() ||
+          scheduler_.relief.has_moving_work());
 }
 
 void MpiPool::do_upkeep() noexcept {
@@ -230,7 +191,7 @@ void MpiPool::do_upkeep() noexcept {
 void MpiPool::join() {
   {
     const Scheduler::Lock lock(scheduler_);
-    await_reports([&]() ISOPOOL_LOCKED { return closed_ranks_ == ranks_; });
+    await_reports([&]() ISOPOOL_LOCKED { return have_all_reached(Stage::closed); });
   }
   const std::lock_guard lock(join_mutex_);
   scheduler_.user_threads.join();
@@ -241,8 +202,11 @@ bool MpiPool::advance(Transport& transport, std::span<const RankLoss> losses) {
   std::vector<std::pair<int, Message>> messages;
   {
     const Scheduler::Lock lock(scheduler_);
-    while (known_losses_ != losses.size()) lose(losses[known_losses_++]);
-    if (closed_ranks_ == ranks_) {
+    for (const RankLoss& loss : losses.subspan(std::exchange(known_losses_, losses.size()))) {
+      distributor_.lose(loss);
+      enter_stage(loss.rank, Stage::closed);
+    }
+    if (have_all_reached(Stage::closed)) {
       scheduler_.user_threads.finish();
       return false;
     }
@@ -275,62 +239,36 @@ bool MpiPool::advance(Transport& transport, std::span<const RankLoss> losses) {
   return true;
 }
 
-void MpiPool::lose(const RankLoss& loss) {
-  distributor_.lose(loss);
-  enter_stage(loss.rank, Stage::closed);
-}
-
 void MpiPool::enter_stage(std::size_t rank, Stage stage) {
-  const Stage before = std::exchange(stages_[rank], stage);
-  if (before == Stage::opening) ++opened_ranks_;
-  if (before != Stage::closed && stage == Stage::closed) {
+  stages_[rank] = stage;
+  if (stage == Stage::closed)
     scheduler_.user_threads.free_later(distributor_.commands_for(rank).take_lent_functions());
-    ++closed_ranks_;
-  }
   heard_.notify();
 }
 
-void MpiPool::read_reports(int rank, const Message& reports) {
+bool MpiPool::have_all_reached(Stage stage) const noexcept {
+  return std::ranges::all_of(stages_, [&](Stage reached) { return reached >= stage; });
+}
+
+void MpiPool::read_reports(std::size_t rank, const Message& reports) {
   const Clock::time_point now = Clock::now();
   const Scheduler::Lock lock(scheduler_);
-  if (stages_[static_cast<std::size_t>(rank)] == Stage::closed)
-    throw BadReport("on a pool that it has closed");
+  if (stages_[rank] == Stage::closed) throw BadReport("on a pool that it has closed");
   const auto find_function = [](FunctionId function) {
     std::shared_ptr<Extent> found = HostExtent::find(function);
     return found ? found : throw BadReport("a host function that does not exist");
   };
   try {
-    for (MessageReader reader(reports, find_function); !reader.is_at_end();)
-      accept(reader.get<Report>(), static_cast<std::size_t>(rank), reader, now);
+    for (MessageReader reader(reports, find_function); !reader.is_at_end();) {
+      const auto report = reader.get<Report>();
+      if (!report_handler_.try_accept(report, rank, reader, now)) accept(report, rank, reader);
+    }
   } catch (const SerializationError&) {
     throw BadReport("in a message that was cut short");
   }
 }
 
-void MpiPool::accept(const Report& report, std::size_t rank, MessageReader& reader, Clock::time_point now) {
-  if (const auto* outcome = std::get_if<report::Outcome>(&report))
-    return accept_outcome(distributor_.note(rank, *outcome, now), *outcome, reader);
-  if (const auto* workers = std::get_if<report::Workers>(&report)) return distributor_.note(rank, *workers);
-  if (const auto* emitted = std::get_if<report::Emitted>(&report))
-    return accept_emitted(*emitted, rank, reader);
-  if (const auto* called = std::get_if<report::CalledHost>(&report))
-    return accept_host_call(*called, rank, reader);
-  if (const auto* released = std::get_if<report::Released>(&report))
-    return scheduler_.user_threads.free_later(distributor_.commands_for(rank).note(*released));
-  if (const auto* full = std::get_if<report::Full>(&report)) {
-    if (Job* const job = distributor_.stream_job(rank, full->slice))
-      scheduler_.relief.note_full(*job, full->emitted);
-    return;
-  }
-  if (std::holds_alternative<report::SpareFailed>(report))
-    return scheduler_.relief.note_spare_failure(std::make_exception_ptr(BrokenExecutor(reader.get_string())));
-  if (const auto* lost = std::get_if<report::Lost>(&report))
-    return distributor_.note(rank, *lost, std::make_exception_ptr(ActorLost(reader.get_string())));
-  if (const auto* time = std::get_if<report::Time>(&report)) return distributor_.note(rank, *time, now);
-  if (const auto* attempts = std::get_if<report::Attempts>(&report)) {
-    std::string output = reader.get_string();
-    return distributor_.note(rank, *attempts, std::move(output), reader.get_string(), now);
-  }
+void MpiPool::accept(const Report& report, std::size_t rank, MessageReader& reader) {
   if (const auto* answer = std::get_if<report::Answer>(&report)) {
     distributor_.note(rank, *answer);
   } else if (const auto* opened = std::get_if<report::Opened>(&report);
@@ -345,56 +283,6 @@ void MpiPool::accept(const Report& report, std::size_t rank, MessageReader& read
     throw BadReport("something out of turn");
   }
   heard_.notify();
-}
-
-void MpiPool::accept_emitted(const report::Emitted& emitted, std::size_t rank, MessageReader& reader) {
-  const Job* const job = distributor_.stream_job(rank, emitted.slice);
-  Payload payload = reader.get_payload();
-  if (job == nullptr) return;
-  StreamSink& stream = *stream_of(*job);
-  if (emitted.is_error) {
-    Reader error(payload.bytes());
-    stream.fail(load_exception(error));  // one of isopool's own, so no user code runs
-  } else {
-    stream.add(std::move(payload));
-  }
-  stream.flush(scheduler_.deferred.callbacks);
-}
-
-void MpiPool::accept_host_call(const report::CalledHost& called, std::size_t rank, MessageReader& reader) {
-  const Slice caller = distributor_.caller_of(rank, called);
-  Payload arguments = reader.get_payload();
-  if (caller.job == nullptr) return;  // its worker is being killed
-  HostTarget::find(called.function)
-      ->accept(std::make_unique<RankHostCall>(*this, rank, called, caller, std::move(arguments)), scheduler_);
-}
-
-void MpiPool::accept_outcome(const Slice& items, const report::Outcome& outcome, MessageReader& reader) {
-  if (items.job == nullptr) {
-    const ItemIndex payloads = outcome.ending == Status::succeeded ? outcome.count
-                               : outcome.ending == Status::failed  ? 1
-                                                                   : 0;
-    for (ItemIndex i = 0; i != payloads; ++i) static_cast<void>(reader.get_payload());
-    return;
-  }
-  if (outcome.is_to_be_retried) return distributor_.retry(items);
-  if (outcome.ending == Status::cancelled) return scheduler_.give_back(items);
-  Slice rest = items;
-  try {
-    if (outcome.ending == Status::failed) return loader_.load_later({items, true, reader.get_payload()});
-    for (; rest.count != 0; rest = rest.after(1)) {
-      const Slice item{rest.job, rest.first, 1};
-      Payload value = reader.get_payload();
-      if (value.holds_shared_memory() || !loader_.try_load_now(item, {value.bytes()}))
-        loader_.load_later({item, false, std::move(value)});
-    }
-  } catch (...) {
-    // The Distributor has let go of these, so the loss of their rank would not settle them.
-    loader_.flush();
-    scheduler_.settle(rest, Status::failed, serialization_failure("deserialize the result"));
-    throw;
-  }
-  loader_.flush();
 }
 
 }  // namespace isopool::detail::mpi

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <exception>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -8,22 +7,20 @@
 #include <vector>
 
 #include "mpi/distributor.hpp"
+#include "mpi/report_handler.hpp"
 #include "mpi/transport.hpp"
-#include "schedule/result_loader.hpp"
 #include "schedule/scheduler.hpp"
 
 namespace isopool::detail::mpi {
 
-class Node;
-
 /// Rank 0's side of an MPI pool. It opens and closes the ranks' pools, and joins the parts:
 ///
-///   Scheduler ──► Distributor ══ Transport ══► RankPool ──► ProcessPool      (on every rank, 0 too)
-///   Scheduler ◄── ResultLoader ◄═ Transport ══ OutcomeQueue ◄── RelayJob
+///   Scheduler ──► Distributor ════ Transport ══► RankPool ──► ProcessPool      (on every rank, 0 too)
+///   Scheduler ◄── ReportHandler ◄═ Transport ══ OutcomeQueue ◄── RelayJob
 class MpiPool final : Runner {
  public:
   /// Returns once every rank has forked its workers.
-  [[nodiscard]] static std::shared_ptr<MpiPool> create(const std::shared_ptr<Node>& node,
+  [[nodiscard]] static std::shared_ptr<Backend> create(const std::shared_ptr<Node>& node,
                                                        const PoolOptions& options);
   MpiPool(std::shared_ptr<Node> node, const PoolOptions& options, int workers);
 
@@ -32,7 +29,7 @@ class MpiPool final : Runner {
   // For the thread that calls MPI.
 
   /// Throws BadReport, once it has accepted those before the bad one.
-  void read_reports(int rank, const Message& reports) ISOPOOL_UNLOCKED;
+  void read_reports(std::size_t rank, const Message& reports) ISOPOOL_UNLOCKED;
   /// Sends the commands that are waiting. Takes all losses so far. Returns false once the pool has closed on
   /// every rank.
   [[nodiscard]] bool advance(Transport& transport, std::span<const RankLoss> losses) ISOPOOL_UNLOCKED;
@@ -41,7 +38,6 @@ class MpiPool final : Runner {
   const Timeout rank_timeout;
 
  private:
-  class RankHostCall;
   /// A lost rank counts as closed.
   enum class Stage : std::uint8_t { opening, open, closed };
 
@@ -66,30 +62,23 @@ class MpiPool final : Runner {
   void await_reports(Condition holds) noexcept ISOPOOL_LOCKED;
   template <class Write>
   void tell_ranks(Write write) noexcept ISOPOOL_LOCKED;
-  void accept(const Report& report, std::size_t rank, MessageReader& reader,
-              Clock::time_point now) ISOPOOL_LOCKED;
-  void accept_emitted(const report::Emitted& emitted, std::size_t rank, MessageReader& reader) ISOPOOL_LOCKED;
-  void accept_host_call(const report::CalledHost& called, std::size_t rank,
-                        MessageReader& reader) ISOPOOL_LOCKED;
-  void accept_outcome(const Slice& items, const report::Outcome& outcome,
-                      MessageReader& reader) ISOPOOL_LOCKED;
+  /// Takes the reports that some thread may be waiting for.
+  void accept(const Report& report, std::size_t rank, MessageReader& reader) ISOPOOL_LOCKED;
   void enter_stage(std::size_t rank, Stage stage) ISOPOOL_LOCKED;
-  void lose(const RankLoss& loss) ISOPOOL_LOCKED;
+  [[nodiscard]] bool have_all_reached(Stage stage) const noexcept ISOPOOL_LOCKED;
 
   const std::shared_ptr<Node> node_;
   const std::size_t ranks_;
   const bool spawns_;
   Scheduler scheduler_;
-  ResultLoader loader_{scheduler_};
   Distributor distributor_;
+  ReportHandler report_handler_{scheduler_, distributor_, *node_};
   EventCount heard_;  // an answer, or that a rank has opened or closed
   std::mutex join_mutex_;
 
   bool is_advancing_ ISOPOOL_GUARDED_BY(pool_lock) = false;  // the thread that calls MPI has the lock
   std::vector<Stage> stages_ ISOPOOL_GUARDED_BY(pool_lock){ranks_, Stage::opening};
   std::size_t known_losses_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
-  std::size_t opened_ranks_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
-  std::size_t closed_ranks_ ISOPOOL_GUARDED_BY(pool_lock) = 0;
   std::optional<Payload> opening_failure_ ISOPOOL_GUARDED_BY(pool_lock);  // an encoded exception
   std::optional<command::Close> closing_ ISOPOOL_GUARDED_BY(pool_lock);   // as last sent
 };

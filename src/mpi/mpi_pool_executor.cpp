@@ -9,7 +9,7 @@ namespace {
 
 namespace mpi = detail::mpi;
 
-std::shared_ptr<mpi::MpiPool> make_pool_on(MPI_Comm communicator, const PoolOptions& options) {
+std::shared_ptr<detail::Backend> make_pool_on(MPI_Comm communicator, const PoolOptions& options) {
   const std::shared_ptr<mpi::Node> node = mpi::join_for_one_pool(communicator, true, options.fork_server);
   node->start();
   try {
@@ -29,7 +29,7 @@ void serve_one_pool(MPI_Comm communicator, ForkServer* fork_server) {
 std::shared_ptr<detail::Backend> make_pool_on_world(const PoolOptions& options) {
   // Any pool that is made now starts nothing, and this way MPI is not started either.
   if (os::is_initializing_again()) return detail::ProcessPool::create(options)->scheduler().share();
-  return mpi::MpiPool::create(mpi::join_world(options.fork_server), options)->scheduler().share();
+  return mpi::MpiPool::create(mpi::join_world(options.fork_server), options);
 }
 
 /// The workers are forked before the pool exists. This is what a task finds in its place.
@@ -44,7 +44,7 @@ std::shared_ptr<detail::Backend> make_pool_for(int number, [[maybe_unused]] Comm
   if constexpr (std::same_as<Communicator, int>) {
     constexpr int object_kind = 0x3c000000;
     if (number == world || ((world & object_kind) != 0 && (number & object_kind) == (world & object_kind)))
-      return make_pool_on(static_cast<Communicator>(number), {})->scheduler().share();
+      return make_pool_on(static_cast<Communicator>(number), {});
   }
   return make_pool_on_world({.max_workers = number});
 }
@@ -63,7 +63,7 @@ MpiPoolExecutor::MpiPoolExecutor(const PoolOptions& options) : BasicExecutor(mak
 
 MpiPoolExecutor::MpiPoolExecutor(MPI_Comm communicator, const PoolOptions& options)
     : BasicExecutor(make_stand_in()) {
-  replace_backend(make_pool_on(communicator, options)->scheduler().share());
+  replace_backend(make_pool_on(communicator, options));
 }
 
 MpiPoolExecutor::MpiPoolExecutor(MPI_Comm communicator, int max_workers)

@@ -152,7 +152,7 @@ void Node::read_reports(const Transport::Arrival& arrival, Transport& transport,
     const Pools open = pools();
     const auto pool = open.find(arrival.message.pool);
     if (pool == open.end()) throw BadReport("on a pool that is not open");
-    pool->second->read_reports(arrival.sender, arrival.message);
+    pool->second->read_reports(static_cast<std::size_t>(arrival.sender), arrival.message);
   } catch (const BadReport& bad) {
     if (arrival.sender == 0) throw;
     heartbeat.give_up(arrival.sender, {std::string("it reported ") + bad.what()});
