@@ -21,6 +21,8 @@ struct LossCause {
   std::string words;  // such as "it was silent for 60 s"
   /// Open MPI has said that the rank is dead, so it will finalize without it.
   bool is_known_dead = false;
+  /// The rank is rank 0, which has said that it has given this rank up.
+  bool is_dismissal = false;
 };
 
 /// An operation that MPI has begun. Its bytes must stay in place until it is over.

@@ -112,8 +112,7 @@ void Heartbeat::receive(int rank, Peer& peer) {
         peer.has_finished = true;
         break;
       case Pulse::Kind::dismissal:
-        is_dismissed_ = true;
-        return lose(rank, {"it has given this rank up"});
+        return lose(rank, {.words = "it has given this rank up", .is_dismissal = true});
     }
   }
 }
@@ -186,11 +185,6 @@ bool Heartbeat::is_in_good_standing() {
 bool Heartbeat::will_abort() const {
   const std::lock_guard lock(mutex_);
   return will_abort_;
-}
-
-bool Heartbeat::is_dismissed() const {
-  const std::lock_guard lock(mutex_);
-  return is_dismissed_;
 }
 
 template <class Condition>

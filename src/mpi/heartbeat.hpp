@@ -48,8 +48,6 @@ class Heartbeat {
 
   /// Waits until each peer has sent its last pulse or is given up, so that none is left in the communicator.
   void finish();
-  /// Whether rank 0 has said that it has given this rank up.
-  [[nodiscard]] bool is_dismissed() const;
   /// Whether rank 0 is to end the job by MPI_Abort. Another rank knows once it has parted or is dismissed.
   [[nodiscard]] bool will_abort() const;
 
@@ -101,7 +99,6 @@ class Heartbeat {
   Clock::time_point last_look_ = Clock::now();
   Deadline next_pulse_ = at_once;
   std::vector<Loss> losses_;
-  bool is_dismissed_ = false;
   bool will_abort_ = false;
   bool has_said_last_words_ = false;
 

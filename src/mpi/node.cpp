@@ -60,60 +60,55 @@ Node::Pools Node::pools() {
 }
 
 void Node::serve() noexcept {
-  // An exception must not destroy these, since MPI may be using their buffers.
-  std::optional<Heartbeat> kept_heartbeat;
-  std::optional<Transport> kept_transport;
   try {
     const bool ends_the_job = rank_table_.own_rank() == 0 && lifetime_ == Lifetime::until_closed;
-    Heartbeat& heartbeat = kept_heartbeat.emplace(*communicator_, wakeup_, ends_the_job && owns_mpi());
-    Transport& transport = kept_transport.emplace(*communicator_, heartbeat);
-    if (exchange_messages(transport, heartbeat)) {
-      heartbeat.finish();
-      static_cast<void>(handle_losses(transport, heartbeat));
+    heartbeat_.emplace(*communicator_, wakeup_, ends_the_job && owns_mpi());
+    transport_.emplace(*communicator_, *heartbeat_);
+    if (exchange_messages()) {
+      heartbeat_->finish();
+      static_cast<void>(handle_losses());
     }
-    parting_.patience = 10 * std::chrono::duration<double>(heartbeat.timeout().duration());
-    parting_.awaits_abort = heartbeat.will_abort();
-    if (ends_the_job) note_parting(heartbeat.will_abort(), heartbeat.timeout());
+    parting_.patience = 10 * std::chrono::duration<double>(heartbeat_->timeout().duration());
+    parting_.awaits_abort = heartbeat_->will_abort();
+    if (ends_the_job) note_parting(heartbeat_->will_abort(), heartbeat_->timeout());
   } catch (...) {
     // A message has been lost, say for lack of memory, and the other ranks would wait for it for ever.
     static_cast<void>(std::fprintf(stderr, "isopool: %s cannot go on: %s\n",
-                                   rank_table_.describe(rank_table_.own_rank()).c_str(),
+                                   rank_table_.own_location().c_str(),
                                    describe(std::current_exception()).c_str()));
     communicator_->abort();
   }
-  kept_transport.reset();
-  kept_heartbeat.reset();
+  transport_.reset();
+  heartbeat_.reset();
   // Futures may keep the node for longer than MPI lasts.
   communicator_.reset();
   server_.reset();
 }
 
-bool Node::exchange_messages(Transport& transport, Heartbeat& heartbeat) {
+bool Node::exchange_messages() {
   // About as long as a socket's buffer takes to drain.
   constexpr std::chrono::microseconds longest_sleep_in_a_transfer{50};
   ForkServer fork_server = ForkServerAccess::handle_for(server_);
   Heap& heap = *server_->heap();
 
-  for (Backoff backoff; !has_last_command_ || transport.is_transferring();) {
+  for (Backoff backoff; !has_last_command_ || transport_->is_transferring();) {
     const Wait wait = wakeup_.watch();
     if (has_lost_message_) throw std::bad_alloc();
-    if (!handle_losses(transport, heartbeat)) return false;
-    transport.advance();
+    if (!handle_losses()) return false;
+    transport_->advance();
     // A rank that may have been given up must start nothing, so its commands wait until it knows.
-    if (transport.has_arrivals() && heartbeat.is_in_good_standing()) {
-      for (const Transport::Arrival& arrival : transport.take_arrivals()) {
-        arrival.message.purpose == Message::Purpose::reports ? read_reports(arrival, transport, heartbeat)
-                                                             : deliver(arrival, fork_server);
-      }
+    if (transport_->has_arrivals() && heartbeat_->is_in_good_standing()) {
+      for (const Transport::Arrival& arrival : transport_->take_arrivals()) deliver(arrival, fork_server);
     }
-    if (rank_table_.own_rank() == 0) advance_pools(transport, heartbeat);
+    if (rank_table_.own_rank() == 0) advance_pools();
     for (auto rank_pool = rank_pools_.begin(); rank_pool != rank_pools_.end();) {
-      rank_pool = rank_pool->second.advance(transport) ? std::next(rank_pool) : rank_pools_.erase(rank_pool);
+      rank_pool =
+          rank_pool->second.advance(*transport_) ? std::next(rank_pool) : rank_pools_.erase(rank_pool);
     }
 
-    if (transport.take_news()) {
+    if (transport_->take_news()) {
       backoff.note_news();
-    } else if (transport.is_transferring()) {
+    } else if (transport_->is_transferring()) {
       backoff.pause(wait, longest_sleep_in_a_transfer);
     } else {
       if (backoff.silence() > std::chrono::milliseconds(10)) heap.trim(Clock::now());
@@ -123,17 +118,16 @@ bool Node::exchange_messages(Transport& transport, Heartbeat& heartbeat) {
   return true;
 }
 
-bool Node::handle_losses(Transport& transport, Heartbeat& heartbeat) {
-  for (const auto& [rank, cause] : heartbeat.take_losses()) {
-    transport.disconnect(rank);
+bool Node::handle_losses() {
+  for (const auto& [rank, cause] : heartbeat_->take_losses()) {
+    transport_->disconnect(rank);
     if (rank == 0) {
       for (auto& [id, rank_pool] : rank_pools_) rank_pool.abandon();
       rank_pools_.clear();
-      parting_.kind = heartbeat.is_dismissed() ? Parting::Kind::dismissed : Parting::Kind::lost_rank_0;
-      parting_.cause =
-          rank_table_.describe(rank_table_.own_rank()) + " has lost rank 0, since " + cause.words;
+      parting_.kind = cause.is_dismissal ? Parting::Kind::dismissed : Parting::Kind::lost_rank_0;
+      parting_.cause = rank_table_.own_location() + " has lost rank 0, since " + cause.words;
       // Rank 0 has already said so of a rank that it has dismissed.
-      if (!heartbeat.is_dismissed())
+      if (!cause.is_dismissal)
         static_cast<void>(std::fprintf(stderr, "isopool: %s\n", parting_.cause.c_str()));
       return false;
     }
@@ -146,8 +140,8 @@ bool Node::handle_losses(Transport& transport, Heartbeat& heartbeat) {
   return true;
 }
 
-void Node::read_reports(const Transport::Arrival& arrival, Transport& transport, Heartbeat& heartbeat) {
-  if (transport.is_disconnected(arrival.sender)) return;
+void Node::read_reports(const Transport::Arrival& arrival) {
+  if (transport_->is_disconnected(arrival.sender)) return;
   try {
     const Pools open = pools();
     const auto pool = open.find(arrival.message.pool);
@@ -155,8 +149,8 @@ void Node::read_reports(const Transport::Arrival& arrival, Transport& transport,
     pool->second->read_reports(static_cast<std::size_t>(arrival.sender), arrival.message);
   } catch (const BadReport& bad) {
     if (arrival.sender == 0) throw;
-    heartbeat.give_up(arrival.sender, {std::string("it reported ") + bad.what()});
-    transport.disconnect(arrival.sender);
+    heartbeat_->give_up(arrival.sender, {std::string("it reported ") + bad.what()});
+    transport_->disconnect(arrival.sender);
   }
 }
 
@@ -172,6 +166,7 @@ void Node::deliver(const Transport::Arrival& arrival, ForkServer& fork_server) {
         rank_pool->second.handle(message);
       break;
     case Message::Purpose::reports:
+      read_reports(arrival);
       break;
     case Message::Purpose::last_command:
       has_last_command_ = true;
@@ -179,22 +174,22 @@ void Node::deliver(const Transport::Arrival& arrival, ForkServer& fork_server) {
   }
 }
 
-void Node::advance_pools(Transport& transport, Heartbeat& heartbeat) {
+void Node::advance_pools() {
   const Pools open = pools();
   // The pools share the ranks, so the least patient decides. The last one's timeout outlasts it.
   Timeout shortest;
   for (const auto& [id, pool] : open) shortest = std::min(shortest, pool->rank_timeout);
-  if (!open.empty() && std::exchange(rank_timeout_, shortest) != shortest) heartbeat.set_timeout(shortest);
+  if (!open.empty() && std::exchange(rank_timeout_, shortest) != shortest) heartbeat_->set_timeout(shortest);
 
   for (const auto& [id, pool] : open) {
-    if (pool->advance(transport, losses_)) continue;
+    if (pool->advance(*transport_, losses_)) continue;
     const os::LockGuard lock(mutex_);
     pools_.erase(id);
   }
   if (const os::LockGuard lock(mutex_); !is_closing_ || !pools_.empty()) return;
-  if (std::exchange(has_sent_last_command_, true)) return;
+  if (has_last_command_) return;  // rank 0 reads its own before it comes here again
   for (int rank = 0; rank != rank_table_.size(); ++rank)
-    transport.send(rank, {.purpose = Message::Purpose::last_command});
+    transport_->send(rank, {.purpose = Message::Purpose::last_command});
 }
 
 }  // namespace isopool::detail::mpi

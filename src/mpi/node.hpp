@@ -77,12 +77,12 @@ class Node : public std::enable_shared_from_this<Node> {
   using Pools = std::map<PoolId, std::shared_ptr<MpiPool>>;
 
   /// Returns false if this rank has lost rank 0.
-  [[nodiscard]] bool exchange_messages(Transport& transport, Heartbeat& heartbeat);
+  [[nodiscard]] bool exchange_messages();
   void deliver(const Transport::Arrival& arrival, ForkServer& fork_server);
-  void read_reports(const Transport::Arrival& arrival, Transport& transport, Heartbeat& heartbeat);
-  void advance_pools(Transport& transport, Heartbeat& heartbeat);
+  void read_reports(const Transport::Arrival& arrival);
+  void advance_pools();
   /// Returns false if this rank has lost rank 0.
-  [[nodiscard]] bool handle_losses(Transport& transport, Heartbeat& heartbeat);
+  [[nodiscard]] bool handle_losses();
   [[nodiscard]] Pools pools();
 
   std::optional<Communicator> communicator_;
@@ -94,12 +94,14 @@ class Node : public std::enable_shared_from_this<Node> {
   EventCount wakeup_;
   std::atomic<bool> has_lost_message_ = false;
 
-  // The serving thread's own.
+  // The serving thread's own. An exception must not destroy the first two, since MPI may be using their
+  // buffers.
+  std::optional<Heartbeat> heartbeat_;
+  std::optional<Transport> transport_;
   std::map<PoolId, RankPool> rank_pools_;
   std::vector<RankLoss> losses_;
   std::optional<Timeout> rank_timeout_;  // as last given to the Heartbeat
   Parting parting_;
-  bool has_sent_last_command_ = false;
   bool has_last_command_ = false;
 
   os::Mutex mutex_;

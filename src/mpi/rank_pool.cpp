@@ -28,7 +28,7 @@ RankPool::RankPool(PoolId id, const RankTable& rank_table, ForkServer& fork_serv
     : rank_table_(rank_table),
       fork_server_(fork_server),
       wakeup_(wakeup),
-      outcomes_(rank_table.describe(rank_table.own_rank()), wakeup),
+      outcomes_(rank_table.own_location(), wakeup),
       reports_{id, Message::Purpose::reports} {}
 
 RankPool::~RankPool() { closer_.join(); }

@@ -84,7 +84,7 @@ void RankTable::warn_if_bound_below(int workers) const {
   static_cast<void>(std::fprintf(stderr,
                                  "isopool: %s has %d workers but is bound to %d CPU%s; launch with `mpirun "
                                  "--bind-to none` or `srun --cpus-per-task=%d`, or lower max_workers\n",
-                                 describe(own_rank_).c_str(), workers, cpus, cpus == 1 ? "" : "s", workers));
+                                 own_location().c_str(), workers, cpus, cpus == 1 ? "" : "s", workers));
 }
 
 }  // namespace isopool::detail::mpi

@@ -20,6 +20,7 @@ class RankTable {
   [[nodiscard]] int size() const noexcept { return static_cast<int>(members_.size()); }
   /// Such as "rank 2 (host node17)".
   [[nodiscard]] std::string describe(int rank) const;
+  [[nodiscard]] std::string own_location() const { return describe(own_rank_); }
 
   /// By rank: an even share of the CPUs that it has in common with others, and at least one.
   [[nodiscard]] std::vector<int> default_workers() const;
