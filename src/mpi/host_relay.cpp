@@ -11,7 +11,7 @@ class HostRelay::StandIn final : public HostTarget {
   void accept(std::unique_ptr<EncodedHostCall> call, Scheduler& pool) ISOPOOL_LOCKED override {
     pool.host_queues.note_arrival(*call);
     const SliceId slice = static_cast<const RelayJob*>(call->slice.job)->slice();
-    outcomes_.add({.outcome = {slice}, .host_call = std::move(call), .host_function = shared_from_this()});
+    outcomes_.add(OutcomeQueue::CalledHost{slice, std::move(call), shared_from_this()});
   }
   [[nodiscard]] std::uint64_t original_name() const noexcept override { return function_; }
 
@@ -38,15 +38,14 @@ void HostRelay::report_released(Message& reports) {
   });
 }
 
-void HostRelay::report_call(OutcomeQueue::Entry& entry, std::size_t result_limit, Message& reports) {
-  EncodedHostCall& call = *entry.host_call;
+void HostRelay::report_call(OutcomeQueue::CalledHost& called, std::size_t result_limit, Message& reports) {
+  EncodedHostCall& call = *called.call;
   const bool is_too_large = exceeds(call.arguments, result_limit);
   if (is_too_large) call.arguments.clear();
-  reports.put(
-      Report(report::CalledHost{++next_call_, entry.host_function->original_name(), call.kind,
-                                entry.outcome.slice, call.slice.first, call.slice.count, is_too_large}));
+  reports.put(Report(report::CalledHost{++next_call_, called.function->original_name(), call.kind,
+                                        called.slice, call.slice.first, call.slice.count, is_too_large}));
   reports.put_payload(std::exchange(call.arguments, {}));
-  if (call.kind != HostCall::Kind::post) unanswered_.emplace(next_call_, std::move(entry.host_call));
+  if (call.kind != HostCall::Kind::post) unanswered_.emplace(next_call_, std::move(called.call));
 }
 
 void HostRelay::reply(const command::Reply& reply, Payload payload, Scheduler& pool) {

@@ -19,8 +19,7 @@ class HostRelay {
   /// Tells rank 0 of the stand-ins that have gone.
   void report_released(Message& reports);
 
-  /// Writes an entry of the queue that holds a call.
-  void report_call(OutcomeQueue::Entry& entry, std::size_t result_limit, Message& reports);
+  void report_call(OutcomeQueue::CalledHost& called, std::size_t result_limit, Message& reports);
   void reply(const command::Reply& reply, Payload payload, Scheduler& pool);
 
  private:

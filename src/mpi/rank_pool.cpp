@@ -190,8 +190,7 @@ void RankPool::report_lost_lanes() {
     }
     if (!loss) continue;
     known.is_reported_lost = true;
-    reports_.put(Report(report::Lost{id}));
-    reports_.put_string(describe(loss) + ", on " + outcomes_.location);
+    report_error(report::Lost{id}, loss);
   }
 }
 
@@ -202,14 +201,7 @@ bool RankPool::advance(Transport& transport) {
   if (pool_) report_condition();
   report_lost_lanes();
 
-  for (OutcomeQueue::Entry& entry : outcomes) {
-    if (entry.host_call) {
-      host_relay_.report_call(entry, pool_->scheduler().result_limit(), reports_);
-    } else if (const auto job = jobs_.find(entry.outcome.slice);
-               job->second->report(entry, first_worker_index_, reports_)) {
-      jobs_.erase(job);
-    }
-  }
+  for (OutcomeQueue::Entry& entry : outcomes) report_entry(entry);
   host_relay_.report_released(reports_);
   for (const report::Answer& answer : std::exchange(answers_, {})) reports_.put(Report(answer));
   if (is_closed) reports_.put(Report(report::Closed{}));
@@ -222,18 +214,33 @@ bool RankPool::advance(Transport& transport) {
   return !is_closed;
 }
 
+void RankPool::report_entry(OutcomeQueue::Entry& entry) {
+  if (const auto* ending = std::get_if<OutcomeQueue::Ending>(&entry)) {
+    const auto job = jobs_.find(ending->outcome.slice);
+    if (job->second->report(*ending, first_worker_index_, reports_)) jobs_.erase(job);
+  } else if (auto* emitted = std::get_if<OutcomeQueue::Emitted>(&entry)) {
+    if (emitted->error) emitted->value = encode_exception(emitted->error);
+    reports_.put(Report(report::Emitted{emitted->slice, emitted->error != nullptr}));
+    reports_.put_payload(emitted->value);
+  } else if (auto* called = std::get_if<OutcomeQueue::CalledHost>(&entry)) {
+    host_relay_.report_call(*called, pool_->scheduler().result_limit(), reports_);
+  } else {
+    reports_.put(Report(std::get<report::Full>(entry)));
+  }
+}
+
+void RankPool::report_error(const Report& report, const std::exception_ptr& cause) {
+  reports_.put(report);
+  reports_.put_string(describe(cause) + ", on " + outcomes_.location);
+}
+
 void RankPool::report_condition() {
   const auto [ready, capacity, counts, spare_failure, breakdown] = pool_->condition();
-  if (std::exchange(reported_spare_failure_, spare_failure) != spare_failure) {
-    reports_.put(Report(report::SpareFailed{}));
-    reports_.put_string(describe(spare_failure) + ", on " + outcomes_.location);
-  }
+  if (std::exchange(reported_spare_failure_, spare_failure) != spare_failure)
+    report_error(report::SpareFailed{}, spare_failure);
   const report::Workers workers{static_cast<std::size_t>(ready), capacity, spare_, counts};
   if (std::exchange(reported_workers_, workers) != workers) reports_.put(Report(workers));
-  if (breakdown && !std::exchange(has_reported_breakdown_, true)) {
-    reports_.put(Report(report::Broken{}));
-    reports_.put_string(describe(breakdown) + ", on " + outcomes_.location);
-  }
+  if (breakdown && !std::exchange(has_reported_breakdown_, true)) report_error(report::Broken{}, breakdown);
 }
 
 }  // namespace isopool::detail::mpi

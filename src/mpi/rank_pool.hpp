@@ -59,6 +59,8 @@ class RankPool {
 
   /// Throws UnregisteredTask if this rank lacks it.
   [[nodiscard]] const TaskEntry* entry_of(TaskId task) const;
+  void report_entry(OutcomeQueue::Entry& entry);
+  void report_error(const Report& report, const std::exception_ptr& cause);
   void report_condition();
   void report_lost_lanes();
 

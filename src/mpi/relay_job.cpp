@@ -72,14 +72,16 @@ class RelaySink final : public StreamSink {
   void add(Payload value) noexcept override {
     try {
       if (exceeds(value, result_limit_)) Budget(result_limit_).throw_spent();
-      outcomes_.add({{slice_}, std::move(value), true});
+      outcomes_.add(OutcomeQueue::Emitted{slice_, std::move(value)});
     } catch (...) {
       fail(serialization_failure("deserialize an emitted value"));
     }
   }
-  void fail(const std::exception_ptr& error) noexcept override { outcomes_.add({{slice_}, {}, true, error}); }
+  void fail(const std::exception_ptr& error) noexcept override {
+    outcomes_.add(OutcomeQueue::Emitted{slice_, {}, error});
+  }
   void note_full(const StreamFlow& emitted) noexcept override {
-    outcomes_.add({{slice_}, {}, true, {}, emitted});
+    outcomes_.add(report::Full{slice_, emitted});
   }
   void flush(CallbackQueue& /*to_run*/) noexcept override {}
   void end(const std::exception_ptr& /*error*/, CallbackQueue& /*to_run*/) noexcept override {}
@@ -185,11 +187,11 @@ void RelayJob::publish(ItemIndex first, ItemIndex count, Status ending, const st
     outcome.ending = Status::cancelled;
     outcome.is_to_be_retried = true;
   }
-  if (outcome.ending != Status::failed) return outcomes_.add({outcome, {}});
+  if (outcome.ending != Status::failed) return outcomes_.add(OutcomeQueue::Ending{outcome});
   // Naming a crash's frames is slow, so it is left to the pool's callback thread.
   const auto encode = [&outcomes = outcomes_, outcome, error](CallbackQueue& /*to_run*/) {
     try {
-      outcomes.add({outcome, encode_failure(error, outcomes.location)});
+      outcomes.add(OutcomeQueue::Ending{outcome, encode_failure(error, outcomes.location)});
     } catch (const std::exception&) {
       outcomes.note_loss();
     }
@@ -222,25 +224,15 @@ void RelayJob::report_attempts(ItemIndex item, int first_worker_index, Message& 
   message.put_string(made->error_output);
 }
 
-bool RelayJob::report(const OutcomeQueue::Entry& entry, int first_worker_index, Message& message) {
-  const report::Outcome& outcome = entry.outcome;
-  if (entry.full_after) {
-    message.put(Report(report::Full{slice_, *entry.full_after}));
-    return false;
-  }
-  if (entry.is_emitted) {
-    message.put(Report(report::Emitted{slice_, entry.stream_error != nullptr}));
-    entry.stream_error ? message.put_payload(encode_exception(entry.stream_error))
-                       : message.put_payload(entry.payload);
-    return false;
-  }
+bool RelayJob::report(const OutcomeQueue::Ending& ending, int first_worker_index, Message& message) {
+  const report::Outcome& outcome = ending.outcome;
   const ItemIndex end = outcome.first + outcome.count;
   for (ItemIndex item = is_group(*this) ? 0 : outcome.first; terms_of(*this).is_reported && item != end;
        ++item)
     report_attempts(item, first_worker_index, message);
   message.put(Report(outcome));
   if (outcome.ending == Status::failed) {
-    message.put_payload(entry.payload);
+    message.put_payload(ending.exception);
   } else if (outcome.ending == Status::succeeded) {
     for (ItemIndex item = outcome.first; item != end; ++item)
       message.put_payload(std::exchange(result_of(item), {}));

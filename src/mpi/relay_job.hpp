@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "future/event_count.hpp"
@@ -16,20 +17,25 @@
 
 namespace isopool::detail::mpi {
 
-/// Where a process pool's threads leave outcomes for the thread that calls MPI.
+/// Where a process pool's threads leave outcomes for the thread that calls MPI, in order with what their
+/// tasks sent before them.
 class OutcomeQueue {
  public:
-  struct Entry {
+  struct Ending {
     report::Outcome outcome;
-    Payload payload{};  // the exception if they failed, or else a value that was emitted
-    /// In place of an outcome, of which only the slice is then set.
-    bool is_emitted = false;
-    std::exception_ptr stream_error{};       // in place of that value
-    std::optional<StreamFlow> full_after{};  // in place of both: the task waits, and has emitted that much
-    /// A call that an item has made, in place of an outcome too.
-    std::unique_ptr<EncodedHostCall> host_call{};
-    std::shared_ptr<HostTarget> host_function{};
+    Payload exception{};  // if they failed
   };
+  struct Emitted {
+    SliceId slice;
+    Payload value;
+    std::exception_ptr error{};  // in place of that
+  };
+  struct CalledHost {
+    SliceId slice;
+    std::unique_ptr<EncodedHostCall> call;
+    std::shared_ptr<HostTarget> function;
+  };
+  using Entry = std::variant<Ending, Emitted, report::Full, CalledHost>;
 
   OutcomeQueue(std::string own_location, EventCount& wakeup) noexcept
       : location(std::move(own_location)), wakeup_(wakeup) {}
@@ -68,8 +74,8 @@ class RelayJob final : public WireJob {
   [[nodiscard]] SliceId slice() const noexcept { return slice_; }
   /// Whether an item has succeeded or failed, reported or not.
   [[nodiscard]] bool has_run() const noexcept { return has_run_; }
-  /// Writes one of this job's entries from the queue. Returns whether that was the last.
-  [[nodiscard]] bool report(const OutcomeQueue::Entry& entry, int first_worker_index, Message& message);
+  /// Writes one of this job's endings from the queue. Returns whether that was the last.
+  [[nodiscard]] bool report(const OutcomeQueue::Ending& ending, int first_worker_index, Message& message);
 
   std::vector<std::size_t> offsets;
 
