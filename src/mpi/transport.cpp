@@ -227,18 +227,20 @@ bool Transport::receive_message(Peer& peer) {
 bool Transport::receive_pieces(Peer& peer) {
   auto& [transfers, receipts, flow] = peer.incoming;
   Transfer& transfer = transfers.front();
-  for (;;) {
+  // A sender may keep up for gigabytes, and this thread has deadlines and other ranks to serve meanwhile.
+  for (std::size_t turn = 0; turn != most_open_receives; ++turn) {
     const std::size_t end = std::min(transfer.pieces.size(), transfer.finished + most_open_receives);
     for (; transfer.begun != end; ++transfer.begun) {
       Piece& piece = transfer.pieces[transfer.begun];
       piece.request = communicator_.receive(piece.bytes, peer.rank, Tag::piece);
     }
-    if (!finish_piece(transfer, peer.rank)) return transfer.finished == transfer.pieces.size();
+    if (!finish_piece(transfer, peer.rank)) break;
     if (transfer.finished != 1) note_busy(peer);
     flow.note_piece(transfer.pieces[transfer.finished - 1].bytes.size());
     for (; flow.is_receipt_due(); flow.note_receipt())
       receipts.push_back(communicator_.send({}, peer.rank, Tag::receipt));
   }
+  return transfer.finished == transfer.pieces.size();
 }
 
 }  // namespace isopool::detail::mpi

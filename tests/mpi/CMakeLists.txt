@@ -31,6 +31,11 @@ isopool_add_test(mpi_part_tests SOURCES distributor_test.cpp LIBRARIES isopool::
 target_include_directories(mpi_part_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 isopool_compile_quickly(mpi_part_tests)
 
+isopool_add_test_program(mpi_transport_tests SOURCES transport_test.cpp LIBRARIES isopool::mpi)
+target_include_directories(mpi_transport_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
+isopool_compile_quickly(mpi_transport_tests)
+add_mpi_test(transport ${launch} --bind-to none -n 2 $<TARGET_FILE:mpi_transport_tests>)
+
 isopool_add_test_program(mpi_loss_tests SOURCES main.cpp loss_test.cpp LIBRARIES isopool::mpi)
 isopool_compile_quickly(mpi_loss_tests)
 set(loss_test bash ${CMAKE_CURRENT_SOURCE_DIR}/loss_test.sh)
