@@ -11,10 +11,10 @@ namespace {
 
 class RankHostCall final : public EncodedHostCall {
  public:
-  RankHostCall(Node& node, CommandWriter& commands, const report::CalledHost& called, const Slice& caller,
+  RankHostCall(Node& own_node, CommandWriter& commands, const report::CalledHost& called, const Slice& caller,
                Payload encoded) noexcept
       : EncodedHostCall(called.kind, caller, std::move(encoded)),
-        node_(node),
+        node_(own_node),
         commands_(commands),
         called_(called) {}
 
