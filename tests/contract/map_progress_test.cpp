@@ -116,7 +116,8 @@ TYPED_TEST(MapProgress, CallbackMayCancelTheRest) {
   task.waits_at_gate = 0;
   const Counter calls = Counter::create();
   const auto cancel = [&pool, calls, gate = task.gate](const Progress& /*now*/) {
-    gate.wait_for_arrivals(1);  // another rank may finish an item before the first has started
+    if (pool.stats().submitted != 50) return;  // `map` would throw ShutdownError
+    gate.wait_for_arrivals(1);                 // another rank may finish an item before the first has started
     pool.shutdown({.cancel_futures = true});
     calls.increment();
   };
