@@ -35,6 +35,8 @@ using FlushUnit = void (*)(int* unit);
 
 /// What a fork server and its workers know. It is never destroyed, since it is used at exit.
 struct FortranRuntimes {
+  [[nodiscard]] bool may_have_any() const noexcept { return !usable.empty() || loads.may_have_new_library(); }
+
   std::vector<FlushUnit> usable;
   std::vector<FlushUnit> locked;
   std::uint64_t loads_seen = 0;
@@ -178,13 +180,13 @@ class WritesDiscarded {
 }  // namespace
 
 void flush_fortran_units() noexcept {
-  FortranRuntimes& known = *known_runtimes;
-  if (!known.usable.empty() || known.loads.may_have_new_library()) flush_known_and_new(known);
+  if (known_runtimes->may_have_any()) flush_known_and_new(*known_runtimes);
 }
 
 void note_fortran_may_be_locked() noexcept { known_runtimes->may_have_left_a_statement = true; }
 
 void flush_fortran_units_unless_locked() noexcept {
+  if (!known_runtimes->may_have_any()) return;
   try {
     for (const FlushUnit flush : find_usable_runtimes()) flush_apart(flush, nullptr);
   } catch (const std::exception&) {  // NOLINT(*-empty-catch): finished tasks have been flushed already
