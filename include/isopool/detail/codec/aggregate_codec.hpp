@@ -192,7 +192,7 @@ struct MemberwiseCodec<T, TypeList<Members...>> {
   /// Leaves out bit-fields.
   template <class Action>
   static void for_each_member(const T& value, [[maybe_unused]] Action action) {
-    [[maybe_unused]] const auto addresses = MembersOf<T>::addresses(value);
+    [[maybe_unused]] const auto addresses = detail::member_addresses(value);
     [[maybe_unused]] std::size_t index = 0;
     (visit<std::remove_const_t<Members>>(value, addresses[index++], action), ...);
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -237,7 +238,27 @@ concept SurelyComesApart =
 template <class T>
 using MembersOf = MemberList<member_count<T>.count>;
 
+// NOLINTBEGIN(*-const-cast): nothing is written, but a const aggregate would hide which members are const
+struct NoteAddresses {
+  void operator()(const volatile void* member) noexcept { *next++ = const_cast<const void*>(member); }
+  void operator()(bool /*is_set*/) noexcept { *next++ = nullptr; }
+
+  const void** next;
+};
+
+/// Gives null for a bit-field.
 template <class T>
-using MemberTypes = decltype(MembersOf<T>::types(std::declval<T&>()));
+[[nodiscard]] inline auto member_addresses(const T& value) noexcept {
+  std::array<const void*, member_count<T>.count> all{};
+  MembersOf<T>::template visit<false>(const_cast<T&>(value), NoteAddresses{all.data()});
+  return all;
+}
+// NOLINTEND(*-const-cast)
+
+template <class T>
+using LayoutOf = decltype(MembersOf<T>::template visit<false>(std::declval<T&>(), NoteAddresses()));
+
+template <class T>
+using MemberTypes = typename LayoutOf<T>::Types;
 
 }  // namespace isopool::detail

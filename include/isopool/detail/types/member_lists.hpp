@@ -1,24 +1,18 @@
 // The expressions that must spell out an aggregate's members one by one, for each count from 1 to 64.
 #pragma once
 
-#include <array>
 #include <cstddef>
-#include <type_traits>
 
-#include "isopool/detail/types/type_kinds.hpp"
 #include "isopool/detail/types/type_list.hpp"
 
 namespace isopool::detail {
 
 inline constexpr std::size_t member_limit = 64;
 
-/// Depends on the aggregate, so that only the sizes in use are instantiated.
-template <class T, std::size_t Count>
-using Addresses = std::array<std::conditional_t<true, const void*, T>, Count>;
-
-struct BitFieldState {
-  bool is_set;
-  bool is_bool;
+template <bool HasBitFields, class... Members>
+struct MemberLayout {
+  using Types = TypeList<Members...>;
+  static constexpr bool has_bit_fields = HasBitFields;
 };
 
 template <std::size_t Count>
@@ -28,14 +22,10 @@ template <>
 struct MemberList<0> {
   template <class T, class... Next>
   static constexpr bool takes = requires { T{Next()...}; };
-  template <class T>
-  static TypeList<> types(T& value);
-  template <class T>
-  static std::array<const void*, 0> addresses(const T& /*value*/) noexcept {
+  template <bool ReadsBitFields, class T, class Note>
+  static MemberLayout<false> visit(T& /*value*/, Note /*note*/) noexcept {
     return {};
   }
-  template <class T>
-  static std::array<BitFieldState, 0> bit_fields(const T& value);
 };
 
 // A list has 1 + 8 * `eights` + `ones` entries, each made from a name of its own: the first by `first`, and
@@ -68,48 +58,32 @@ struct MemberList<0> {
 #define ISOPOOL_DETAIL_TYPE_AFTER_COMMA(name) , decltype(name)
 #define ISOPOOL_DETAIL_BRACES(name) {}
 #define ISOPOOL_DETAIL_BRACES_AFTER_COMMA(name) , {}
-// No reference is bound, since one to a packed member would see a copy. A bit-field has no size.
-#define ISOPOOL_DETAIL_NOTE_ADDRESS(name) \
-  if constexpr (requires { sizeof name; }) *next = __builtin_addressof(name); \
-  ++next;
-#define ISOPOOL_DETAIL_COUNT_BIT_FIELD(name) + (requires { sizeof name; } ? 0U : 1U)
-#define ISOPOOL_DETAIL_NOTE_BIT_FIELD(name) \
-  if constexpr (!requires { sizeof name; }) \
-    *next++ = {name != decltype(name)(), BoolLike<std::remove_cv_t<decltype(name)>>};
+// A bit-field has no size.
+#define ISOPOOL_DETAIL_SIZE(name) sizeof name;
+// No reference is bound, since one to a packed member would see a copy.
+#define ISOPOOL_DETAIL_NOTE(name) \
+  if constexpr (requires { sizeof name; }) note(__builtin_addressof(name)); \
+  else note(ReadsBitFields && static_cast<bool>(name));
 // clang-format on
 
 // `takes` asks whether so many empty braces, and then `Next`, can initialize a T. Braces stand for exactly
-// one member, even an array. `addresses` gives null for a bit-field. `bit_fields` reads those, whatever bits
-// they have.
-#define ISOPOOL_DETAIL_MEMBER_LIST(eights, ones)                                                             \
-  template <>                                                                                                \
-  struct MemberList<1 + 8 * eights + ones> {                                                                 \
-    template <class T, class... Next>                                                                        \
-    static constexpr bool takes =                                                                            \
-        requires { T{ISOPOOL_DETAIL_COMMA_LIST(ISOPOOL_DETAIL_BRACES, eights, ones), Next()...}; };          \
-    template <class T>                                                                                       \
-    static auto types(T& value) {                                                                            \
-      [[maybe_unused]] auto& [ISOPOOL_DETAIL_COMMA_LIST(ISOPOOL_DETAIL_NAME, eights, ones)] = value;         \
-      return TypeList<ISOPOOL_DETAIL_COMMA_LIST(ISOPOOL_DETAIL_TYPE, eights, ones)>();                       \
-    }                                                                                                        \
-    template <class T>                                                                                       \
-    static auto addresses(const T& value) noexcept {                                                         \
-      [[maybe_unused]] auto& [ISOPOOL_DETAIL_COMMA_LIST(ISOPOOL_DETAIL_NAME, eights, ones)] = value;         \
-      Addresses<T, 1 + 8 * eights + ones> all{};                                                             \
-      const void** next = all.data();                                                                        \
-      ISOPOOL_DETAIL_LIST(ISOPOOL_DETAIL_NOTE_ADDRESS, ISOPOOL_DETAIL_NOTE_ADDRESS, eights, ones)            \
-      return all;                                                                                            \
-    }                                                                                                        \
-    template <class T>                                                                                       \
-    __attribute__((no_sanitize("bool", "enum"))) static auto bit_fields(const T& value) noexcept {           \
-      [[maybe_unused]] auto& [ISOPOOL_DETAIL_COMMA_LIST(ISOPOOL_DETAIL_NAME, eights, ones)] = value;         \
-      constexpr std::size_t count =                                                                          \
-          ISOPOOL_DETAIL_LIST(ISOPOOL_DETAIL_COUNT_BIT_FIELD, ISOPOOL_DETAIL_COUNT_BIT_FIELD, eights, ones); \
-      std::array<BitFieldState, count> all{};                                                                \
-      [[maybe_unused]] BitFieldState* next = all.data();                                                     \
-      ISOPOOL_DETAIL_LIST(ISOPOOL_DETAIL_NOTE_BIT_FIELD, ISOPOOL_DETAIL_NOTE_BIT_FIELD, eights, ones)        \
-      return all;                                                                                            \
-    }                                                                                                        \
+// one member, even an array. `visit` gives `note` the address of each member, or for a bit-field whether it
+// is set, whatever bits it has. Every program parses the 2,080 names of all these lists, so one function does
+// all that needs them.
+#define ISOPOOL_DETAIL_MEMBER_LIST(eights, ones)                                                            \
+  template <>                                                                                               \
+  struct MemberList<1 + 8 * eights + ones> {                                                                \
+    template <class T, class... Next>                                                                       \
+    static constexpr bool takes =                                                                           \
+        requires { T{ISOPOOL_DETAIL_COMMA_LIST(ISOPOOL_DETAIL_BRACES, eights, ones), Next()...}; };         \
+    template <bool ReadsBitFields, class T, class Note>                                                     \
+    __attribute__((no_sanitize("bool", "enum"))) static auto visit(T& value, Note note) noexcept {          \
+      [[maybe_unused]] auto& [ISOPOOL_DETAIL_COMMA_LIST(ISOPOOL_DETAIL_NAME, eights, ones)] = value;        \
+      ISOPOOL_DETAIL_LIST(ISOPOOL_DETAIL_NOTE, ISOPOOL_DETAIL_NOTE, eights, ones)                           \
+      constexpr bool all_have_sizes =                                                                       \
+          requires { ISOPOOL_DETAIL_LIST(ISOPOOL_DETAIL_SIZE, ISOPOOL_DETAIL_SIZE, eights, ones) };         \
+      return MemberLayout<!all_have_sizes, ISOPOOL_DETAIL_COMMA_LIST(ISOPOOL_DETAIL_TYPE, eights, ones)>(); \
+    }                                                                                                       \
   };
 #define ISOPOOL_DETAIL_MEMBER_LISTS(eights) \
   ISOPOOL_DETAIL_MEMBER_LIST(eights, 0)     \
