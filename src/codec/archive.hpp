@@ -89,8 +89,9 @@ class ReusableArchive : public std::streambuf {
 template <class Archive>
 [[gnu::visibility("hidden")]] constinit inline std::array<std::atomic<Archive*>, 8> spare_archives{};
 
+/// The caller hands the archive back through `close_and_keep`.
 template <class Archive, class Owner>
-std::unique_ptr<Archive> open_archive(Owner& owner) {
+[[nodiscard]] Archive* open_archive(Owner& owner) {
   std::unique_ptr<Archive> archive;
   for (std::atomic<Archive*>& spare : spare_archives<Archive>) {
     if (spare.load(std::memory_order_relaxed) != nullptr) archive.reset(spare.exchange(nullptr));
@@ -98,7 +99,7 @@ std::unique_ptr<Archive> open_archive(Owner& owner) {
   }
   if (!archive) archive = std::make_unique<Archive>();
   archive->open(owner);
-  return archive;
+  return archive.release();
 }
 
 template <class Archive>

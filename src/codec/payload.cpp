@@ -36,6 +36,8 @@ Bytes Payload::bytes() const {
   return {heap_ ? heap_.get() : small_.data(), size_};
 }
 
+bool Payload::has_bytes_of(const Payload& other) const { return std::ranges::equal(bytes(), other.bytes()); }
+
 void prepare_to_fill(void* memory, std::size_t size) noexcept {
   constexpr std::size_t huge_page = std::size_t{2} << 20;
   if (size < 2 * huge_page || std::align(huge_page, huge_page, memory, size) == nullptr) return;

@@ -48,7 +48,7 @@ void Reader::throw_truncated() {
 boost::archive::binary_iarchive& Reader::archive() {
   if (is_sandboxed())
     throw SerializationError("a sandboxed worker cannot send a type that needs serialize()");
-  if (archive_ == nullptr) archive_ = open_archive<Archive>(*this).release();
+  if (archive_ == nullptr) archive_ = open_archive<Archive>(*this);
   return archive_->archive;
 }
 

@@ -83,6 +83,10 @@ void SharedValue::save_early(const std::type_info& type, Save save, const void* 
   forms().find_or_save(type, save, value);
 }
 
+std::shared_ptr<const void> share_loaded(const void* value, void (*destroy)(const void*)) {
+  return {value, destroy};
+}
+
 ValueList::ValueList(Reader& reader, ValueCache& cache) {
   for (auto position = reader.read<Position>(); position != end_of_list; position = reader.read<Position>()) {
     ListedValue& value = values_.emplace_back();

@@ -127,7 +127,7 @@ void Writer::finish_into(Payload& payload) {
 }
 
 boost::archive::binary_oarchive& Writer::archive() {
-  if (!archive_) archive_ = open_archive<Archive>(*this);
+  if (archive_ == nullptr) archive_ = open_archive<Archive>(*this);
   return archive_->archive;
 }
 
@@ -138,7 +138,7 @@ const void* Writer::copy_for_value(const void* data, std::size_t size, std::size
 
 void Writer::close_archive() noexcept {
   archive_->copies.release();
-  close_and_keep(archive_.release());
+  close_and_keep(std::exchange(archive_, nullptr));
 }
 
 Writer& Writer::behind(const void* archive) { return OpenArchive<Writer>::owner_of(archive); }

@@ -1,6 +1,7 @@
 // What one value from a sandboxed worker may cost the program.
 #pragma once
 
+#include <boost/smart_ptr/scoped_ptr.hpp>
 #include <cstddef>
 #include <memory>
 
@@ -53,7 +54,7 @@ class Budget {
   std::size_t limit_;
   std::size_t left_;
   int depth_ = 0;
-  std::unique_ptr<Copies> copies_;
+  boost::scoped_ptr<Copies> copies_;  // far cheaper to compile than a unique_ptr
 };
 
 }  // namespace isopool::detail

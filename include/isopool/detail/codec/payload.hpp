@@ -84,9 +84,12 @@ class Payload {
   [[nodiscard]] Extent* extent() const noexcept { return shared_ ? shared_->extent.get() : nullptr; }
   [[nodiscard]] std::shared_ptr<Extent> share_extent() const { return shared_ ? shared_->extent : nullptr; }
   [[nodiscard]] std::span<const Attachment> attachments() const noexcept {
-    return shared_ ? shared_->attachments : std::span<const Attachment>();
+    // To make a span of the vector itself, every program would check that against the range concepts.
+    if (!shared_) return {};
+    return {shared_->attachments.data(), shared_->attachments.size()};
   }
   [[nodiscard]] bool holds_shared_memory() const noexcept { return shared_ != nullptr; }
+  [[nodiscard]] bool has_bytes_of(const Payload& other) const;
 
   /// Null unless all of the payload lies in that array.
   [[nodiscard]] const Small* small() const noexcept { return heap_ || shared_ ? nullptr : &small_; }
@@ -160,7 +163,7 @@ class Writer {
   void end_value() noexcept {
     expects_pointers_ = false;
     stack.reset();
-    if (archive_) close_archive();
+    if (archive_ != nullptr) close_archive();
   }
   /// Some part of this value uses the archive, and so may point at any other. Lasts until `end_value()`.
   void expect_pointers() noexcept { expects_pointers_ = true; }
@@ -174,7 +177,7 @@ class Writer {
   [[nodiscard]] Bytes bytes() const noexcept { return {buffer_, size_}; }
   [[nodiscard]] bool holds_shared_memory() const noexcept { return extent_ || !attachments_.empty(); }
   [[nodiscard]] std::size_t attachment_count() const noexcept { return attachments_.size(); }
-  [[nodiscard]] std::span<Attachment> attachments() noexcept { return attachments_; }
+  [[nodiscard]] std::vector<Attachment>& attachments() noexcept { return attachments_; }
   /// Whether a FileDescriptor is among the attachments from that one on.
   [[nodiscard]] bool holds_descriptor(std::size_t first) const noexcept;
 
@@ -187,7 +190,7 @@ class Writer {
     size_ = 0;
     expects_pointers_ = false;
     stack.reset();
-    if (archive_ || holds_shared_memory()) reset();
+    if (archive_ != nullptr || holds_shared_memory()) reset();
   }
   /// Moves what was written into a payload, and leaves the writer empty.
   [[nodiscard]] Payload finish();
@@ -217,7 +220,7 @@ class Writer {
   std::unique_ptr<std::byte[]> heap_;
   std::shared_ptr<Extent> extent_;
   std::vector<Attachment> attachments_;
-  std::unique_ptr<Archive> archive_;
+  Archive* archive_ = nullptr;  // owned until `end_value()`
   bool expects_pointers_ = false;
 };
 

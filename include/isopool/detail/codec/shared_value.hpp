@@ -66,6 +66,9 @@ class ValueCache {
   ~ValueCache() = default;
 };
 
+/// Takes over a loaded value. `make_shared` would compile a control block for each type of parameter.
+[[nodiscard]] std::shared_ptr<const void> share_loaded(const void* value, void (*destroy)(const void*));
+
 /// One entry of a call's list, in the worker.
 struct ListedValue {
   ListedValue() noexcept = default;

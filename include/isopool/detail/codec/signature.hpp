@@ -1,6 +1,7 @@
 // The parameters of a task, and how an argument is kept for each until the task runs.
 #pragma once
 
+#include <concepts>
 #include <functional>
 #include <optional>
 #include <span>
@@ -174,12 +175,13 @@ struct Keeping<ActorSelf<T>> {
   static T& pass(const Kept& /*mark*/) noexcept { return *static_cast<T*>(current_actor()); }
 };
 
-template <>
-struct Keeping<const char*> {
-  using Kept = std::optional<std::string>;
+/// A template, so that only a program which passes a C string compiles it.
+template <std::same_as<char> Char>
+struct Keeping<const Char*> {
+  using Kept = std::optional<std::basic_string<Char>>;
   static constexpr bool is_view = true;
-  static Kept copy(const char* text) { return text != nullptr ? Kept(text) : std::nullopt; }
-  static const char* pass(const Kept& kept) noexcept { return kept ? kept->c_str() : nullptr; }
+  static Kept copy(const Char* text) { return text != nullptr ? Kept(text) : std::nullopt; }
+  static const Char* pass(const Kept& kept) noexcept { return kept ? kept->c_str() : nullptr; }
 };
 
 template <class Char>

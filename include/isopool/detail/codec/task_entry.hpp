@@ -88,7 +88,8 @@ struct Loaded : Blank<T> {
 template <class T>
 const T& shared_value(const ListedValue& listed) {
   const auto load = [](Reader& reader) {
-    return std::shared_ptr<const void>(std::make_shared<Loaded<T>>(reader));
+    return share_loaded(new Loaded<T>(reader),
+                        [](const void* value) { delete static_cast<const Loaded<T>*>(value); });
   };
   return **static_cast<const Loaded<T>*>(listed.get(load));
 }

@@ -38,8 +38,7 @@ template <class T>
   };
   const Payload result = load_and_save(target);
   // Loading alone may change the bytes, as by reordering a hash table. A fresh object shows how.
-  return std::ranges::equal(result.bytes(), saved.bytes()) ||
-         std::ranges::equal(result.bytes(), load_and_save(*OffStack<T>().get()).bytes());
+  return result.has_bytes_of(saved) || result.has_bytes_of(load_and_save(*OffStack<T>().get()));
 }
 
 template <class T>
