@@ -37,9 +37,7 @@ struct BroadcastAccess {
 };
 
 template <class T>
-inline constexpr bool is_broadcast = false;
-template <class T>
-inline constexpr bool is_broadcast<Broadcast<T>> = true;
+inline constexpr bool is_broadcast = is_instance_of<T, Broadcast>;
 
 template <class Arg>
 concept BroadcastArgument = is_broadcast<std::remove_cvref_t<Arg>>;

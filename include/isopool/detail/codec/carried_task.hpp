@@ -44,10 +44,8 @@ class RegisteredFunction {
  public:
   /// Throws UnregisteredTask.
   [[nodiscard]] static RegisteredFunction of(Pointer function) {
-    const TaskEntry* const entry = find_task(function);
-    if (entry == nullptr) throw_unregistered(erase_signature(function));
     RegisteredFunction registered;
-    registered.set(*entry);
+    registered.set(registered_entry(function));
     return registered;
   }
   [[nodiscard]] Pointer get() const noexcept { return function_; }

@@ -20,8 +20,7 @@ class Checksum {
   void copy_and_add(Word* to, const void* from, std::size_t count) noexcept;
 
   /// Returns a word that publishes all up to `position`. Its lower half is that of the position, and its
-  /// upper
-  /// half checks both the words and the position.
+  /// upper half checks both the words and the position.
   [[nodiscard]] Word head_at(std::uint64_t position) const noexcept {
     return upper_half() + spread(position);
   }

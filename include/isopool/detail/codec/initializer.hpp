@@ -54,11 +54,11 @@ class Initializer {
       } else if constexpr (!std::is_void_v<std::invoke_result_t<F&>>) {
         return nullptr;
       } else if constexpr (StatelessTask<F>) {
-        return &object_entry<F&>;
+        return &object_entry<TaskPlace::alone, F&>;
       } else if constexpr (SurelyCrosses<F> && !(std::is_final_v<F> && traits_of<F>.may_not_compile)) {
         detail::save(writer, body);
         writer.end_value();
-        return &object_entry<F&>;
+        return &object_entry<TaskPlace::alone, F&>;
       } else {
         return nullptr;
       }

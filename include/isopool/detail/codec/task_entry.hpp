@@ -254,8 +254,11 @@ void serve_stateless(F&& task, ItemStream& items) {
   serve_with<Params...>(std::forward<F>(task), items, {});
 }
 
+/// Where a function object with state lies, relative to its call's list of shared values.
+enum class TaskPlace : std::uint8_t { alone, after_list, in_list };
+
 /// `Callee` is the reference through which the object is called.
-template <class Callee, class... Params>
+template <TaskPlace Place, class Callee, class... Params>
 void serve_object(ItemStream& items) {
   using F = std::remove_cvref_t<Callee>;
   if constexpr (StatelessTask<F>) {
@@ -263,32 +266,19 @@ void serve_object(ItemStream& items) {
     serve_stateless<Params...>(static_cast<Callee>(task), items);
   } else {
     Reader reader(items.task, items.arguments.attachments());
-    Loaded<F> task(reader);
-    serve_with<Params...>(static_cast<Callee>(*task), items, {});
+    const ValueList shared = Place == TaskPlace::alone ? ValueList() : ValueList(reader, *items.cache);
+    if constexpr (Place == TaskPlace::in_list) {
+      serve_with<Params...>(detail::shared_value<F>(*shared.find(task_position)), items, shared);
+    } else {
+      Loaded<F> task(reader);
+      serve_with<Params...>(static_cast<Callee>(*task), items, shared);
+    }
   }
 }
 
-template <class Callee, class... Params>
-inline constexpr TaskEntry object_entry{&serve_object<Callee, Params...>, nullptr,
+template <TaskPlace Place, class Callee, class... Params>
+inline constexpr TaskEntry object_entry{&serve_object<Place, Callee, Params...>, nullptr,
                                         &typeid(typename NamedAs<std::remove_cvref_t<Callee>>::type)};
-
-/// For a function object with state that follows a list, or is in it.
-template <bool IsListed, class Callee, class... Params>
-void serve_sharing(ItemStream& items) {
-  using F = std::remove_cvref_t<Callee>;
-  Reader reader(items.task, items.arguments.attachments());
-  const ValueList shared(reader, *items.cache);
-  if constexpr (IsListed) {
-    serve_with<Params...>(detail::shared_value<F>(*shared.find(task_position)), items, shared);
-  } else {
-    Loaded<F> task(reader);
-    serve_with<Params...>(static_cast<Callee>(*task), items, shared);
-  }
-}
-
-template <bool IsListed, class Callee, class... Params>
-inline constexpr TaskEntry sharing_entry{&serve_sharing<IsListed, Callee, Params...>, nullptr,
-                                         &typeid(typename NamedAs<std::remove_cvref_t<Callee>>::type)};
 
 /// Explains why a task object cannot cross to a process.
 template <class F>
@@ -340,6 +330,14 @@ AnyFunction erase_signature(Pointer function) noexcept {
 template <class Pointer>
 const TaskEntry* find_task(Pointer function) noexcept {
   return find_task(erase_signature(function), typeid(typename Signature<Pointer>::Pointer));
+}
+
+/// Throws UnregisteredTask.
+template <class Pointer>
+inline const TaskEntry& registered_entry(Pointer function) {
+  const TaskEntry* const entry = find_task(function);
+  if (entry == nullptr) throw_unregistered(erase_signature(function));
+  return *entry;
 }
 
 }  // namespace isopool::detail

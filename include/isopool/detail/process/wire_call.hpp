@@ -2,30 +2,20 @@
 #pragma once
 
 #include <array>
-#include <cstring>
 #include <exception>
 #include <limits>
 #include <memory>
 #include <numeric>
-#include <optional>
 #include <type_traits>
 #include <utility>
 
-#include "isopool/broadcast.hpp"
 #include "isopool/detail/codec/sandbox_refusal.hpp"
-#include "isopool/detail/codec/save_argument.hpp"
 #include "isopool/detail/codec/task_entry.hpp"
 #include "isopool/detail/future/backend.hpp"
-#include "isopool/detail/future/copyable.hpp"
+#include "isopool/detail/process/wire_argument.hpp"
 #include "isopool/detail/process/wire_results.hpp"
-#include "isopool/detail/schedule/borrower.hpp"
 
 namespace isopool::detail {
-
-template <class T>
-inline constexpr Copier copier_of{[](const void* value, void* optional) {
-  static_cast<std::optional<T>*>(optional)->emplace(*static_cast<const T*>(value));
-}};
 
 [[nodiscard]] inline Audience audience_of(const Backend& pool) noexcept {
   return pool.is_sandboxed() ? Audience::sandbox : Audience::trusted;
@@ -43,39 +33,13 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
       std::is_invocable_v<Callee, Passed<Params>...> &&
       (std::is_convertible_v<typename StandsFor<Args>::Argument, const std::remove_cvref_t<Params>&> && ...);
   static constexpr bool has_state = !std::is_pointer_v<F> && !StatelessTask<F>;
-
-  template <class Param, class Arg>
-  static constexpr bool is_shared = [] {
-    if constexpr (BroadcastArgument<Arg>) {
-      return !TravelsInline<Kept<Param>>;
-    } else {
-      return is_instance_of<std::remove_cvref_t<Arg>, BorrowedInput>;
-    }
-  }();
-  static constexpr bool shares_arguments = (is_shared<Params, Args> || ...);
-  /// In place of an argument that is in the list of shared values.
-  struct Listed {};
-  /// An input that is saved here as a P, unless it is in that list.
-  template <class P, class T>
-  struct SavedAs {
-    BorrowedInput<T> input;
-  };
-
-  /// The bytes that each argument takes, if all are copied as they are.
-  static constexpr std::array<std::size_t, sizeof...(Params)> verbatim_sizes{
-      (is_shared<Params, Args> ? 0 : sizeof(std::remove_cvref_t<Params>))...};
-  /// Their sum, or 0 if some argument needs more than that.
-  static constexpr std::size_t verbatim_size = [] {
-    if constexpr (((is_shared<Params, Args> ||
-                    (Verbatim<std::remove_cvref_t<Params>> && !Large<std::remove_cvref_t<Params>> &&
-                     std::is_nothrow_convertible_v<typename StandsFor<Args>::Argument,
-                                                   const std::remove_cvref_t<Params>&>)) &&
-                   ...)) {
-      return std::accumulate(verbatim_sizes.begin(), verbatim_sizes.end(), std::size_t{0});
-    } else {
-      return std::size_t{0};
-    }
-  }();
+  /// Any type that crosses stands in for a task that does not have to.
+  using SavedTask = std::conditional_t<has_state, F, int>;
+  static constexpr bool shares_arguments = (SharedArgument<Params, Args> || ...);
+  /// The bytes of all the arguments, or 0 unless all are copied as they are.
+  static constexpr std::size_t verbatim_size = (WireArgument<Params, Args>::is_verbatim && ...)
+                                                   ? (WireArgument<Params, Args>::verbatim_size + ... + 0)
+                                                   : 0;
 
  public:
   using Result =
@@ -83,16 +47,16 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
                                                       std::type_identity<void>>::type>;
 
   static constexpr bool loads_from_archive = traits_of<Stored<Result>>.uses_archive;
-  static constexpr bool uses_archive =
-      traits_of<Stored<Result>, std::conditional_t<has_state, F, int>, Kept<Params>...>.uses_archive;
+  static constexpr bool uses_archive = traits_of<Stored<Result>, SavedTask, Kept<Params>...>.uses_archive;
 
   /// As `is_valid()`, but never a compile error.
   static consteval bool can_cross() {
     if constexpr (!can_call || by_reference || std::is_member_pointer_v<F>) {
       return false;
     } else {
-      return traits_of<std::conditional_t<has_state, F, int>, Stored<Result>, Kept<Params>...>.can_cross() &&
-             !(would_slice<Params, Args>() || ...) && (can_receive<Params, Args>() && ...);
+      return traits_of<SavedTask, Stored<Result>, Kept<Params>...>.can_cross() &&
+             !(WireArgument<Params, Args>::would_slice() || ...) &&
+             (WireArgument<Params, Args>::can_receive() && ...);
     }
   }
 
@@ -106,14 +70,14 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
                     "after(), an Emitter needs stream(), and make_actor needs a matching constructor");
       return false;
     } else {
-      constexpr bool slices = (would_slice<Params, Args>() || ...);
+      constexpr bool slices = (WireArgument<Params, Args>::would_slice() || ...);
       static_assert(!slices,
                     "isopool: only the base class of this argument would reach the worker; pass a "
                     "std::unique_ptr to the base, and export the derived class with BOOST_CLASS_EXPORT");
       static_assert(SharesMemory || !traits_of<Stored<Result>, Kept<Params>...>.has_writable_array,
                     "isopool: a writable SharedArray cannot be sent to another machine; use "
                     "SharedArray<const T>, and return what the task computes");
-      constexpr bool can_share = (can_receive<Params, Args>() && ...);
+      constexpr bool can_share = (WireArgument<Params, Args>::can_receive() && ...);
       static_assert(
           can_share,
           "isopool: a broadcast value is shared and cannot be moved from; take it as a const reference");
@@ -124,7 +88,7 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
   /// Only for a call that is valid.
   static consteval SandboxRefusal sandbox_refusal() {
     return detail::first_refusal(detail::refusal_to_return(TypeList<Stored<Result>>()),
-                                 detail::refusal_to_send<std::conditional_t<has_state, F, int>>(),
+                                 detail::refusal_to_send<SavedTask>(),
                                  detail::refusal_to_send<Kept<Params>>()...);
   }
 
@@ -136,18 +100,19 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
     std::exception_ptr bind([[maybe_unused]] const F& callable, Args&&... args) {
       if constexpr (!has_state && !shares_arguments && verbatim_size <= Payload::small_size &&
                     (verbatim_size != 0 || sizeof...(Args) == 0)) {
-        [[maybe_unused]] std::byte* place = this->payload.make_small(verbatim_size);
-        (put_verbatim(place, audience_of(*this->backend), convert_for<Params>(std::forward<Args>(args))),
-         ...);
+        std::byte* place = this->payload.make_small(verbatim_size);
+        copy_arguments(place, audience_of(*this->backend), std::forward<Args>(args)...);
         return nullptr;
       } else {
         Writer writer;
         writer.audience = audience_of(*this->backend);
         std::exception_ptr failure = save_task<false>(writer, callable, nullptr, args...);
         this->set_task_size(writer.size());
-        if (!failure) failure = save_arguments(writer, convert_for<Params>(std::forward<Args>(args))...);
+        if (!failure)
+          failure = save_arguments(writer, WireArgument<Params, Args>::convert(std::forward<Args>(args))...);
         // NOLINTNEXTLINE(bugprone-use-after-move): saving moves nothing
-        if (writer.attachment_count() != 0 && writer.holds_descriptor(0)) (consume<Args>(args), ...);
+        if (writer.attachment_count() != 0 && writer.holds_descriptor(0))
+          (WireArgument<Params, Args>::consume(args), ...);
         if (!failure) writer.finish_into(this->payload);
         return failure;
       }
@@ -182,7 +147,8 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
       }
       const std::size_t offset = writer_.size();
       const std::size_t attachments = writer_.attachment_count();
-      std::exception_ptr failure = save_arguments(writer_, convert_for<Params>(std::forward<Args>(args))...);
+      std::exception_ptr failure =
+          save_arguments(writer_, WireArgument<Params, Args>::convert(std::forward<Args>(args))...);
       if (failure) {
         writer_.roll_back(offset, attachments);
       } else {
@@ -205,7 +171,7 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
       }
 
       void add(Args&&... args) {
-        (put_verbatim(place_, builder_.writer_.audience, convert_for<Params>(std::forward<Args>(args))), ...);
+        copy_arguments(place_, builder_.writer_.audience, std::forward<Args>(args)...);
         ++added_;
       }
 
@@ -224,13 +190,14 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
     }
     /// Returns zero if the task object leaves no room.
     [[nodiscard]] std::size_t most_counted_items() const noexcept {
-      return writer_.size() <= inline_limit / 2 ? std::numeric_limits<ItemIndex>::max() : 0;
+      return writer_.size() <= heavy_size ? std::numeric_limits<ItemIndex>::max() : 0;
     }
     /// Ends a batch of one item with so many more, in each of which that parameter is one higher.
     void count_up(std::size_t parameter, std::size_t items) noexcept {
-      const std::size_t offset =
-          std::accumulate(verbatim_sizes.begin(), verbatim_sizes.begin() + parameter, std::size_t{0});
-      counter_ = {static_cast<std::uint16_t>(offset), static_cast<std::uint16_t>(verbatim_sizes[parameter])};
+      constexpr std::array<std::size_t, sizeof...(Params)> sizes{
+          WireArgument<Params, Args>::verbatim_size...};
+      const std::size_t offset = std::accumulate(sizes.begin(), sizes.begin() + parameter, std::size_t{0});
+      counter_ = {static_cast<std::uint16_t>(offset), static_cast<std::uint16_t>(sizes[parameter])};
       offsets_.add_alike(static_cast<ItemIndex>(items));
     }
 
@@ -287,33 +254,16 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
   };
 
  private:
-  template <class Param, class Arg>
-  static consteval bool would_slice() {
-    using Base = std::remove_cvref_t<Param>;
-    using Given = std::remove_cvref_t<std::unwrap_ref_decay_t<typename StandsFor<Arg>::Argument>>;
-    return std::is_polymorphic_v<Base> &&
-           (std::is_abstract_v<Base> || (std::is_base_of_v<Base, Given> && !std::is_same_v<Base, Given>));
-  }
-
-  template <class Param, class Arg>
-  static consteval bool can_receive() {
-    if constexpr (BroadcastArgument<Arg> && !only_reads<Param>) {
-      return Copyable<Kept<Param>> && !std::is_reference_v<Param>;
-    } else {
-      return true;
-    }
-  }
-
   template <bool SharesTask>
   static const TaskEntry* entry_of([[maybe_unused]] const F& task) {
     if constexpr (std::is_pointer_v<F>) {
-      const TaskEntry* entry = find_task(task);
-      if (entry == nullptr) throw_unregistered(erase_signature(task));
-      return entry;
-    } else if constexpr (has_state && (SharesTask || shares_arguments)) {
-      return &sharing_entry<SharesTask, Callee, Params...>;
+      return &registered_entry(task);
+    } else if constexpr (SharesTask) {
+      return &object_entry<TaskPlace::in_list, Callee, Params...>;
+    } else if constexpr (has_state && shares_arguments) {
+      return &object_entry<TaskPlace::after_list, Callee, Params...>;
     } else {
-      return &object_entry<Callee, Params...>;
+      return &object_entry<TaskPlace::alone, Callee, Params...>;
     }
   }
 
@@ -321,80 +271,6 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
     job.task = entry;
     job.has_plain_result = !traits_of<Stored<Result>>.may_run_user_code;
     job.copies_result_at_once = CopiedAtOnce<Result>;
-  }
-
-  /// Saving an rvalue leaves it as it was, and a descriptor that was moved in would stay open in the caller.
-  template <class Arg>
-  static void consume([[maybe_unused]] std::remove_reference_t<Arg>& argument) {
-    using Plain = std::remove_reference_t<Arg>;
-    if constexpr (!std::is_lvalue_reference_v<Arg> && !std::is_const_v<Plain> &&
-                  std::is_nothrow_move_constructible_v<Plain> && !std::is_trivially_copyable_v<Plain>) {
-      [[maybe_unused]] const OffStack<Plain> taken([&] { return Plain(std::move(argument)); });
-    }
-  }
-
-  template <class Param, class Arg>
-  static decltype(auto) convert_for([[maybe_unused]] Arg&& argument) {
-    if constexpr (is_instance_of<std::remove_cvref_t<Arg>, BorrowedInput>) {
-      return SavedAs<std::remove_cvref_t<Param>, typename std::remove_cvref_t<Arg>::Value>{argument};
-    } else if constexpr (is_shared<Param, Arg>) {
-      return Listed();
-    } else if constexpr (BroadcastArgument<Arg>) {
-      return detail::convert<std::remove_cvref_t<Param>>(*argument);
-    } else if constexpr (std::is_polymorphic_v<std::remove_cvref_t<Param>> &&
-                         WrappedReferenceTo<Arg, std::remove_cvref_t<Param>>) {
-      return std::cref<std::remove_cvref_t<Param>>(
-          argument.get());  // checked as it is saved, to fail one item
-    } else {
-      return detail::convert<std::remove_cvref_t<Param>>(std::forward<Arg>(argument));
-    }
-  }
-
-  static void put_verbatim(std::byte*& /*place*/, Audience /*audience*/, Listed /*value*/) noexcept {}
-  template <class P>
-  static void put_verbatim(std::byte*& place, Audience audience, const P& value) {
-    if (detail::has_padding<P>() && audience != Audience::trusted) {
-      detail::copy_with_zero_padding<P>(place, std::addressof(value), 1);
-    } else {
-      std::memcpy(place, std::addressof(value), sizeof value);
-    }
-    place += sizeof value;
-  }
-
-  static void save_value(Writer& /*writer*/, Listed /*argument*/) {}
-
-  template <class P, class T>
-  static void save_value(Writer& writer, SavedAs<P, T> argument) {
-    if (argument.input.shared != nullptr) return;
-    const std::size_t before = writer.size();
-    detail::save_argument_as<P, T>(writer, argument.input.value);
-    argument.input.borrower->note_size(writer.size() - before);
-  }
-
-  template <class P>
-  static void save_value(Writer& writer, const P& value) {
-    detail::save_argument(writer, value);
-  }
-
-  template <class Param, class Arg>
-  static void list_argument([[maybe_unused]] Writer& writer, [[maybe_unused]] Position position,
-                            [[maybe_unused]] const Arg& argument) {
-    using Plain = std::remove_cvref_t<Param>;
-    if constexpr (is_instance_of<Arg, BorrowedInput>) {
-      // With no copier, a task that may change the value loads its own.
-      using Value = typename Arg::Value;
-      if (argument.shared != nullptr) {
-        argument.shared->list(writer, position, typeid(FormFor<Param, Value>),
-                              &save_argument_as<Plain, Value>, argument.value, nullptr);
-      }
-    } else if constexpr (is_shared<Param, Arg>) {
-      const Copier* copier = nullptr;
-      if constexpr (!only_reads<Param>) copier = &copier_of<Kept<Param>>;
-      using Value = std::remove_cvref_t<decltype(*argument)>;
-      BroadcastAccess::shared(argument).list(writer, position, typeid(FormFor<Param, Value>),
-                                             &save_argument_as<Plain, Value>, std::addressof(*argument),
-                                             copier);
-    }
   }
 
   /// Saves all that the items of a job have in common.
@@ -405,7 +281,7 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
     if constexpr (shares_arguments) {
       try {
         Position position = 0;
-        (list_argument<Params>(writer, position++, args), ...);
+        (WireArgument<Params, Args>::list(writer, position++, args), ...);
         if constexpr (!SharesTask) writer.write(end_of_list);
       } catch (...) {
         return serialization_failure("serialize a broadcast value");
@@ -418,7 +294,7 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
                             nullptr);
           writer.write(end_of_list);
         } else {
-          save_value(writer, task);
+          detail::save_argument(writer, task);
         }
       } catch (...) {
         return serialization_failure("serialize the task object");
@@ -427,10 +303,17 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
     return nullptr;
   }
 
+  static void copy_arguments([[maybe_unused]] std::byte*& place, [[maybe_unused]] Audience audience,
+                             Args&&... args) {
+    (WireArgument<Params, Args>::copy_to(place, audience,
+                                         WireArgument<Params, Args>::convert(std::forward<Args>(args))),
+     ...);
+  }
+
   template <class... Values>
   static std::exception_ptr save_arguments([[maybe_unused]] Writer& writer, const Values&... arguments) {
     try {
-      (save_value(writer, arguments), ...);
+      (WireArgument<Params, Args>::save(writer, arguments), ...);
       return nullptr;
     } catch (...) {
       return serialization_failure("serialize an argument");

@@ -70,8 +70,6 @@ template <class T>
 /// An argument of a process's task.
 template <class T>
 struct BorrowedInput {
-  using Value = T;
-
   const T* value;  // it may have been taken if `shared` is set
   SharedValue* shared;
   const Borrower* borrower;
