@@ -57,6 +57,13 @@ struct LocalArgument {
   static decltype(auto) keep(Arg&& argument) { return detail::keep_as<Type>(std::forward<Arg>(argument)); }
 };
 
+template <class T>
+struct ResetAtEnd {
+  ~ResetAtEnd() { optional.reset(); }
+
+  std::optional<T>& optional;
+};
+
 template <TaskUse Use, class F, class Params, class... Args>
 class LocalCall;
 
@@ -69,10 +76,6 @@ class LocalCall<Use, F, TypeList<Params...>, Args...> {
       std::is_invocable_v<Callee, typename LocalArgument<Params, Args>::Passed...>;
   static constexpr bool takes_one_integer =
       sizeof...(Args) == 1 && (CountableInteger<typename LocalArgument<Params, Args>::Kept> && ...);
-
-  struct Reset {
-    void operator()(auto* optional) const noexcept { optional->reset(); }
-  };
 
  public:
   static constexpr bool loads_from_archive = false;
@@ -107,7 +110,7 @@ class LocalCall<Use, F, TypeList<Params...>, Args...> {
 
     void run(LocalRun& /*items*/) override {
       // What the task holds is gone by the time its future is done.
-      const std::unique_ptr<std::optional<Bound>, Reset> reset(&bound_);
+      const ResetAtEnd<Bound> reset{bound_};
       invoke(this->value, static_cast<Callee>(bound_->task), bound_->arguments);
     }
 
@@ -185,7 +188,7 @@ class LocalCall<Use, F, TypeList<Params...>, Args...> {
         if (items.size() == 1)
           return {static_cast<Integer>(static_cast<std::uint64_t>(std::get<0>(*items[0])) + item)};
       }
-      const std::unique_ptr<std::optional<KeptArguments>, Reset> reset(&items[item]);
+      const ResetAtEnd<KeptArguments> reset{items[item]};
       return std::move(*items[item]);
     }
 
