@@ -21,10 +21,10 @@ void check_unused_bits(Bytes bitset, std::size_t used) {
   }
 }
 
-const std::shared_ptr<Extent>& Reader::read_array(std::size_t count, std::size_t element_size) {
+const std::shared_ptr<Extent>& Reader::read_array(std::size_t size) {
   if (is_sandboxed())
     throw SerializationError("a sandboxed worker cannot send a FileDescriptor or a HostFunction");
-  return read_attachment(count, element_size);
+  return read_attachment(size, 1);
 }
 
 const std::shared_ptr<Extent>& Reader::read_elements(std::size_t count, std::size_t element_size,

@@ -104,11 +104,11 @@ ValueList::ValueList(Reader& reader, ValueCache& cache) {
 
 ListedValue::~ListedValue() = default;
 
-Bytes ListedValue::bytes() const { return {array->map(false), size}; }
+Reader ListedValue::open() const { return Reader({array->map(false), size}, arrays); }
 
 const void* ListedValue::get(ValueCache::Load load) const {
   if (!slot->loaded) {
-    Reader reader(bytes(), arrays);
+    Reader reader = open();
     cache->fill(*slot, load, reader);
   }
   return slot->loaded.get();

@@ -1,9 +1,10 @@
 // What one value from a sandboxed worker may cost the program.
 #pragma once
 
-#include <boost/smart_ptr/scoped_ptr.hpp>
 #include <cstddef>
 #include <memory>
+
+#include "isopool/detail/types/owned.hpp"
 
 namespace isopool::detail {
 
@@ -54,7 +55,7 @@ class Budget {
   std::size_t limit_;
   std::size_t left_;
   int depth_ = 0;
-  boost::scoped_ptr<Copies> copies_;  // far cheaper to compile than a unique_ptr
+  Owned<Copies> copies_;
 };
 
 }  // namespace isopool::detail

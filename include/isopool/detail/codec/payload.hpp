@@ -14,6 +14,7 @@
 #include "isopool/detail/codec/budget.hpp"
 #include "isopool/detail/codec/stack_guard.hpp"
 #include "isopool/detail/compiler_checks.hpp"
+#include "isopool/detail/types/owned.hpp"
 
 namespace boost::archive {
 class binary_iarchive;
@@ -84,9 +85,7 @@ class Payload {
   [[nodiscard]] Extent* extent() const noexcept { return shared_ ? shared_->extent.get() : nullptr; }
   [[nodiscard]] std::shared_ptr<Extent> share_extent() const { return shared_ ? shared_->extent : nullptr; }
   [[nodiscard]] std::span<const Attachment> attachments() const noexcept {
-    // To make a span of the vector itself, every program would check that against the range concepts.
-    if (!shared_) return {};
-    return {shared_->attachments.data(), shared_->attachments.size()};
+    return shared_ ? shared_->listed : std::span<const Attachment>();
   }
   [[nodiscard]] bool holds_shared_memory() const noexcept { return shared_ != nullptr; }
   [[nodiscard]] bool has_bytes_of(const Payload& other) const;
@@ -109,17 +108,19 @@ class Payload {
   friend class Writer;
 
   struct Shared {
-    Shared(std::shared_ptr<Extent> outside, std::vector<Attachment> listed) noexcept;
+    Shared(std::shared_ptr<Extent> outside, std::vector<Attachment> arrays) noexcept;
     ~Shared();  // inline, it would be compiled into every kind of job
 
     std::shared_ptr<Extent> extent;
     std::vector<Attachment> attachments;
+    std::span<const Attachment>
+        listed;  // the same; made inline, it would cost every program the range concepts
   };
 
   std::size_t size_ = 0;
   Small small_{};
-  std::unique_ptr<std::byte[]> heap_;
-  std::unique_ptr<Shared> shared_;
+  Owned<std::byte[]> heap_;
+  Owned<Shared> shared_;
 };
 
 /// Who is to read what a Writer writes.
@@ -217,7 +218,7 @@ class Writer {
   std::byte* buffer_;
   std::size_t size_ = 0;
   std::size_t capacity_;
-  std::unique_ptr<std::byte[]> heap_;
+  Owned<std::byte[]> heap_;
   std::shared_ptr<Extent> extent_;
   std::vector<Attachment> attachments_;
   Archive* archive_ = nullptr;  // owned until `end_value()`
@@ -257,9 +258,8 @@ class Reader {
       return value;
     }
   }
-  /// An attachment that has room for `count` elements. A sandboxed worker may name none in this way.
-  [[nodiscard]] const std::shared_ptr<Extent>& read_array(std::size_t count = 0,
-                                                          std::size_t element_size = 1);
+  /// An attachment of that many bytes at least. A sandboxed worker may name none in this way.
+  [[nodiscard]] const std::shared_ptr<Extent>& read_array(std::size_t size = 0);
   /// The same for a SharedArray. Of a sandboxed worker's it gives a copy, which has passed `check`.
   [[nodiscard]] const std::shared_ptr<Extent>& read_elements(std::size_t count, std::size_t element_size,
                                                              CheckElements check);
@@ -283,7 +283,7 @@ class Reader {
 
   [[nodiscard]] Bytes rest() const noexcept { return rest_; }
   /// Goes on from there, which may be an earlier place in the same bytes.
-  void skip_to(const std::byte* next) noexcept { rest_ = {next, std::to_address(rest_.end())}; }
+  void skip_to(const std::byte* next) noexcept { rest_ = {next, rest_.data() + rest_.size()}; }
   [[nodiscard]] std::span<const Attachment> attachments() const noexcept { return attachments_; }
 
   StackGuard stack;

@@ -3,7 +3,7 @@
 
 #include <concepts>
 #include <exception>
-#include <memory>
+#include <stdexcept>
 #include <string>
 #include <system_error>
 #include <type_traits>
@@ -36,14 +36,13 @@ void copy_virtual_bases([[maybe_unused]] Exception& copy, [[maybe_unused]] const
 template <class Exception>
 class Reworded final : public Exception {
  public:
-  Reworded(const Exception& original, const std::string& message)
-      : Exception(original), message_(std::make_shared<const std::string>(message)) {
+  Reworded(const Exception& original, const std::string& message) : Exception(original), message_(message) {
     detail::copy_virtual_bases<Exception>(*this, original);
   }
-  [[nodiscard]] const char* what() const noexcept override { return message_->c_str(); }
+  [[nodiscard]] const char* what() const noexcept override { return message_.what(); }
 
  private:
-  std::shared_ptr<const std::string> message_;
+  std::runtime_error message_;  // a string whose copying cannot throw
 };
 
 /// Takes the place of a base that a class has already.

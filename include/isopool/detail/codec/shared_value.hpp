@@ -79,7 +79,7 @@ struct ListedValue {
   [[nodiscard]] const void* get(ValueCache::Load load) const;
 
   /// Maps the array, which in a sandbox copies it.
-  [[nodiscard]] Bytes bytes() const;
+  [[nodiscard]] Reader open() const;
 
   Position position = 0;
   Extent* array = nullptr;

@@ -151,7 +151,7 @@ struct Arguments<Param, Rest...> {
           listed->copier->copy(std::addressof(detail::shared_value<Value>(*listed)), copy.get());
           return go_on(std::move(**copy));
         } else {
-          Reader saved(listed->bytes(), listed->arrays);
+          Reader saved = listed->open();
           return go_on(std::move(**std::make_unique<Loaded<Value>>(saved)));
         }
       }
