@@ -69,7 +69,7 @@ struct MemberList<0> {
 // `takes` asks whether so many empty braces, and then `Next`, can initialize a T. Braces stand for exactly
 // one member, even an array. `visit` gives `note` the address of each member, or for a bit-field whether it
 // is set, whatever bits it has. Every program parses the 2,080 names of all these lists, so one function does
-// all that needs them.
+// all that needs them. It is always inlined, so that the offsets are constants.
 #define ISOPOOL_DETAIL_MEMBER_LIST(eights, ones)                                                            \
   template <>                                                                                               \
   struct MemberList<1 + 8 * eights + ones> {                                                                \
@@ -77,7 +77,8 @@ struct MemberList<0> {
     static constexpr bool takes =                                                                           \
         requires { T{ISOPOOL_DETAIL_COMMA_LIST(ISOPOOL_DETAIL_BRACES, eights, ones), Next()...}; };         \
     template <bool ReadsBitFields, class T, class Note>                                                     \
-    __attribute__((no_sanitize("bool", "enum"))) static auto visit(T& value, Note note) noexcept {          \
+    __attribute__((always_inline, no_sanitize("bool", "enum"))) static auto visit(T& value,                 \
+                                                                                  Note note) noexcept {     \
       [[maybe_unused]] auto& [ISOPOOL_DETAIL_COMMA_LIST(ISOPOOL_DETAIL_NAME, eights, ones)] = value;        \
       ISOPOOL_DETAIL_LIST(ISOPOOL_DETAIL_NOTE, ISOPOOL_DETAIL_NOTE, eights, ones)                           \
       constexpr bool all_have_sizes =                                                                       \
