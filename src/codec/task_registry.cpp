@@ -89,6 +89,11 @@ void apply_options(Job& job, const TaskOptions& options, TaskName name) {
   job.extras->reports->task_name = name.text();
 }
 
+ValueList read_list(const ItemStream& items) {
+  Reader reader(items.task, items.arguments.attachments());
+  return {reader, *items.cache};
+}
+
 void call_without_arguments(const TaskEntry& entry, Bytes task, std::span<const Attachment> arrays) {
   struct OneCall final : ItemStream {
     OneCall(Bytes encoded, Reader& reader, Writer& writer, ResultRun& results) noexcept

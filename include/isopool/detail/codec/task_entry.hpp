@@ -242,16 +242,14 @@ void serve_with(F&& task, ItemStream& items, const ValueList& shared) {
   }
 }
 
+/// Reads the list of shared values of a task that has no state.
+[[nodiscard]] ValueList read_list(const ItemStream& items);
+
 /// For a task that has no state, so that nothing but a list can come before the arguments.
 template <class... Params, class F>
 void serve_stateless(F&& task, ItemStream& items) {
-  if constexpr (!(TravelsInline<Kept<Params>> && ...)) {
-    if (!items.task.empty()) {
-      Reader reader(items.task, items.arguments.attachments());
-      return serve_with<Params...>(std::forward<F>(task), items, ValueList(reader, *items.cache));
-    }
-  }
-  serve_with<Params...>(std::forward<F>(task), items, {});
+  const bool has_list = !(TravelsInline<Kept<Params>> && ...) && !items.task.empty();
+  serve_with<Params...>(std::forward<F>(task), items, has_list ? read_list(items) : ValueList());
 }
 
 /// Where a function object with state lies, relative to its call's list of shared values.
