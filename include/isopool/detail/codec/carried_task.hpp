@@ -45,7 +45,7 @@ class RegisteredFunction {
   /// Throws UnregisteredTask.
   [[nodiscard]] static RegisteredFunction of(Pointer function) {
     RegisteredFunction registered;
-    registered.set(registered_entry(function));
+    registered.set(detail::registered_entry(function));
     return registered;
   }
   [[nodiscard]] Pointer get() const noexcept { return function_; }

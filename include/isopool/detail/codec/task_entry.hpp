@@ -275,6 +275,7 @@ void serve_object(ItemStream& items) {
 }
 
 template <TaskPlace Place, class Callee, class... Params>
+// NOLINTNEXTLINE(google-readability-casting): it takes the enum argument for a cast
 inline constexpr TaskEntry object_entry{&serve_object<Place, Callee, Params...>, nullptr,
                                         &typeid(typename NamedAs<std::remove_cvref_t<Callee>>::type)};
 

@@ -110,9 +110,8 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
         this->set_task_size(writer.size());
         if (!failure)
           failure = save_arguments(writer, WireArgument<Params, Args>::convert(std::forward<Args>(args))...);
-        // NOLINTNEXTLINE(bugprone-use-after-move): saving moves nothing
         if (writer.attachment_count() != 0 && writer.holds_descriptor(0))
-          (WireArgument<Params, Args>::consume(args), ...);
+          (WireArgument<Params, Args>::consume(args), ...);  // NOLINT(*-use-after-move): saving moves none
         if (!failure) writer.finish_into(this->payload);
         return failure;
       }
@@ -257,7 +256,7 @@ class WireCall<SharesMemory, Use, F, TypeList<Params...>, Args...> {
   template <bool SharesTask>
   static const TaskEntry* entry_of([[maybe_unused]] const F& task) {
     if constexpr (std::is_pointer_v<F>) {
-      return &registered_entry(task);
+      return &detail::registered_entry(task);
     } else if constexpr (SharesTask) {
       return &object_entry<TaskPlace::in_list, Callee, Params...>;
     } else if constexpr (has_state && shares_arguments) {
