@@ -36,7 +36,7 @@ void Budget::throw_too_deep() {
 const std::shared_ptr<Extent>& Budget::copy_array(Extent& source, std::size_t count, std::size_t element_size,
                                                   CheckElements check) {
   if (source.use != Use::array) throw SerializationError("something else was deserialized as a SharedArray");
-  if (!copies_) copies_.reset(new Copies);
+  if (!copies_) copies_ = std::make_unique<Copies>();
   const std::size_t size = count * element_size;
   std::shared_ptr<Extent>& known = copies_->made[{&source, size, reinterpret_cast<std::uintptr_t>(check)}];
   if (known) return known;

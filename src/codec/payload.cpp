@@ -18,16 +18,16 @@ namespace isopool::detail {
 }
 
 Payload::Payload(Bytes bytes, std::vector<Attachment> attachments) : size_(bytes.size()) {
-  if (size_ > small_.size()) heap_.reset(new std::byte[size_]);
+  if (size_ > small_.size()) heap_ = std::make_unique_for_overwrite<std::byte[]>(size_);
   copy_bytes(heap_ ? heap_.get() : small_.data(), bytes.data(), size_);
-  if (!attachments.empty()) shared_.reset(new Shared(nullptr, std::move(attachments)));
+  if (!attachments.empty()) shared_ = std::make_unique<Shared>(nullptr, std::move(attachments));
 }
 
 Payload::Payload(std::shared_ptr<Extent> extent, std::size_t size, std::vector<Attachment> attachments)
-    : size_(size), shared_(new Shared(std::move(extent), std::move(attachments))) {}
+    : size_(size), shared_(std::make_unique<Shared>(std::move(extent), std::move(attachments))) {}
 
-Payload::Shared::Shared(std::shared_ptr<Extent> outside, std::vector<Attachment> arrays) noexcept
-    : extent(std::move(outside)), attachments(std::move(arrays)), listed(attachments) {}
+Payload::Shared::Shared(std::shared_ptr<Extent> outside, std::vector<Attachment> listed) noexcept
+    : extent(std::move(outside)), attachments(std::move(listed)) {}
 
 Payload::Shared::~Shared() = default;
 

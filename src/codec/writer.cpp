@@ -24,7 +24,7 @@ void Writer::grow(std::size_t more) {
   const std::size_t capacity = std::max(needed + needed / 8, 2 * capacity_);
   if (needed <= inline_limit) {
     const std::size_t private_capacity = std::min(capacity, inline_limit);
-    Owned<std::byte[]> heap(new std::byte[private_capacity]);
+    auto heap = std::make_unique_for_overwrite<std::byte[]>(private_capacity);
     copy_bytes(heap.get(), buffer_, size_);
     heap_ = std::move(heap);
     buffer_ = heap_.get();

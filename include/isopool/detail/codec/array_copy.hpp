@@ -40,13 +40,13 @@ struct ArrayCopy {
     }
   }
 
-  [[nodiscard]] const std::uint8_t* bytes() const noexcept {
-    return reinterpret_cast<const std::uint8_t*>(array.data());
+  [[nodiscard]] const std::byte* bytes() const noexcept {
+    return reinterpret_cast<const std::byte*>(array.data());
   }
 
   SharedArray<T> array;
   std::vector<std::uint8_t> unchanged{};  // one bit per element
-  std::vector<std::uint8_t> at_start{};   // it stays in the worker
+  std::vector<std::byte> at_start{};      // it stays in the worker
 };
 
 template <class T>

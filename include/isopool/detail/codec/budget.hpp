@@ -4,8 +4,6 @@
 #include <cstddef>
 #include <memory>
 
-#include "isopool/detail/types/owned.hpp"
-
 namespace isopool::detail {
 
 class Extent;
@@ -55,7 +53,7 @@ class Budget {
   std::size_t limit_;
   std::size_t left_;
   int depth_ = 0;
-  Owned<Copies> copies_;
+  std::unique_ptr<Copies> copies_;
 };
 
 }  // namespace isopool::detail

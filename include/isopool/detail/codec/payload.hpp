@@ -14,7 +14,6 @@
 #include "isopool/detail/codec/budget.hpp"
 #include "isopool/detail/codec/stack_guard.hpp"
 #include "isopool/detail/compiler_checks.hpp"
-#include "isopool/detail/types/owned.hpp"
 
 namespace boost::archive {
 class binary_iarchive;
@@ -85,7 +84,9 @@ class Payload {
   [[nodiscard]] Extent* extent() const noexcept { return shared_ ? shared_->extent.get() : nullptr; }
   [[nodiscard]] std::shared_ptr<Extent> share_extent() const { return shared_ ? shared_->extent : nullptr; }
   [[nodiscard]] std::span<const Attachment> attachments() const noexcept {
-    return shared_ ? shared_->listed : std::span<const Attachment>();
+    // To make a span of the vector itself, every program would check that against the range concepts.
+    if (!shared_) return {};
+    return {shared_->attachments.data(), shared_->attachments.size()};
   }
   [[nodiscard]] bool holds_shared_memory() const noexcept { return shared_ != nullptr; }
   [[nodiscard]] bool has_bytes_of(const Payload& other) const;
@@ -108,19 +109,17 @@ class Payload {
   friend class Writer;
 
   struct Shared {
-    Shared(std::shared_ptr<Extent> outside, std::vector<Attachment> arrays) noexcept;
+    Shared(std::shared_ptr<Extent> outside, std::vector<Attachment> listed) noexcept;
     ~Shared();  // inline, it would be compiled into every kind of job
 
     std::shared_ptr<Extent> extent;
     std::vector<Attachment> attachments;
-    std::span<const Attachment>
-        listed;  // the same; made inline, it would cost every program the range concepts
   };
 
   std::size_t size_ = 0;
   Small small_{};
-  Owned<std::byte[]> heap_;
-  Owned<Shared> shared_;
+  std::unique_ptr<std::byte[]> heap_;
+  std::unique_ptr<Shared> shared_;
 };
 
 /// Who is to read what a Writer writes.
@@ -218,7 +217,7 @@ class Writer {
   std::byte* buffer_;
   std::size_t size_ = 0;
   std::size_t capacity_;
-  Owned<std::byte[]> heap_;
+  std::unique_ptr<std::byte[]> heap_;
   std::shared_ptr<Extent> extent_;
   std::vector<Attachment> attachments_;
   Archive* archive_ = nullptr;  // owned until `end_value()`
@@ -283,7 +282,7 @@ class Reader {
 
   [[nodiscard]] Bytes rest() const noexcept { return rest_; }
   /// Goes on from there, which may be an earlier place in the same bytes.
-  void skip_to(const std::byte* next) noexcept { rest_ = {next, rest_.data() + rest_.size()}; }
+  void skip_to(const std::byte* next) noexcept { rest_ = {next, std::to_address(rest_.end())}; }
   [[nodiscard]] std::span<const Attachment> attachments() const noexcept { return attachments_; }
 
   StackGuard stack;
