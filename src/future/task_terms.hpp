@@ -10,7 +10,8 @@
 namespace isopool::detail {
 
 /// The options of a task, as every part sees them. They travel as their bytes, to a worker and across MPI. A
-/// new option needs a field here, a line in `terms_from()`, and the code that acts on it.
+/// new option needs a field here, a line in `terms_from()`, and the code that acts on it. `unused` must then
+/// be resized to leave no padding.
 struct TaskTerms {
   /// Returns the time at which an item that starts then has overrun its timeout or its deadline.
   [[nodiscard]] Deadline time_limit(Clock::time_point start) const noexcept {

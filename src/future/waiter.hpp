@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include <optional>
 #include "future/completion_listener.hpp"
 #include "future/event_count.hpp"
 #include "future/goals.hpp"

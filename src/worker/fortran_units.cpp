@@ -130,8 +130,11 @@ void report_locked_unit() noexcept {
 }
 
 void flush_or_give_up(FortranRuntimes& known) {
-  for (const FlushUnit flush : std::exchange(known.usable, {}))
-    (flush_apart(flush, nullptr) ? known.locked : known.usable).push_back(flush);
+  std::erase_if(known.usable, [&](FlushUnit flush) {
+    const bool is_locked = flush_apart(flush, nullptr) != nullptr;
+    if (is_locked) known.locked.push_back(flush);
+    return is_locked;
+  });
 }
 
 [[gnu::noinline]] void flush_known_and_new(FortranRuntimes& known) noexcept {

@@ -121,13 +121,12 @@ OutputWords output_words() noexcept {
 bool has_unwatched_buffers() noexcept {
   constexpr int unbuffered = 2;  // in the flags of a FILE, which are part of glibc's ABI
   // A wide stream has other pointers. Becoming one moves the watched pointer only if that is still null.
-  bool has_file = stdout->_mode > 0 || (stdout->_mode == 0 && stdout->_IO_write_ptr != nullptr &&
-                                        (stdout->_flags & unbuffered) == 0);
-  for_each_stream([&](FILE* stream) {
-    has_file |= stream != stdout && ::__fwritable(stream) != 0 && (stream->_flags & unbuffered) == 0;
-  });
-  return has_file || !is_unbuffered(std::cout) || !is_unbuffered(std::clog) || !is_unbuffered(std::wcout) ||
-         !is_unbuffered(std::wclog);
+  const bool may_be_wide = stdout->_mode > 0 || (stdout->_mode == 0 && stdout->_IO_write_ptr != nullptr &&
+                                                 (stdout->_flags & unbuffered) == 0);
+  // Even an input file counts. A task may close it and get its address for a new one, which moves no pointer.
+  const bool has_file = !has_only_standard_streams() || (stderr->_flags & unbuffered) == 0;
+  return may_be_wide || has_file || !is_unbuffered(std::cout) || !is_unbuffered(std::clog) ||
+         !is_unbuffered(std::wcout) || !is_unbuffered(std::wclog);
 }
 
 void flush_c_and_cpp_streams() noexcept {

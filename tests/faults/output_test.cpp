@@ -70,6 +70,25 @@ TEST_F(Output, AFileIsFlushedBeforeALaterItemCrashes) {
             "012345");
 }
 
+TEST_F(Output, AFileThatGetsAClosedFilesAddressIsFlushedToo) {
+  const auto log_or_crash = [](int item) {
+    static FILE* file = std::fopen("/dev/null", "r");
+    if (item == 3) {
+      static_cast<void>(std::fclose(file));
+      file = fdopen(dup(STDERR_FILENO), "w");
+    }
+    answer_or_crash(0, item == 6);
+    return item < 3 ? 0 : std::fprintf(file, "%d", item);
+  };
+  const auto run = [&] {
+    // It inherits no stream that is being written.
+    isopool::ProcessPoolExecutor pool({.max_workers = 1, .start_method = isopool::StartMethod::spawn});
+    auto results = pool.map({.chunk_size = 8}, log_or_crash, std::views::iota(0, 8));
+    EXPECT_THROW(results.wait(), isopool::WorkerCrashed);
+  };
+  EXPECT_EQ(written_to(STDERR_FILENO, run), "345");
+}
+
 TEST_F(Output, ALoggerMadeDuringACaptureFollowsTheStream) {
   const auto log = [](int line) {
     static const int copy = dup(STDERR_FILENO);

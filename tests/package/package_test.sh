@@ -123,6 +123,7 @@ fortran_output_is_kept() {
   expect_rows "1 2" load ./librows.so
   "$CXX" -rdynamic uses_fortran.o rows.o -o uses_fortran "${flags[@]}" "$(gfortran -print-file-name=libgfortran.so)"
   expect_rows "0 1 2" linked
+  expect_rows "1 2" failed_flush
   for _ in {1..10}; do # The exit races with a flush that has waited for the statement.
     [[ $(timeout 60 ./uses_fortran inside_print >printed && xargs <printed) == 7 ]] || fail "no pool inside a statement"
   done

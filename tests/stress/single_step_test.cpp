@@ -63,14 +63,14 @@ class SingleStep : public StressTest {
       std::vector<Goal> goals = goals_along(trace);
       std::ranges::shuffle(goals, std::mt19937(dice().next()));
       int kills = 0;
-      
+
       for (int budget = brief_or_long(100'000, INT_MAX); const Goal& goal : goals) {
         constexpr int steps_per_kill = 200;  // a new worker costs about as much
         if (budget <= 0 || HasFailure()) break;
         budget -= steps_per_kill + 2 * goal.arrivals;
         // At full speed the worker may take another way, which misses the breakpoint. Then it is stepped.
         if (kill_at(goal, pool) != goal.count) budget -= kill_at({.count = goal.count}, pool);
-++kills;
+        ++kills;
       }
       std::cout << trace.size() << " instructions, " << kills << " kills";
       std::cout << (crashed_ != 0 ? ", " + std::to_string(crashed_) + " failed\n" : "\n");

@@ -149,6 +149,12 @@ struct Flags {
   short pair[2];
   bool operator==(const Flags&) const = default;
 };
+enum class Level : std::uint8_t { low, middle, high };
+struct Alarm {
+  Level level : 2;
+  std::string name;
+  bool operator==(const Alarm&) const = default;
+};
 struct [[gnu::packed]] Header {
   char kind;
   int length;
@@ -164,6 +170,7 @@ struct Overlapping {
 
 TEST(Aggregates, BitFieldsPackedAndEmptyMembersArrive) {
   expect_unchanged(Flags{5, "name", -7, {1, 2}});
+  expect_unchanged(Alarm{Level::high, "name"});
   EXPECT_EQ(int{encoded_and_loaded(Header{'k', 77})->value.length}, 77);
   expect_unchanged(Overlapping{"name", {}});
   expect_unchanged(std::vector<Tag>(3));

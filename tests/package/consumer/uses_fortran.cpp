@@ -1,5 +1,6 @@
 // Calls rows.f90, which is either linked in or loaded by the tasks. The first argument says how.
 #include <dlfcn.h>
+#include <sys/resource.h>
 
 #include <cstdlib>
 #include <fstream>
@@ -15,6 +16,14 @@ template <class Argument>
 void call_fortran(const std::string& library, const std::string& name, Argument argument) {
   void* const handle = dlopen(library.empty() ? nullptr : library.c_str(), RTLD_NOW);
   reinterpret_cast<void (*)(Argument)>(dlsym(handle, name.c_str()))(argument);
+}
+
+// With no addresses to spare, no thread can start.
+void allow_addresses(bool is_allowed) {
+  rlimit limit{};
+  getrlimit(RLIMIT_AS, &limit);
+  limit.rlim_cur = is_allowed ? limit.rlim_max : 0;
+  setrlimit(RLIMIT_AS, &limit);
 }
 
 }  // namespace
@@ -42,6 +51,15 @@ int main(int argc, char** argv) {
   if (mode == "linked") call_fortran("", "write_row", 0);
 
   isopool::ProcessPoolExecutor pool(1);
+  if (mode == "failed_flush") {
+    // After an exception, the flush needs a thread.
+    const auto fail = [] {
+      allow_addresses(false);
+      throw std::bad_cast();
+    };
+    if (!pool.submit(fail).exception()) return 4;
+    pool.submit([] { allow_addresses(true); }).result();
+  }
   pool.submit(call_fortran<int>, library, "write_row", 1).result();
   std::ifstream rows("rows");
   if (!std::string(std::istreambuf_iterator<char>(rows), {}).ends_with("1\n")) return 1;

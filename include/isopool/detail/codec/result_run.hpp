@@ -17,7 +17,8 @@ namespace isopool::detail {
 /// Notices a change in any of a few words. They stand for all the rare events that interrupt a run of items.
 class Attention {
  public:
-  /// Only their sum is compared. No change hides another, since counters only rise and pointers jump far.
+  /// Only their sum is compared. No change hides another: counters only rise, and a pointer either does too
+  /// or jumps far.
   struct Words {
     const std::atomic<Word>* first;       // a counter too
     std::array<const void*, 2> counters;  // of 32 bits

@@ -37,7 +37,8 @@ class WireJob : public Job {
   const TaskEntry* task = nullptr;
   TaskRef task_ref;  // set by a process pool as it admits the job
   Payload payload;
-  // These three share a word with a task's ExitDelay. The size of a job sets the speed of a burst.
+  // These three leave the last byte of their word to a task's ExitDelay, which is a separate object. The size
+  // of a job sets the speed of a burst.
   /// Bytes of the function object. The first item may begin later, in a job that is a part of another.
   std::size_t task_size : 48 = 0;
   /// Any thread may load or destroy a plain result: it runs no user code.

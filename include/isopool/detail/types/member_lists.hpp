@@ -63,7 +63,7 @@ struct MemberList<0> {
 // No reference is bound, since one to a packed member would see a copy.
 #define ISOPOOL_DETAIL_NOTE(name) \
   if constexpr (requires { sizeof name; }) note(__builtin_addressof(name)); \
-  else note(ReadsBitFields && static_cast<bool>(name));
+  else note(ReadsBitFields && name != decltype(name)());
 // clang-format on
 
 // `takes` asks whether so many empty braces, and then `Next`, can initialize a T. Braces stand for exactly
