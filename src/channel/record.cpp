@@ -11,6 +11,14 @@ namespace {
 
 static_assert(attachment_limit <= std::numeric_limits<decltype(CallHeader::arrays)>::max());
 
+using TermWords = std::array<Word, sizeof(TaskTerms) / sizeof(Word)>;
+constexpr TermWords default_words = std::bit_cast<TermWords>(default_terms);
+
+constexpr CallHeader::Flag flag_of_term(std::size_t word) noexcept {
+  return static_cast<CallHeader::Flag>(CallHeader::has_term_word << word);
+}
+static_assert(flag_of_term(default_words.size() - 1) != 0, "the header has too few flags");
+
 struct PlaceInHeap {
   Region scratch;
   Range task;
@@ -63,21 +71,27 @@ bool is_used_in(Range range, const Attachment& attachment) noexcept {
 void encode_call(const CallRecord& call, const Payload& payload, std::vector<Word>& record, bool names_all) {
   const std::span<const Attachment> arrays = payload.attachments();
   const Extent* const scratch = payload.extent();
-  const bool has_terms = call.terms != default_terms;
+
   CallHeader header = call.header;
   header.arrays = static_cast<std::uint16_t>(arrays.size());
-  if (has_terms) header.flags |= CallHeader::has_terms;
+  TermWords terms = std::bit_cast<TermWords>(call.terms);
+  std::size_t term_words = 0;
+  for (std::size_t word = 0; word != terms.size(); ++word) {
+    if (terms[word] == default_words[word]) continue;
+    header.flags |= flag_of_term(word);
+    terms[term_words++] = terms[word];
+  }
   if (call.counter) header.flags |= CallHeader::has_counter;
   if (scratch != nullptr) header.flags |= CallHeader::is_in_heap;
 
   const std::size_t body = scratch != nullptr ? sizeof(PlaceInHeap) : call.task.size + call.items.size;
-  RecordBuilder builder(record, CallHeader::words * sizeof(Word) + (has_terms ? sizeof call.terms : 0) +
+  RecordBuilder builder(record, (CallHeader::words + term_words) * sizeof(Word) +
                                     (call.counter ? sizeof call.counter : 0) +
                                     arrays.size() * sizeof(ArrayName) + body);
   builder.add(call.entry);
   builder.add(header);
   builder.add(static_cast<std::uint32_t>(call.task.size) | call.items.size << 32);
-  if (has_terms) builder.add(call.terms);
+  for (const Word word : std::span(terms).first(term_words)) builder.add(word);
   if (call.counter) builder.add(call.counter);
   names_all ? builder.add_names(arrays) : builder.add_names_used_in(call, arrays);
   if (scratch != nullptr) return builder.add(PlaceInHeap{scratch->region, call.task, call.items});
@@ -88,7 +102,11 @@ void encode_call(const CallRecord& call, const Payload& payload, std::vector<Wor
 
 [[gnu::noinline]] void DecodedCall::decode_optional_parts() {
   Reader reader(bytes);
-  if (header.has(CallHeader::has_terms)) terms = reader.read<TaskTerms>();
+  TermWords words = default_words;
+  for (std::size_t word = 0; word != words.size(); ++word) {
+    if (header.has(flag_of_term(word))) words[word] = reader.read<Word>();
+  }
+  terms = std::bit_cast<TaskTerms>(words);
   if (header.has(CallHeader::has_counter)) counter = reader.read<ArgumentCounter>();
   arrays = ArrayNames(reader.take(header.arrays, sizeof(ArrayName)));
   if (header.has(CallHeader::is_in_heap)) {

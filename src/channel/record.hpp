@@ -72,9 +72,11 @@ struct CallHeader {
     announces = 1,     // the parent is to hear when each item starts
     reports_cost = 2,  // its size was fitted to a cost, so the parent is to hear the real one
     is_stopped = 4,    // its stop was requested before it was posted
-    has_terms = 8,     // TaskTerms follow
-    has_counter = 16,  // an ArgumentCounter follows
-    is_in_heap = 32,
+    has_counter = 8,   // an ArgumentCounter follows
+    is_in_heap = 16,
+    /// This bit and the next few each say that one word of the TaskTerms follows. The other words have their
+    /// defaults, so that a small task with an option or two still fits into a slot of the queue.
+    has_term_word = 32,
   };
   static constexpr std::size_t words = 3;
 
@@ -122,7 +124,7 @@ struct DecodedCall : CallRecord {
                    {0, static_cast<std::uint32_t>(record[2])},
                    {static_cast<std::uint32_t>(record[2]), record[2] >> 32}},
         bytes(std::as_bytes(record.subspan(CallHeader::words))) {
-    if (header.arrays != 0 || header.flags >= CallHeader::has_terms) decode_optional_parts();
+    if (header.arrays != 0 || header.flags >= CallHeader::has_counter) decode_optional_parts();
   }
 
   ArrayNames arrays;

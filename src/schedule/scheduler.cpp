@@ -149,25 +149,27 @@ void Scheduler::enqueue(Job& job, std::size_t reserved, const std::exception_ptr
 
 inline void Scheduler::count_submission(Job& job, Job::Stage stage) {
   if (refuses_work_.load(std::memory_order_relaxed) || breakdown()) throw_unless_open();
-  if (job.extras) {
-    if (job.extras->stream) relief.add_stream(job);
-    if (job.extras->sets_up_lane) {
-      dedicated_lanes_.insert(job.extras->lane);
-      job.extras->lane->is_served = true;
-      job.extras->terms.timeout = start_timeout_;
-    }
-    if (!job.extras->is_counted) --counts_.submitted;
-    if (job.extras->terms.is_group) group_surplus_ += job.size - 1;
-    if (job.extras->lane) {
-      ++job.extras->lane->unfinished;
-      ++unfinished_on_actors_;
-    }
-    deadlines_.add(job);
-  }
+  if (job.extras) count_with_extras(job, *job.extras);
   counts_.submitted += job.size;
   unfinished_ += job.size;
   job.scheduling.stage = stage;
   job.scheduling.order = jobs_submitted_++;
+}
+
+[[gnu::noinline]] void Scheduler::count_with_extras(Job& job, JobExtras& extras) {
+  if (extras.stream) relief.add_stream(job);
+  if (extras.sets_up_lane) {
+    dedicated_lanes_.insert(extras.lane);
+    extras.lane->is_served = true;
+    extras.terms.timeout = start_timeout_;
+  }
+  if (!extras.is_counted) --counts_.submitted;
+  if (extras.terms.is_group) group_surplus_ += job.size - 1;
+  if (extras.lane) {
+    ++extras.lane->unfinished;
+    ++unfinished_on_actors_;
+  }
+  deadlines_.add(job);
 }
 
 void Scheduler::add_to_backlog(Job& job, const std::exception_ptr& failure) noexcept {

@@ -220,6 +220,7 @@ class Scheduler final : public Backend {
 
   /// Throws unless the pool takes the job, and then the job has not been counted.
   void count_submission(Job& job, Job::Stage stage) ISOPOOL_LOCKED;
+  void count_with_extras(Job& job, JobExtras& extras) ISOPOOL_LOCKED;
   void throw_unless_open() const ISOPOOL_LOCKED;
   void add_to_backlog(Job& job, const std::exception_ptr& failure) noexcept ISOPOOL_LOCKED;
   void stop_awaiting(Job& job) noexcept ISOPOOL_LOCKED;

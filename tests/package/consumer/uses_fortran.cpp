@@ -1,13 +1,15 @@
 // Calls rows.f90, which is either linked in or loaded by the tasks. The first argument says how.
 #include <dlfcn.h>
-#include <sys/resource.h>
+#include <pthread.h>
 
+#include <cerrno>
 #include <cstdlib>
 #include <fstream>
 #include <isopool/isopool.hpp>
 #include <iterator>
 #include <string>
 #include <typeinfo>
+#include <utility>
 
 namespace {
 
@@ -18,17 +20,18 @@ void call_fortran(const std::string& library, const std::string& name, Argument 
   reinterpret_cast<void (*)(Argument)>(dlsym(handle, name.c_str()))(argument);
 }
 
-// With no addresses to spare, no thread can start.
-void allow_addresses(bool is_allowed) {
-  rlimit limit{};
-  getrlimit(RLIMIT_AS, &limit);
-  limit.rlim_cur = is_allowed ? limit.rlim_max : 0;
-  setrlimit(RLIMIT_AS, &limit);
-}
+bool refuses_next_thread = false;
 
 }  // namespace
 
 ISOPOOL_TASK(call_fortran<int>);
+
+extern "C" int pthread_create(pthread_t* newthread, const pthread_attr_t* attr, void* (*start_routine)(void*),
+                              void* arg) {
+  if (std::exchange(refuses_next_thread, false)) return EAGAIN;
+  return reinterpret_cast<decltype(&pthread_create)>(dlsym(RTLD_NEXT, "pthread_create"))(newthread, attr,
+                                                                                         start_routine, arg);
+}
 
 int main(int argc, char** argv) {
   const std::string mode = argv[1];
@@ -54,11 +57,10 @@ int main(int argc, char** argv) {
   if (mode == "failed_flush") {
     // After an exception, the flush needs a thread.
     const auto fail = [] {
-      allow_addresses(false);
+      refuses_next_thread = true;
       throw std::bad_cast();
     };
     if (!pool.submit(fail).exception()) return 4;
-    pool.submit([] { allow_addresses(true); }).result();
   }
   pool.submit(call_fortran<int>, library, "write_row", 1).result();
   std::ifstream rows("rows");
