@@ -96,7 +96,7 @@ struct MemberList<0> {
   ISOPOOL_DETAIL_MEMBER_LIST(eights, 6)     \
   ISOPOOL_DETAIL_MEMBER_LIST(eights, 7)
 
-// NOLINTBEGIN(bugprone-multi-level-implicit-pointer-conversion): a member may be a pointer
+// NOLINTBEGIN(*-multi-level-implicit-pointer-conversion, *-sizeof-expression): a member may be a pointer
 ISOPOOL_DETAIL_MEMBER_LISTS(0)
 ISOPOOL_DETAIL_MEMBER_LISTS(1)
 ISOPOOL_DETAIL_MEMBER_LISTS(2)
@@ -105,6 +105,6 @@ ISOPOOL_DETAIL_MEMBER_LISTS(4)
 ISOPOOL_DETAIL_MEMBER_LISTS(5)
 ISOPOOL_DETAIL_MEMBER_LISTS(6)
 ISOPOOL_DETAIL_MEMBER_LISTS(7)
-// NOLINTEND(bugprone-multi-level-implicit-pointer-conversion)
+// NOLINTEND(*-multi-level-implicit-pointer-conversion, *-sizeof-expression)
 
 }  // namespace isopool::detail
