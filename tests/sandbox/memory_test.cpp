@@ -83,7 +83,9 @@ TEST_F(MemoryGuard, TheProgramsMemoryAndArraysAreNotThere) {
 
 TEST_F(MemoryGuard, TheCallsOfOtherWorkersAreNotThere) {
   options_.max_tasks_per_worker = 1;
-  const Probe ignore = [](const std::string&) { return 0; };
+  // A result of this size is loaded outside the pool's lock, and the task's argument is then freed before its
+  // future is done. After a small one, the loader frees it in its own time.
+  const auto ignore = [](const std::string& /*text*/) { return std::string(10'000, '-'); };
   // The first lies in the queue, and the second in scratch memory that the search's own argument reuses.
   for (const std::size_t padding : {std::size_t{1000}, std::size_t{100'000}}) {
     const std::string marker = fresh_marker();
@@ -91,8 +93,7 @@ TEST_F(MemoryGuard, TheCallsOfOtherWorkersAreNotThere) {
       return find_backwards(text);
     };
     const auto search_after_marker = [&](ProcessPoolExecutor& pool) {
-      run_probe(pool, ignore, std::string(padding, '.') + marker);
-      pool.submit([] {}).result();  // by its end the earlier task's memory has been freed
+      pool.submit(ignore, std::string(padding, '.') + marker).result();
       return pool.submit(search, reversed(marker), std::string(padding * 9 / 10, '.')).result();
     };
     EXPECT_EQ(search_after_marker(sandboxed()), ENOENT) << padding;
