@@ -71,7 +71,6 @@ bool is_used_in(Range range, const Attachment& attachment) noexcept {
 void encode_call(const CallRecord& call, const Payload& payload, std::vector<Word>& record, bool names_all) {
   const std::span<const Attachment> arrays = payload.attachments();
   const Extent* const scratch = payload.extent();
-
   CallHeader header = call.header;
   header.arrays = static_cast<std::uint16_t>(arrays.size());
   TermWords terms = std::bit_cast<TermWords>(call.terms);

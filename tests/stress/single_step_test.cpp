@@ -2,7 +2,6 @@
 // again.
 
 #include <algorithm>
-
 #include <climits>
 #include <csignal>
 #include <iostream>
