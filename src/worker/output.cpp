@@ -9,6 +9,7 @@
 #include <ext/stdio_sync_filebuf.h>
 #endif
 
+#include <utility>
 #include "worker/fortran_units.hpp"
 
 // glibc's list of open streams.
@@ -65,6 +66,18 @@ bool has_only_standard_streams() noexcept {
          stdin->_chain == nullptr;
 }
 
+constinit FILE* own_stream = nullptr;
+
+/// A task could close the first stream and get its address again for a new one, and the list would seem
+/// unchanged. So if the first stream is not a standard one, an empty one that no task has goes before it.
+void put_own_stream_first() noexcept {
+  if (own_stream != nullptr) {
+    if (_IO_iter_begin() == own_stream && own_stream->_chain != stderr) return;
+    static_cast<void>(std::fclose(std::exchange(own_stream, nullptr)));
+  }
+  if (!has_only_standard_streams()) own_stream = ::fopencookie(nullptr, "r", {});
+}
+
 /// Not `fflush(nullptr)`: that waits for any thread that is blocked reading a stream, and from glibc 2.42 on
 /// it moves the offsets of input files.
 template <class Action>
@@ -102,7 +115,8 @@ void flush_standard_streams() noexcept {
 
 }  // namespace
 
-OutputWords output_words() noexcept {
+OutputWords watch_output() noexcept {
+  put_own_stream_first();
 #ifdef __GLIBCXX__
   struct Stream : std::ios {
     static const void* buffer_of(const std::ios& stream) {
@@ -123,8 +137,11 @@ bool has_unwatched_buffers() noexcept {
   // A wide stream has other pointers. Becoming one moves the watched pointer only if that is still null.
   const bool may_be_wide = stdout->_mode > 0 || (stdout->_mode == 0 && stdout->_IO_write_ptr != nullptr &&
                                                  (stdout->_flags & unbuffered) == 0);
-  // Even an input file counts. A task may close it and get its address for a new one, which moves no pointer.
-  const bool has_file = !has_only_standard_streams() || (stderr->_flags & unbuffered) == 0;
+  // Without memory for the worker's own stream, the list cannot be watched.
+  bool has_file = own_stream == nullptr && !has_only_standard_streams();
+  for_each_stream([&](FILE* stream) {
+    has_file |= stream != stdout && ::__fwritable(stream) != 0 && (stream->_flags & unbuffered) == 0;
+  });
   return may_be_wide || has_file || !is_unbuffered(std::cout) || !is_unbuffered(std::clog) ||
          !is_unbuffered(std::wcout) || !is_unbuffered(std::wclog);
 }

@@ -10,9 +10,9 @@ namespace isopool::detail {
 void flush_c_and_cpp_streams() noexcept;
 
 /// One of the pointers at these addresses changes when something is written to standard output, a stdio
-/// stream is opened, or the C++ streams get buffers of their own.
+/// stream is opened, or the C++ streams get buffers of their own. That holds from this call on.
 using OutputWords = std::array<const void*, 3>;
-[[nodiscard]] OutputWords output_words() noexcept;
+[[nodiscard]] OutputWords watch_output() noexcept;
 /// Whether there is a buffer that can be written to with no change in those pointers.
 [[nodiscard]] bool has_unwatched_buffers() noexcept;
 

@@ -102,7 +102,7 @@ class SliceRun final : ItemStream {
     worker_.exit_if_forked();
     flush_c_and_cpp_streams();
     run.attention.watch(
-        {&link_.parents_state(), {&link_.mailbox.requests(), os::process_epoch_address()}, output_words()});
+        {&link_.parents_state(), {&link_.mailbox.requests(), os::process_epoch_address()}, watch_output()});
   }
 
   /// Items that need nothing but their result published go into a run. It leaves out the call's last item.
