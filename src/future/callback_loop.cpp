@@ -10,21 +10,30 @@ void CallbackLoop::run(std::unique_ptr<Callback> callback) noexcept {
   }
 }
 
-CallbackQueue& CallbackLoop::refilled_queue() noexcept {
-  if (inbox_ != nullptr) inbox_->move_callbacks_to(queue_);
-  return queue_;
+void CallbackLoop::take_arrivals() noexcept {
+  for (CallbackLoop* loop = this; loop != nullptr; loop = loop->outer_) {
+    if (loop->inbox_ != nullptr) loop->inbox_->move_callbacks_to(loop->queue_);
+  }
+}
+
+bool CallbackLoop::has_arrivals() const noexcept {
+  for (const CallbackLoop* loop = this; loop != nullptr; loop = loop->outer_) {
+    if (loop->inbox_ != nullptr && loop->inbox_->has_callbacks()) return true;
+  }
+  return false;
 }
 
 bool CallbackLoop::holds_up_callbacks() const noexcept {
   for (const CallbackLoop* loop = this; loop != nullptr; loop = loop->outer_) {
-    if (!loop->queue_.empty() || (loop->inbox_ != nullptr && loop->inbox_->has_callbacks())) return true;
+    if (!loop->queue_.empty()) return true;
   }
   return false;
 }
 
 bool CallbackLoop::run_next() noexcept {
+  take_arrivals();
   for (CallbackLoop* loop = this; loop != nullptr; loop = loop->outer_) {
-    if (loop->refilled_queue().empty()) continue;
+    if (loop->queue_.empty()) continue;
     loop->run(loop->queue_.pop());
     return true;
   }
@@ -36,7 +45,7 @@ bool CallbackLoop::run_awaited(const std::function<bool(const FutureCore*)>& is_
     return callback.is_urgent || (callback.completes != nullptr && is_awaited(callback.completes));
   };
   for (CallbackLoop* loop = this; loop != nullptr; loop = loop->outer_) {
-    if (std::unique_ptr<Callback> callback = loop->refilled_queue().remove_last_if(is_wanted)) {
+    if (std::unique_ptr<Callback> callback = loop->queue_.remove_last_if(is_wanted)) {
       loop->run(std::move(callback));
       return true;
     }

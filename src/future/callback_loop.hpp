@@ -40,16 +40,18 @@ class CallbackLoop {
 
   // These cover the outer loops too.
 
-  /// Another thread may ask this while the loop's own sleeps.
+  /// Queues the callbacks that other threads have left in the inbox.
+  void take_arrivals() noexcept;
+  /// Another thread may ask these two while the loop's own sleeps.
+  [[nodiscard]] bool has_arrivals() const noexcept;
   [[nodiscard]] bool holds_up_callbacks() const noexcept;
   /// Runs the next callback ahead of its turn. Returns false if there is none.
   bool run_next() noexcept;
-  /// The same for one that is urgent, or that `is_awaited`.
+  /// The same for a queued one that is urgent, or that `is_awaited`.
   bool run_awaited(const std::function<bool(const FutureCore* completed)>& is_awaited);
 
  private:
   void run(std::unique_ptr<Callback> callback) noexcept;
-  [[nodiscard]] CallbackQueue& refilled_queue() noexcept;
 
   static constinit inline thread_local CallbackLoop* innermost = nullptr;
 

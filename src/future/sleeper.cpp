@@ -44,7 +44,10 @@ struct Sleeper::List {
   /// Returns the pools' stalls, unless a listed thread or a pool can go on.
   std::optional<std::vector<StalledPool>> find_stalls(const Pools& pools) const ISOPOOL_REQUIRES(mutex) {
     const auto can_go_on = [](const Sleeper& sleeper) {
-      return sleeper.order_ || (sleeper.wait_ != nullptr && sleeper.wait_->is_over());
+      // A callback that has arrived since the thread's last look may be the one that it waits for.
+      return sleeper.order_ || (sleeper.wait_ != nullptr && sleeper.wait_->is_over()) ||
+             (sleeper.user_ != nullptr && sleeper.callbacks_ != nullptr &&
+              sleeper.callbacks_->has_arrivals());
     };
     if (std::ranges::any_of(sleepers, can_go_on)) return std::nullopt;
     std::vector<StalledPool> stalls;

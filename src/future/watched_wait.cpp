@@ -91,8 +91,9 @@ bool WatchedWait::run_subtask(const Wait& wait) {
 
 bool WatchedWait::run_callback() {
   CallbackLoop* const callbacks = CallbackLoop::current();
-  if (callbacks == nullptr || goals_ == nullptr || !callbacks->holds_up_callbacks() || !goals_->has_derived())
-    return false;
+  if (callbacks == nullptr) return false;
+  callbacks->take_arrivals();
+  if (goals_ == nullptr || !callbacks->holds_up_callbacks() || !goals_->has_derived()) return false;
   return callbacks->run_awaited([&](const FutureCore* future) { return goals_->is_derived(future); });
 }
 

@@ -31,6 +31,12 @@ int index_or_minus_one() {
 }
 ISOPOOL_TASK(index_or_minus_one);
 
+int sleep_for_ms(int count) {
+  std::this_thread::sleep_for(count * 1ms);
+  return count;
+}
+ISOPOOL_TASK(sleep_for_ms);
+
 struct Table {
   void scan(const Emitter<int>& out) const { count_for_ever(out); }
   void scan_on_a_thread(const Emitter<int>& out) const { std::thread(count_for_ever, out).join(); }
@@ -234,24 +240,28 @@ TYPED_TEST(Stalls, ACallbackMayWaitForAChainAStreamAndAnActor) {
 }
 
 TYPED_TEST(Stalls, AWaitingCallbackIsOvertakenOnlyByWhatItNeeds) {
-  TypeParam pool(1);
-  const Gate gate = Gate::create();
-  const Future<int> first = pool.submit(hold, gate, 1);
-  Promise<int> relayed;
-  std::vector<int> order;
-  first.add_done_callback([&](const Future<int>& /*done*/) {
-    order.push_back(pool.submit(square, 2).then([](int n) { return n; }).result());
-    order.push_back(relayed.future().result());
-  });
-  first.add_done_callback([&](const Future<int>& /*done*/) {
-    order.push_back(0);
-    relayed.set_result(9);
-  });
-  const Future<void> last = first.then([](int) {});
-  gate.open();
-  last.result();
-  pool.shutdown();
-  EXPECT_EQ(order, (std::vector{4, 0, 9}));
+  // After the first round's stall, the main thread looks for one often. It may do so just as the step that
+  // the callback waits for has been queued.
+  for (int round = 0; round != 12; ++round) {
+    TypeParam pool(1);
+    const Gate gate = Gate::create();
+    const Future<int> first = pool.submit(hold, gate, 1);
+    Promise<int> relayed;
+    std::vector<int> order;
+    first.add_done_callback([&](const Future<int>& /*done*/) {
+      order.push_back(pool.submit(sleep_for_ms, round).then([](int n) { return n; }).result());
+      order.push_back(relayed.future().result());
+    });
+    first.add_done_callback([&](const Future<int>& /*done*/) {
+      order.push_back(-1);
+      relayed.set_result(-2);
+    });
+    const Future<void> last = first.then([](int) {});
+    gate.open();
+    last.result();
+    pool.shutdown();
+    ASSERT_EQ(order, (std::vector{round, -1, -2}));
+  }
 }
 
 TYPED_TEST(Stalls, OneActorsFullQueueHoldsUpNothingElse) {
