@@ -10,9 +10,18 @@ void ItemOffsets::add(std::size_t offset, std::size_t size) {
   ++count_;
 }
 
+const ItemOffsets::Run& ItemOffsets::run_of(ItemIndex item) const noexcept {
+  return *std::prev(std::ranges::upper_bound(runs_, item, {}, &Run::first));
+}
+
 std::size_t ItemOffsets::operator[](ItemIndex item) const noexcept {
-  const Run& run = *std::prev(std::ranges::upper_bound(runs_, item, {}, &Run::first));
+  const Run& run = run_of(item);
   return run.offset + (item - run.first) * run.size;
+}
+
+ItemIndex ItemOffsets::count_alike(ItemIndex item) const noexcept {
+  const Run* const run = &run_of(item);
+  return (run != &runs_.back() ? run[1].first : count_) - item;
 }
 
 }  // namespace isopool::detail

@@ -65,9 +65,12 @@ void CommandWriter::add_run(SliceId id, const Slice& slice, Interruption interru
 
   message_.put_excerpt(job.payload, job.task_size, begin, end);
   const std::size_t new_begin = Message::start_in_excerpt(job.task_size, begin, end);
-  if (counter) return message_.put(new_begin);
-  for (ItemIndex item = slice.first; item != slice.end(); ++item)
-    message_.put(job.arguments_of(item, 1).begin - begin + new_begin);
+  for (ItemIndex item = slice.first; item != slice.end();) {
+    const WireJob::Arguments own = job.arguments_of(item, 1);
+    const ItemIndex alike = std::min(job.count_alike(item), slice.end() - item);
+    message_.put(command::AlikeItems{own.begin - begin + new_begin, own.end - own.begin, alike});
+    item += alike;
+  }
 }
 
 void CommandWriter::add_reply(HostCallId id, const EncodedHostCall& call) {

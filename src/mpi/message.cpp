@@ -9,6 +9,23 @@
 
 namespace isopool::detail::mpi {
 
+ResultRow ResultRow::copy_of(const ValueRow& row) {
+  Writer writer;
+  if (row.stride == row.first.size()) {
+    writer.write(row.first.data(), row.count * row.stride);
+  } else {
+    for (ItemIndex i = 0; i != row.count; ++i) writer.write(row[i].data(), row.first.size());
+  }
+  ResultRow copy{{}, row.count};
+  writer.finish_into(copy.values);
+  return copy;
+}
+
+ValueRow ResultRow::view() const {
+  const std::size_t size = values.size() / count;
+  return {values.bytes().first(size), size, count};
+}
+
 void Message::put_string(std::string_view string) {
   put(string.size());
   put_bytes(std::as_bytes(std::span(string)));
@@ -61,6 +78,11 @@ void Message::put_payload(const Payload& payload) {
   put_excerpt(payload, 0, 0, payload.size());
 }
 
+void Message::put_row(const ResultRow& row) {
+  put(row.count);
+  put_payload(row.values);
+}
+
 void refuse_local_attachments(const Payload& payload) {
   for (const Attachment& attached : payload.attachments()) {
     if (attached.extent->use == Use::descriptor) throw SerializationError(descriptors_stay_local);
@@ -101,6 +123,15 @@ Payload MessageReader::get_payload() {
     array.mentions = {0};  // such a payload is lent whole, so any offset in it will do
   }
   return get_excerpt(std::move(arrays));
+}
+
+ResultRow MessageReader::get_row(ItemIndex most) {
+  const auto count = get<ItemIndex>();
+  ResultRow row{get_payload(), count};
+  if (row.count == 0 || row.count > most || row.values.size() % row.count != 0 ||
+      (row.count != 1 && row.values.holds_shared_memory()))
+    throw SerializationError("the message has results that do not fit their items");
+  return row;
 }
 
 }  // namespace isopool::detail::mpi

@@ -13,6 +13,7 @@
 
 #include "heap/heap.hpp"
 #include "isopool/detail/codec/payload.hpp"
+#include "isopool/detail/future/job.hpp"
 
 namespace isopool::detail::mpi {
 
@@ -22,6 +23,16 @@ using PoolId = std::uint64_t;
 struct Block {
   std::shared_ptr<Extent> extent;
   std::size_t size = 0;
+};
+
+/// The encoded results of consecutive items. Several have one size, lie end to end, and hold no shared
+/// memory.
+struct ResultRow {
+  [[nodiscard]] static ResultRow copy_of(const ValueRow& row);
+  [[nodiscard]] ValueRow view() const;
+
+  Payload values;
+  ItemIndex count = 1;
 };
 
 struct Message {
@@ -52,6 +63,7 @@ struct Message {
   void put_function(std::shared_ptr<Extent> function);
   /// All its bytes, a copy of each of its arrays, and the name of each of its host functions.
   void put_payload(const Payload& payload);
+  void put_row(const ResultRow& row);
 
   /// Completes the text. It may map memory, and so is not for under a pool's lock, unlike the rest.
   void fill_gaps();
@@ -96,6 +108,8 @@ class MessageReader {
   [[nodiscard]] std::shared_ptr<Extent> get_array() { return next_block().extent; }
   [[nodiscard]] Payload get_excerpt(std::vector<Attachment> arrays);
   [[nodiscard]] Payload get_payload();
+  /// Throws SerializationError unless it is sound, and has results of that many items at most.
+  [[nodiscard]] ResultRow get_row(ItemIndex most);
 
  private:
   const Block& next_block();

@@ -59,8 +59,15 @@ struct FreeArray {
   ArrayId array = 0;
 };
 
+/// Consecutive items whose arguments have one size.
+struct AlikeItems {
+  std::size_t offset = 0;  // of the first
+  std::size_t size = 0;
+  ItemIndex count = 0;
+};
+
 /// Then: an ArrayId or a FunctionId for each attachment, with its mentions if the pool is sandboxed; an
-/// excerpt of the job's payload; and each item's offset in that.
+/// excerpt of the job's payload; and AlikeItems until each item has its place in that.
 struct Run {
   SliceId slice = 0;
   TaskId task = 0;
@@ -148,7 +155,7 @@ struct Broken {};
 /// Then: the cause.
 struct SpareFailed {};
 
-/// Of some consecutive items, counted from the start of their slice. Then: a payload for each if they
+/// Of some consecutive items, counted from the start of their slice. Then: rows of their results if they
 /// succeeded, or one exception's payload if they failed. `cancelled` only says that the rank has let go of
 /// them: rank 0 knows whether they are to run elsewhere. A group has just one, as in `Scheduler::settle`.
 struct Outcome {
@@ -157,8 +164,8 @@ struct Outcome {
   ItemIndex count = 0;
   ItemIndex chunk_size = 0;  // how many such items now fit a slice, if the map adapts
   Status ending{};
-  bool is_to_be_retried =
-      false;  // its worker has died; it ends as `cancelled`, and rank 0 counts the attempt
+  /// Its worker has died. It ends as `cancelled`, and rank 0 counts the attempt.
+  bool is_to_be_retried = false;
 };
 
 /// Of an item that has run and is reported; comes before its outcome. Times are on the rank's clock. Then:

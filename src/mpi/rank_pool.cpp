@@ -114,7 +114,11 @@ void RankPool::handle(const command::Run& run, MessageReader& reader) {
     if (pool_->scheduler().is_sandboxed()) array.mentions = reader.get_offsets();
   }
   job.payload = reader.get_excerpt(std::move(arrays));
-  for (std::size_t& offset : job.offsets) offset = reader.get<std::size_t>();
+  while (job.offsets.count() != run.items) {
+    const auto items = reader.get<command::AlikeItems>();
+    job.offsets.add(items.offset, items.size);
+    job.offsets.add_alike(items.count - 1);
+  }
   if (run.lane != 0) {
     extras_for(job).lane = lanes_[run.lane].lane;
     job.extras->sets_up_lane = run.sets_up_lane;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "channel/run_ring.hpp"
 #include "codec/exception_codec.hpp"
 #include "future/job_extras.hpp"
 #include "isopool/detail/codec/budget.hpp"
@@ -136,9 +137,7 @@ std::shared_ptr<RelayJob> RelayJob::create(const command::Run& run, OutcomeQueue
 }
 
 RelayJob::RelayJob(const command::Run& run, OutcomeQueue& outcomes, std::size_t result_limit)
-    : offsets(run.counter ? 1 : run.items),
-      slice_(run.slice),
-      counter_(run.counter),
+    : slice_(run.slice),
       outcomes_(outcomes),
       results_(run.terms.is_group ? 1 : run.items),
       unreported_(run.items),
@@ -148,6 +147,7 @@ RelayJob::RelayJob(const command::Run& run, OutcomeQueue& outcomes, std::size_t 
     extras->first_index = run.first_index;
   }
   size = run.items;
+  counter = run.counter;
   set_task_size(run.task_size);
   TaskTerms terms = run.terms;
   terms.retries = 0;  // rank 0 orders each one, or it would not know how many a lost rank had used
@@ -161,17 +161,19 @@ RelayJob::RelayJob(const command::Run& run, OutcomeQueue& outcomes, std::size_t 
   extras->flow = *run.stream;
 }
 
-void RelayJob::load(ItemIndex item, Reader& reader) { result_of(item) = copy_rest(reader); }
+void RelayJob::load(ItemIndex item, Reader& reader) { result_of(item) = {copy_rest(reader)}; }
 
-Payload& RelayJob::result_of(ItemIndex item) noexcept { return results_[is_group(*this) ? 0 : item]; }
+// A row is published whole, unless an item in it is held back for its host calls.
+void RelayJob::load_row(ItemIndex first, const ValueRow& row) {
+  if (scheduling.has_host_calls) return load_each(*this, first, row);
+  static_assert(sizeof(RunReader::Buffer) <= inline_limit, "a row is to need no shared memory");
+  result_of(first) = ResultRow::copy_of(row);
+}
+
+ResultRow& RelayJob::result_of(ItemIndex item) noexcept { return results_[is_group(*this) ? 0 : item]; }
 
 std::exception_ptr RelayJob::load_error(Reader& reader) {
   return std::make_exception_ptr(EncodedException{std::make_shared<Payload>(copy_rest(reader))});
-}
-
-WireJob::Arguments RelayJob::arguments_of(ItemIndex first, ItemIndex count) const noexcept {
-  if (counter_) return {offsets.front(), payload.size(), counter_.from(first)};
-  return {offsets[first], first + count != size ? offsets[first + count] : payload.size()};
 }
 
 void RelayJob::publish(ItemIndex first, ItemIndex count, Status ending, const std::exception_ptr& error,
@@ -234,8 +236,11 @@ bool RelayJob::report(const OutcomeQueue::Ending& ending, int first_worker_index
   if (outcome.ending == Status::failed) {
     message.put_payload(ending.exception);
   } else if (outcome.ending == Status::succeeded) {
-    for (ItemIndex item = outcome.first; item != end; ++item)
-      message.put_payload(std::exchange(result_of(item), {}));
+    for (ItemIndex item = outcome.first; item != end;) {
+      const ResultRow row = std::move(result_of(item));
+      message.put_row(row);
+      item += row.count;
+    }
   }
   unreported_ -= is_group(*this) ? unreported_ : outcome.count;
   return unreported_ == 0;

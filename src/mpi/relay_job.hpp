@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "future/event_count.hpp"
-#include "isopool/detail/schedule/wire_job.hpp"
+#include "isopool/detail/map/wire_items.hpp"
 #include "mpi/message.hpp"
 #include "mpi/protocol.hpp"
 #include "os/mutex.hpp"
@@ -56,7 +56,7 @@ class OutcomeQueue {
 
 /// A slice of one of rank 0's jobs, as a job of this rank's process pool. Arguments, results and exceptions
 /// pass through as bytes, so no code of the user's runs in the rank itself.
-class RelayJob final : public WireJob {
+class RelayJob final : public WireItems {
  public:
   /// The job keeps itself alive until it is released.
   [[nodiscard]] static std::shared_ptr<RelayJob> create(const command::Run& run, OutcomeQueue& outcomes,
@@ -64,8 +64,9 @@ class RelayJob final : public WireJob {
   RelayJob(const command::Run& run, OutcomeQueue& outcomes, std::size_t result_limit);
 
   void load(ItemIndex item, Reader& reader) override;
+  void load_row(ItemIndex first, const ValueRow& row) override;
   std::exception_ptr load_error(Reader& reader) override;
-  [[nodiscard]] Arguments arguments_of(ItemIndex first, ItemIndex count) const noexcept override;
+
   void publish(ItemIndex first, ItemIndex count, Status ending, const std::exception_ptr& error,
                CallbackQueue& to_run) noexcept override;
   void release() noexcept override;
@@ -77,17 +78,16 @@ class RelayJob final : public WireJob {
   /// Writes one of this job's endings from the queue. Returns whether that was the last.
   [[nodiscard]] bool report(const OutcomeQueue::Ending& ending, int first_worker_index, Message& message);
 
-  std::vector<std::size_t> offsets;
-
  private:
-  [[nodiscard]] Payload& result_of(ItemIndex item) noexcept;
+  [[nodiscard]] ResultRow& result_of(ItemIndex item) noexcept;
   void report_attempts(ItemIndex item, int first_worker_index, Message& message);
 
   SliceId slice_;
-  ArgumentCounter counter_;
+
   OutcomeQueue& outcomes_;
   std::optional<ChunkSizer> own_chunk_sizer_;
-  std::vector<Payload> results_;  // each passes to the reporting thread through the queue's lock
+  /// A row lies at its first item, and passes to the reporting thread through the queue's lock.
+  std::vector<ResultRow> results_;
   ItemIndex unreported_;
   bool may_be_retried_;
   bool has_ended_group_ = false;

@@ -98,10 +98,9 @@ void ReportHandler::accept_host_call(const report::CalledHost& called, std::size
 void ReportHandler::accept_outcome(const Slice& items, const report::Outcome& outcome,
                                    MessageReader& reader) {
   if (items.job == nullptr) {
-    const ItemIndex payloads = outcome.ending == Status::succeeded ? outcome.count
-                               : outcome.ending == Status::failed  ? 1
-                                                                   : 0;
-    for (ItemIndex i = 0; i != payloads; ++i) static_cast<void>(reader.get_payload());
+    if (outcome.ending == Status::failed) static_cast<void>(reader.get_payload());
+    for (ItemIndex rest = outcome.ending == Status::succeeded ? outcome.count : 0; rest != 0;)
+      rest -= reader.get_row(rest).count;
     return;
   }
   if (outcome.is_to_be_retried) return distributor_.retry(items);
@@ -109,12 +108,7 @@ void ReportHandler::accept_outcome(const Slice& items, const report::Outcome& ou
   Slice rest = items;
   try {
     if (outcome.ending == Status::failed) return loader_.load_later({items, true, reader.get_payload()});
-    for (; rest.count != 0; rest = rest.after(1)) {
-      const Slice item{rest.job, rest.first, 1};
-      Payload value = reader.get_payload();
-      if (value.holds_shared_memory() || !loader_.try_load_now(item, {value.bytes()}))
-        loader_.load_later({item, false, std::move(value)});
-    }
+    while (rest.count != 0) accept_row(rest, reader.get_row(rest.count));
   } catch (...) {
     // The Distributor has let go of these, so the loss of their rank would not settle them.
     loader_.flush();
@@ -122,6 +116,18 @@ void ReportHandler::accept_outcome(const Slice& items, const report::Outcome& ou
     throw;
   }
   loader_.flush();
+}
+
+void ReportHandler::accept_row(Slice& items, ResultRow row) {
+  if (!row.values.holds_shared_memory() &&
+      loader_.try_load_now({items.job, items.first, row.count}, row.view())) {
+    items = items.after(row.count);
+    return;
+  }
+  for (ItemIndex i = 0; i != row.count; ++i, items = items.after(1)) {
+    Payload value = row.count == 1 ? std::move(row.values) : Payload(row.view()[i], {});
+    loader_.load_later({{items.job, items.first, 1}, false, std::move(value)});
+  }
 }
 
 }  // namespace isopool::detail::mpi

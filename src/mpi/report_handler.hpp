@@ -25,6 +25,8 @@ class ReportHandler {
                         MessageReader& reader) ISOPOOL_LOCKED;
   void accept_outcome(const Slice& items, const report::Outcome& outcome,
                       MessageReader& reader) ISOPOOL_LOCKED;
+  /// Takes the row's items off the front of `items`, each as soon as it is in the loader's hands.
+  void accept_row(Slice& items, ResultRow row) ISOPOOL_LOCKED;
 
   Scheduler& scheduler_;
   Distributor& distributor_;

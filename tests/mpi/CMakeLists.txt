@@ -27,7 +27,7 @@ add_mpi_test(sandbox ${three_ranks} $<TARGET_FILE:mpi_sandbox_tests>)
 add_mpi_test(contract_in_a_sandbox env ISOPOOL_TEST_SANDBOX=1 ${three_ranks} $<TARGET_FILE:mpi_tests>
              --gtest_filter=Submitting/*:Mapping/*:Actors/*:Broadcasts/*:HostFunctions/*:Streams/*:ReadOnlyArrays/*:Reduce/*)
 
-isopool_add_test(mpi_part_tests SOURCES distributor_test.cpp LIBRARIES isopool::mpi)
+isopool_add_test(mpi_part_tests SOURCES distributor_test.cpp message_test.cpp LIBRARIES isopool::mpi)
 target_include_directories(mpi_part_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 isopool_compile_quickly(mpi_part_tests)
 

@@ -18,6 +18,8 @@ class ItemOffsets {
   void add_alike(ItemIndex items) noexcept { count_ += items; }
 
   [[nodiscard]] std::size_t operator[](ItemIndex item) const noexcept;
+  /// Counts the items in a row, from that one on, that have one size.
+  [[nodiscard]] ItemIndex count_alike(ItemIndex item) const noexcept;
 
  private:
   struct Run {
@@ -25,6 +27,8 @@ class ItemOffsets {
     std::size_t offset;
     std::size_t size;
   };
+
+  [[nodiscard]] const Run& run_of(ItemIndex item) const noexcept;
 
   std::vector<Run> runs_;
   ItemIndex count_ = 0;

@@ -9,7 +9,7 @@
 #include "isopool/detail/future/exit_delay.hpp"
 #include "isopool/detail/future/future_state.hpp"
 #include "isopool/detail/map/batch.hpp"
-#include "isopool/detail/map/item_offsets.hpp"
+#include "isopool/detail/map/wire_items.hpp"
 #include "isopool/detail/schedule/wire_job.hpp"
 
 namespace isopool::detail {
@@ -58,8 +58,8 @@ class WireTask : public TaskState<R, WireJob> {
 };
 
 template <class R>
-struct WireBatch final : BatchJob<R, WireJob> {
-  using BatchJob<R, WireJob>::BatchJob;
+struct WireBatch final : BatchJob<R, WireItems> {
+  using BatchJob<R, WireItems>::BatchJob;
 
   void load(ItemIndex item, Reader& reader) override { load_result<R>(this->value_of(item), reader); }
   void load_row(ItemIndex first, const ValueRow& row) override {
@@ -72,13 +72,9 @@ struct WireBatch final : BatchJob<R, WireJob> {
     }
     this->load_each(*this, first, row);
   }
-  [[nodiscard]] WireJob::Arguments arguments_of(ItemIndex first, ItemIndex count) const noexcept override {
-    if (counter) return {offsets[0], this->payload.size(), counter.from(first)};
-    return {offsets[first], first + count < offsets.count() ? offsets[first + count] : this->payload.size()};
-  }
   void release() noexcept override {
     this->payload.clear();
-    offsets = {};
+    this->offsets = {};
     this->close();
   }
   bool try_release() noexcept override {
@@ -87,9 +83,6 @@ struct WireBatch final : BatchJob<R, WireJob> {
     release();
     return true;
   }
-
-  ItemOffsets offsets;
-  ArgumentCounter counter;
 };
 
 }  // namespace isopool::detail

@@ -30,6 +30,8 @@ class WireJob : public Job {
   [[nodiscard]] virtual Arguments arguments_of(ItemIndex /*first*/, ItemIndex /*count*/) const noexcept {
     return {task_size, payload.size()};
   }
+  /// Counts the items in a row, from that one on, whose arguments have one size.
+  [[nodiscard]] virtual ItemIndex count_alike(ItemIndex /*item*/) const noexcept { return 1; }
 
   /// No mapping is too large for the field.
   void set_task_size(std::size_t bytes) noexcept { task_size = bytes & ((std::size_t{1} << 48) - 1); }
