@@ -5,11 +5,11 @@
 #include <cstdio>
 #include <iostream>
 #include <typeinfo>
+#include <utility>
 #ifdef __GLIBCXX__
 #include <ext/stdio_sync_filebuf.h>
 #endif
 
-#include <utility>
 #include "worker/fortran_units.hpp"
 
 // glibc's list of open streams.
@@ -17,11 +17,7 @@
 extern "C" {
 void _IO_list_lock();
 void _IO_list_unlock();
-void* _IO_iter_begin();
-void* _IO_iter_end();
-void* _IO_iter_next(void* position);
-FILE* _IO_iter_file(void* position);
-extern void* _IO_list_all;
+extern FILE* _IO_list_all;
 }
 // NOLINTEND(*-reserved-identifier, *-identifier-naming, cert-dcl*)
 
@@ -62,7 +58,7 @@ void flush_if_needed(const std::basic_ostream<Char>& stream) noexcept {
 
 /// A new stream goes to the front of the list.
 bool has_only_standard_streams() noexcept {
-  return _IO_iter_begin() == stderr && stderr->_chain == stdout && stdout->_chain == stdin &&
+  return _IO_list_all == stderr && stderr->_chain == stdout && stdout->_chain == stdin &&
          stdin->_chain == nullptr;
 }
 
@@ -72,7 +68,7 @@ constinit FILE* own_stream = nullptr;
 /// unchanged. So if the first stream is not a standard one, an empty one that no task has goes before it.
 void put_own_stream_first() noexcept {
   if (own_stream != nullptr) {
-    if (_IO_iter_begin() == own_stream && own_stream->_chain != stderr) return;
+    if (_IO_list_all == own_stream && own_stream->_chain != stderr) return;
     static_cast<void>(std::fclose(std::exchange(own_stream, nullptr)));
   }
   if (!has_only_standard_streams()) own_stream = ::fopencookie(nullptr, "r", {});
@@ -83,9 +79,7 @@ void put_own_stream_first() noexcept {
 template <class Action>
 void for_each_stream(Action act) noexcept {
   _IO_list_lock();
-  for (void* position = _IO_iter_begin(); position != _IO_iter_end(); position = _IO_iter_next(position)) {
-    act(_IO_iter_file(position));
-  }
+  for (FILE* stream = _IO_list_all; stream != nullptr; stream = stream->_chain) act(stream);
   _IO_list_unlock();
 }
 
@@ -97,7 +91,7 @@ bool may_have_output(const FILE* stream) noexcept {
 /// A pool may be made before any other static object.
 void construct_standard_streams() { static const std::ios_base::Init streams; }
 
-void flush_standard_streams() noexcept {
+[[gnu::noinline]] void flush_standard_streams() noexcept {
   construct_standard_streams();
   flush_if_needed(std::cout);
   flush_if_needed(std::clog);
@@ -106,10 +100,9 @@ void flush_standard_streams() noexcept {
   if (::__fpending(stdout) != 0) static_cast<void>(std::fflush(stdout));
 }
 
-[[gnu::noinline]] void flush_each_stream() noexcept {
-  flush_standard_streams();
+[[gnu::noinline]] void flush_c_streams() noexcept {
   for_each_stream([](FILE* stream) {
-    if (::__fpending(stream) != 0) static_cast<void>(std::fflush(stream));
+    if (may_have_output(stream) && ::__fpending(stream) != 0) static_cast<void>(std::fflush(stream));
   });
 }
 
@@ -148,9 +141,9 @@ bool has_unwatched_buffers() noexcept {
 
 void flush_c_and_cpp_streams() noexcept {
   if (has_output(std::cout) || has_output(std::clog) || has_output(std::wcout) || has_output(std::wclog) ||
-      may_have_output(stdout) || may_have_output(stderr) || !has_only_standard_streams()) {
-    flush_each_stream();
-  }
+      may_have_output(stdout))
+    flush_standard_streams();
+  if (may_have_output(stderr) || !has_only_standard_streams()) flush_c_streams();
 }
 
 void flush_all_streams() noexcept {
@@ -159,7 +152,8 @@ void flush_all_streams() noexcept {
 }
 
 void flush_at_exit() noexcept {
-  flush_each_stream();
+  flush_standard_streams();
+  flush_c_streams();
   flush_fortran_units_unless_locked();
 }
 
