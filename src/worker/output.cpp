@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <iostream>
 #include <typeinfo>
-#include <utility>
+
 #ifdef __GLIBCXX__
 #include <ext/stdio_sync_filebuf.h>
 #endif
@@ -56,22 +56,28 @@ void flush_if_needed(const std::basic_ostream<Char>& stream) noexcept {
   }
 }
 
-/// A new stream goes to the front of the list.
-bool has_only_standard_streams() noexcept {
-  return _IO_list_all == stderr && stderr->_chain == stdout && stdout->_chain == stdin &&
-         stdin->_chain == nullptr;
-}
+/// A new stream goes to the front of the list. Code that is not position-independent, as link-time
+/// optimization makes it, would get a copy of the variable that glibc never updates. An address in data is
+/// always glibc's own, and `volatile` keeps the compiler from moving it into the code.
+constinit FILE* const* volatile first_stream = &_IO_list_all;
 
+/// An empty stream that no task has.
 constinit FILE* own_stream = nullptr;
 
-/// A task could close the first stream and get its address again for a new one, and the list would seem
-/// unchanged. So if the first stream is not a standard one, an empty one that no task has goes before it.
+bool has_only_standard_streams() noexcept {
+  const FILE* const first = *first_stream;
+  return (first == stderr || (first == own_stream && first != nullptr && first->_chain == stderr)) &&
+         stderr->_chain == stdout && stdout->_chain == stdin && stdin->_chain == nullptr;
+}
+
+/// A task could reopen the first stream, or close it and get its address again for a new one, and the list
+/// would seem unchanged.
 void put_own_stream_first() noexcept {
   if (own_stream != nullptr) {
-    if (_IO_list_all == own_stream && own_stream->_chain != stderr) return;
-    static_cast<void>(std::fclose(std::exchange(own_stream, nullptr)));
+    if (*first_stream == own_stream) return;
+    static_cast<void>(std::fclose(own_stream));
   }
-  if (!has_only_standard_streams()) own_stream = ::fopencookie(nullptr, "r", {});
+  own_stream = ::fopencookie(nullptr, "r", {});
 }
 
 /// Not `fflush(nullptr)`: that waits for any thread that is blocked reading a stream, and from glibc 2.42 on
@@ -79,7 +85,7 @@ void put_own_stream_first() noexcept {
 template <class Action>
 void for_each_stream(Action act) noexcept {
   _IO_list_lock();
-  for (FILE* stream = _IO_list_all; stream != nullptr; stream = stream->_chain) act(stream);
+  for (FILE* stream = *first_stream; stream != nullptr; stream = stream->_chain) act(stream);
   _IO_list_unlock();
 }
 
@@ -121,7 +127,7 @@ OutputWords watch_output() noexcept {
   const void* const cpp_buffer =
       static_cast<const void*>(&stdout->_chain);  // libc++ always writes through stdout
 #endif
-  return {cpp_buffer, static_cast<const void*>(&_IO_list_all),
+  return {static_cast<const void*>(first_stream), cpp_buffer,
           static_cast<const void*>(&stdout->_IO_write_ptr)};
 }
 
@@ -131,9 +137,10 @@ bool has_unwatched_buffers() noexcept {
   const bool may_be_wide = stdout->_mode > 0 || (stdout->_mode == 0 && stdout->_IO_write_ptr != nullptr &&
                                                  (stdout->_flags & unbuffered) == 0);
   // Without memory for the worker's own stream, the list cannot be watched.
-  bool has_file = own_stream == nullptr && !has_only_standard_streams();
+  bool has_file = own_stream == nullptr;
   for_each_stream([&](FILE* stream) {
-    has_file |= stream != stdout && ::__fwritable(stream) != 0 && (stream->_flags & unbuffered) == 0;
+    const bool is_plain_stderr = stream == stderr && (stream->_flags & unbuffered) != 0;
+    has_file |= stream != stdout && !is_plain_stderr && ::__fwritable(stream) != 0;
   });
   return may_be_wide || has_file || !is_unbuffered(std::cout) || !is_unbuffered(std::clog) ||
          !is_unbuffered(std::wcout) || !is_unbuffered(std::wclog);

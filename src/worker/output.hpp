@@ -9,8 +9,8 @@ namespace isopool::detail {
 /// open and nothing has been printed.
 void flush_c_and_cpp_streams() noexcept;
 
-/// One of the pointers at these addresses changes when something is written to standard output, a stdio
-/// stream is opened, or the C++ streams get buffers of their own. That holds from this call on.
+/// The pointers at these addresses change, in turn, when a stdio stream is opened, when the C++ streams get
+/// buffers of their own, and when something is written to standard output. That holds from this call on.
 using OutputWords = std::array<const void*, 3>;
 [[nodiscard]] OutputWords watch_output() noexcept;
 /// Whether there is a buffer that can be written to with no change in those pointers.

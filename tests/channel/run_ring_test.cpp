@@ -60,6 +60,19 @@ TEST_F(RunRing, ResultsOfAnySizeArriveIntactOverManyLaps) {
   }
 }
 
+TEST_F(RunRing, AFallOfTheFirstPointerIsNotHiddenByARiseOfAnother) {
+  constexpr std::uintptr_t start = std::uintptr_t{1} << 40;
+  std::uintptr_t falling = start;
+  std::uintptr_t rising = start;
+  Attention attention;
+  attention.watch({&state, {&quiet, &event}, {&falling, &pointer, &rising}});
+  for (std::uintptr_t bytes = 1; bytes != 10'000; ++bytes) {
+    falling = start - bytes;
+    rising = start + bytes;
+    ASSERT_TRUE(attention.is_wanted(attention.look())) << bytes;
+  }
+}
+
 TEST_F(RunRing, ARunEndsAtItsLastItemOrAtAnEvent) {
   begin(sizeof(Word), 2);
   EXPECT_TRUE(add(1));

@@ -9,6 +9,7 @@
 #include <iostream>
 #include <ranges>
 
+#include <cstdint>
 #include "kit/fault_test.hpp"
 #include "kit/scratch_file.hpp"
 
@@ -70,23 +71,46 @@ TEST_F(Output, AFileIsFlushedBeforeALaterItemCrashes) {
             "012345");
 }
 
-TEST_F(Output, AFileThatGetsAClosedFilesAddressIsFlushedToo) {
-  const auto log_or_crash = [](int item) {
-    static FILE* file = std::fopen("/dev/null", "r");
-    if (item == 3) {
-      static_cast<void>(std::fclose(file));
-      file = fdopen(dup(STDERR_FILENO), "w");
-    }
+/// Ways to get a buffered stream amid a chunk, which change little that the worker watches.
+enum class Opening : std::uint8_t { at_closed_address, by_adding_a_buffer, by_reopening_stderr };
+
+FILE* open_at_item_3(Opening how, int item) {
+  static FILE* file = nullptr;
+  static std::array<char, 4096> buffer;
+  if (item == 0 && how == Opening::at_closed_address) file = std::fopen("/dev/null", "r");
+  if (item == 0 && how == Opening::by_adding_a_buffer) {
+    file = fdopen(dup(STDERR_FILENO), "w");
+    static_cast<void>(std::setvbuf(file, nullptr, _IONBF, 0));
+  }
+  if (item != 3) return file;
+  if (how == Opening::at_closed_address) {
+    static_cast<void>(std::fclose(file));
+    file = fdopen(dup(STDERR_FILENO), "w");
+  } else if (how == Opening::by_adding_a_buffer) {
+    static_cast<void>(std::setvbuf(file, buffer.data(), _IOFBF, buffer.size()));
+  } else {
+    file = std::freopen(nullptr, "a", stderr);
+  }
+  return file;
+}
+
+TEST_F(Output, AFileThatAppearsAmidAChunkIsFlushedHoweverItCame) {
+  const auto log_or_crash = [](int item, Opening how) {
+    FILE* const file = open_at_item_3(how, item);
     answer_or_crash(0, item == 6);
     return item < 3 ? 0 : std::fprintf(file, "%d", item);
   };
-  const auto run = [&] {
-    // It inherits no stream that is being written.
-    isopool::ProcessPoolExecutor pool({.max_workers = 1, .start_method = isopool::StartMethod::spawn});
-    auto results = pool.map({.chunk_size = 8}, log_or_crash, std::views::iota(0, 8));
-    EXPECT_THROW(results.wait(), isopool::WorkerCrashed);
-  };
-  EXPECT_EQ(written_to(STDERR_FILENO, run), "345");
+  for (const Opening how :
+       {Opening::at_closed_address, Opening::by_adding_a_buffer, Opening::by_reopening_stderr}) {
+    const auto run = [&] {
+      // It inherits no stream that is being written.
+      isopool::ProcessPoolExecutor pool({.max_workers = 1, .start_method = isopool::StartMethod::spawn});
+      auto results =
+          pool.map({.chunk_size = 8}, log_or_crash, std::views::iota(0, 8), isopool::broadcast(how));
+      EXPECT_THROW(results.wait(), isopool::WorkerCrashed);
+    };
+    EXPECT_EQ(written_to(STDERR_FILENO, run), "345") << static_cast<int>(how);
+  }
 }
 
 TEST_F(Output, ALoggerMadeDuringACaptureFollowsTheStream) {

@@ -5,7 +5,7 @@ endif()
 
 set(cases headers_compile_alone find_package_in_moved_prefix missing_component_is_named pkg_config
           other_c_library_is_refused_by_name fetch_content_shared static_program fortran_output_is_kept
-          missing_language_feature_is_one_error)
+          missing_language_feature_is_one_error files_are_flushed_without_pic)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   list(APPEND cases coverage_counts_each_line_once)
 endif()

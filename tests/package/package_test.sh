@@ -143,6 +143,24 @@ static_program() {
   static/examples/primes
 }
 
+# Link-time optimization compiles the library again with the program's flags.
+files_are_flushed_without_pic() {
+  cat >main.cpp <<'END'
+#include <cstdio>
+#include <cstdlib>
+#include "worker/output.hpp"
+int main() {
+  std::fputs("kept", std::fopen("log", "w"));
+  isopool::detail::flush_c_and_cpp_streams();
+  std::_Exit(0);
+}
+END
+  "$CXX" -std=c++20 -O2 -fno-pic -no-pie -ffunction-sections -Wl,--gc-sections -I"$source_dir/src" \
+    main.cpp "$source_dir/src/worker/output.cpp"
+  ./a.out
+  [[ $(<log) == kept ]] || fail "the file was not flushed"
+}
+
 debian_package() {
   cpack --config "$build_dir/CPackConfig.cmake" -B packages
   dpkg-deb --field packages/libisopool-dev_*.deb Depends | grep libboost-serialization || fail "Boost is no dependency"

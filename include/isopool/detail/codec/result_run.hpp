@@ -18,7 +18,7 @@ namespace isopool::detail {
 class Attention {
  public:
   /// Only their sum is compared. No change hides another: counters only rise, and a pointer either does too
-  /// or jumps far.
+  /// or jumps far. The first pointer may fall by a few bytes, so it is scaled until that is far.
   struct Words {
     const std::atomic<Word>* first;       // a counter too
     std::array<const void*, 2> counters;  // of 32 bits
@@ -39,17 +39,22 @@ class Attention {
     seen_ = look().sum;
   }
   [[nodiscard]] Look look() const noexcept {
-    const Word first = load(*words_.first);
-    const auto& [first_word, counters, pointers] = words_;
+    const std::atomic<Word>* const first_word = words_.first;
+    const Word first = load(*first_word);
+    const auto& counters = words_.counters;
+    const auto& pointers = words_.pointers;
     const std::uint32_t counts = counter_at(counters[0]) + counter_at(counters[1]);
-    return {first_word, first,
-            first + counts + pointer_at(pointers[0]) + pointer_at(pointers[1]) + pointer_at(pointers[2])};
+    return {
+        first_word, first,
+        first + counts + pointer_at(pointers[0]) * scale + pointer_at(pointers[1]) + pointer_at(pointers[2])};
   }
   [[nodiscard]] bool is_wanted(const Look& now) const noexcept { return now.sum != seen_; }
 
  private:
   using AnyCounter [[gnu::may_alias]] = std::uint32_t;
   using AnyPointer [[gnu::may_alias]] = std::uintptr_t;
+
+  static constexpr Word scale = 1'000'000'007;
 
   /// The compiler moves no other load before this one. So those can be plain, and join their additions.
   [[nodiscard]] static Word load(const std::atomic<Word>& word) noexcept {
