@@ -23,7 +23,7 @@ bool CallbackLoop::has_arrivals() const noexcept {
   return false;
 }
 
-bool CallbackLoop::holds_up_callbacks() const noexcept {
+bool CallbackLoop::has_queued_callbacks() const noexcept {
   for (const CallbackLoop* loop = this; loop != nullptr; loop = loop->outer_) {
     if (!loop->queue_.empty()) return true;
   }

@@ -44,7 +44,7 @@ class CallbackLoop {
   void take_arrivals() noexcept;
   /// Another thread may ask these two while the loop's own sleeps.
   [[nodiscard]] bool has_arrivals() const noexcept;
-  [[nodiscard]] bool holds_up_callbacks() const noexcept;
+  [[nodiscard]] bool has_queued_callbacks() const noexcept;
   /// Runs the next callback ahead of its turn. Returns false if there is none.
   bool run_next() noexcept;
   /// The same for a queued one that is urgent, or that `is_awaited`.

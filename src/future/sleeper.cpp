@@ -85,7 +85,8 @@ struct Sleeper::List {
       if (sleeper.user_ == nullptr) continue;
       users.push_back(&sleeper);
       waits.push_back(*sleeper.user_);
-      waits.back().has_own_work |= sleeper.callbacks_ != nullptr && sleeper.callbacks_->holds_up_callbacks();
+      waits.back().has_own_work |=
+          sleeper.callbacks_ != nullptr && sleeper.callbacks_->has_queued_callbacks();
     }
     const std::optional<Remedy> remedy = choose_remedy(waits, *stalls, others->count != 0);
     if (!remedy) return;

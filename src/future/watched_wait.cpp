@@ -58,6 +58,8 @@ UserWait WatchedWait::describe() const noexcept {
       if (is_long) look_at_pools(elapsed >= stall_patience);
       if (is_long && wait.deadline == never) {
         order = Sleeper::sleep(wait, describe(), until);
+        // A subtask may have been queued since the look above.
+        if (order && run_subtask(wait)) return true;
       } else {
         sleep_once(wait, until);
       }
@@ -93,7 +95,7 @@ bool WatchedWait::run_callback() {
   CallbackLoop* const callbacks = CallbackLoop::current();
   if (callbacks == nullptr) return false;
   callbacks->take_arrivals();
-  if (goals_ == nullptr || !callbacks->holds_up_callbacks() || !goals_->has_derived()) return false;
+  if (goals_ == nullptr || !callbacks->has_queued_callbacks() || !goals_->has_derived()) return false;
   return callbacks->run_awaited([&](const FutureCore* future) { return goals_->is_derived(future); });
 }
 

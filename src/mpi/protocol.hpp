@@ -59,7 +59,7 @@ struct FreeArray {
   ArrayId array = 0;
 };
 
-/// Consecutive items whose arguments have one size.
+/// Consecutive items whose arguments have one size. With a counter, they all share the first one's bytes.
 struct AlikeItems {
   std::size_t offset = 0;  // of the first
   std::size_t size = 0;

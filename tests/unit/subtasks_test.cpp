@@ -186,6 +186,32 @@ TEST(Subtasks, TasksThatWaitForEachOtherGetADeadlock) {
   EXPECT_TRUE(holds<Deadlock>(first.exception(), "a task or callback would wait for a future"));
 }
 
+TEST(Subtasks, OneThatIsQueuedLateGoesAheadOfLaterCallbacks) {
+  const auto sleep_for_ms = [](int count) { return std::this_thread::sleep_for(count * 1ms), count; };
+  // After the first round's stall, the main thread looks for one often.
+  for (int round = 0; round != 12; ++round) {
+    ThreadPoolExecutor pool(1);
+    ThreadPoolExecutor other(1);
+    const Gate gate = Gate::create();
+    const Future<void> first = pool.submit([&] { gate.pass(); });
+    Promise<int> relayed;
+    std::vector<int> order;
+    first.add_done_callback([&](const Future<void>& /*done*/) {
+      order.push_back(other.submit(sleep_for_ms, round).then(pool, sleep_for_ms).result());
+      order.push_back(relayed.future().result());
+    });
+    first.add_done_callback([&](const Future<void>& /*done*/) {
+      order.push_back(-1);
+      relayed.set_result(-2);
+    });
+    const Future<void> last = first.then([] {});
+    gate.open();
+    last.result();
+    pool.shutdown();
+    ASSERT_EQ(order, (std::vector{round, -1, -2}));
+  }
+}
+
 TEST(Subtasks, APromiseThatAQueuedTaskSetsIsKept) {
   ThreadPoolExecutor pool(1);
   Promise<int> promise;
