@@ -36,6 +36,12 @@ Bytes Payload::bytes() const {
   return {heap_ ? heap_.get() : small_.data(), size_};
 }
 
+std::shared_ptr<Extent> Payload::share_extent() const noexcept { return shared_ ? shared_->extent : nullptr; }
+
+std::span<const Attachment> Payload::attachments() const noexcept {
+  return shared_ ? shared_->attachments : std::span<const Attachment>();
+}
+
 bool Payload::has_bytes_of(const Payload& other) const { return std::ranges::equal(bytes(), other.bytes()); }
 
 void prepare_to_fill(void* memory, std::size_t size) noexcept {

@@ -87,6 +87,11 @@ std::shared_ptr<const void> share_loaded(const void* value, void (*destroy)(cons
   return {value, destroy};
 }
 
+const ListedValue* ValueList::find(Position position) const noexcept {
+  const auto found = std::ranges::find(values_, position, &ListedValue::position);
+  return found != values_.end() ? &*found : nullptr;
+}
+
 ValueList::ValueList(Reader& reader, ValueCache& cache) {
   for (auto position = reader.read<Position>(); position != end_of_list; position = reader.read<Position>()) {
     ListedValue& value = values_.emplace_back();
@@ -101,6 +106,8 @@ ValueList::ValueList(Reader& reader, ValueCache& cache) {
     value.slot = &cache.slot_for(*value.array, id);
   }
 }
+
+ListedValue::ListedValue(ListedValue&&) noexcept = default;
 
 ListedValue::~ListedValue() = default;
 

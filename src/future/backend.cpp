@@ -20,6 +20,14 @@ Backend::Backend(int max_workers, const PoolOptions& options)
       epoch_(os::is_initializing_again() ? epoch_of_no_process : os::process_epoch()),
       result_limit_(options.sandbox ? options.sandbox->result_limit : 0) {}
 
+Backend::~Backend() = default;
+
+std::shared_ptr<Backend> Backend::share() const noexcept { return self_.lock(); }
+
+void Backend::set_owner(const std::shared_ptr<void>& pool) noexcept {
+  self_ = std::shared_ptr<Backend>(pool, this);
+}
+
 bool Backend::is_inherited() const noexcept { return epoch_ != os::process_epoch(); }
 
 void Backend::check_process() const {
@@ -41,6 +49,15 @@ ExecutorBase::ExecutorBase(std::shared_ptr<Backend> backend) noexcept
     : backend_(std::move(backend)),
       is_static_(ExitDelay::watch_if_static(this)),
       exceptions_at_start_(std::uncaught_exceptions()) {}
+
+void ExecutorBase::shutdown(const ShutdownOptions& options) {
+  const std::shared_ptr<Backend> pool = backend_;  // a callback may destroy this executor meanwhile
+  pool->shutdown(options);
+}
+
+void ExecutorBase::replace_backend(std::shared_ptr<Backend> backend) noexcept {
+  backend_ = std::move(backend);
+}
 
 ExecutorBase::~ExecutorBase() {
   // A child's copy is never freed: the pool's threads, which did not come along, hold it too.

@@ -39,6 +39,25 @@ std::unique_ptr<Callback> CallbackQueue::remove(Callback& callback) noexcept {
   return std::unique_ptr<Callback>(&callback);
 }
 
+void CallbackQueue::push_front(std::unique_ptr<Callback> callback) noexcept {
+  Callback* const last = last_;
+  push(std::move(callback));
+  if (last != nullptr) last_ = last;
+}
+
+std::unique_ptr<Callback> CallbackQueue::pop() noexcept { return remove(*last_->next_); }
+
+std::unique_ptr<Callback> CallbackQueue::pop_urgent() noexcept { return has_urgent() ? pop() : nullptr; }
+
+void CallbackQueue::merge(CallbackQueue& other) noexcept {
+  while (other.has_urgent()) push_front(other.pop());
+  splice(other);
+}
+
+[[gnu::noinline]] void CallbackQueue::clear() noexcept {
+  while (!empty()) pop();
+}
+
 void CallbackQueue::run() noexcept {
   if (!empty()) CallbackLoop(*this).run();
 }

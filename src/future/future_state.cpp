@@ -27,6 +27,10 @@ void FutureCore::drop(std::uint32_t reference) noexcept {
   }
 }
 
+PromiseTrace FutureCore::unset_promise() noexcept {
+  return origin() != nullptr ? origin()->unset_promise : PromiseTrace();
+}
+
 bool FutureCore::is_inherited() const noexcept {
   return ((state_.load(std::memory_order_relaxed) ^ (os::process_epoch() << epoch_shift)) >> epoch_shift) !=
          0;

@@ -16,6 +16,10 @@ constexpr ItemIndex items_per_word = 64;
 
 }  // namespace
 
+Batch::Batch(bool needs_discarding) noexcept : needs_discarding_(needs_discarding) {}
+
+Batch::~Batch() = default;
+
 void Batch::open(std::shared_ptr<Batch> self, std::shared_ptr<MapState> map, std::size_t first_index) {
   size_ = job().size;
   statuses_ = std::vector<StatusBits>((size_ + items_per_word - 1) / items_per_word);
@@ -26,6 +30,11 @@ void Batch::open(std::shared_ptr<Batch> self, std::shared_ptr<MapState> map, std
   map_ = std::move(map);
   first_index_ = first_index;
   self_ = std::move(self);
+}
+
+void Batch::close() noexcept {
+  exit_delay.end();
+  const std::shared_ptr<Batch> last = std::move(self_);
 }
 
 void Batch::record(ItemIndex first, ItemIndex count, Status ending, const std::exception_ptr& error,

@@ -165,7 +165,7 @@ void RelayJob::load(ItemIndex item, Reader& reader) { result_of(item) = {copy_re
 
 // A row is published whole, unless an item in it is held back for its host calls.
 void RelayJob::load_row(ItemIndex first, const ValueRow& row) {
-  if (scheduling.has_host_calls) return load_each(*this, first, row);
+  if (scheduling.has_host_calls) return WireJob::load_row(first, row);
   static_assert(sizeof(RunReader::Buffer) <= inline_limit, "a row is to need no shared memory");
   result_of(first) = ResultRow::copy_of(row);
 }

@@ -11,6 +11,10 @@
 
 namespace isopool::detail {
 
+Dependent::Dependent() = default;
+
+Dependent::~Dependent() = default;
+
 void Dependent::await(FutureCore& own, std::span<FutureCore* const> inputs, bool yields_to_shutdown) {
   Job& job = *own.job();
   // All that can throw comes before the job is the pool's. The callbacks keep the pool alive, since they may
@@ -40,10 +44,12 @@ void Dependent::await(FutureCore& own, std::span<FutureCore* const> inputs, bool
 void Dependent::finish_with(Borrower& input) noexcept {
   input.finish();
   try {
-    if (input.is_worth_keeping()) kept_inputs_.push_front(std::move(input));
+    if (input.is_worth_keeping()) kept_inputs_.push_back(std::move(input));
   } catch (const std::bad_alloc&) {  // NOLINT(*-empty-catch): a later task then saves the value again
   }
 }
+
+bool Dependent::keeps_inputs() const noexcept { return !kept_inputs_.empty(); }
 
 void Dependent::release_inputs() noexcept {
   kept_inputs_.clear();

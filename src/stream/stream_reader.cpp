@@ -14,6 +14,14 @@ StreamReader::StreamReader(const StreamOptions& options, const StreamType& type)
   buffer_ = std::make_shared<StreamBuffer>(type, options.buffer_size);
 }
 
+StreamReader::StreamReader(StreamReader&&) noexcept = default;
+
+StreamReader& StreamReader::operator=(StreamReader other) noexcept {
+  buffer_.swap(other.buffer_);
+  task_.swap(other.task_);
+  return *this;
+}
+
 StreamReader::~StreamReader() {
   if (task_ && !task_->is_inherited()) buffer_->close();
 }

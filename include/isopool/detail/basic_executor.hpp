@@ -28,10 +28,7 @@ class ExecutorBase {
 
   /// Makes the pool refuse new work, and by default waits for the work that it has. You may call it more than
   /// once. On one of the pool's own threads, it does not wait for its caller.
-  void shutdown(const ShutdownOptions& options = {}) {
-    const std::shared_ptr<Backend> pool = backend_;  // a callback may destroy this executor meanwhile
-    pool->shutdown(options);
-  }
+  void shutdown(const ShutdownOptions& options = {});
 
   /// Starts a shutdown and never waits. It is safe in a signal handler.
   void request_shutdown(const ShutdownOptions& options = {}) noexcept { backend_->request_shutdown(options); }
@@ -51,7 +48,7 @@ class ExecutorBase {
 
   [[nodiscard]] const std::shared_ptr<Backend>& backend() const noexcept { return backend_; }
   /// For a pool that can be made only after its fork, and so had a stand-in until then.
-  void replace_backend(std::shared_ptr<Backend> backend) noexcept { backend_ = std::move(backend); }
+  void replace_backend(std::shared_ptr<Backend> backend) noexcept;
   /// Whether this object has static storage duration, as a global does.
   [[nodiscard]] bool is_static() const noexcept { return is_static_; }
 

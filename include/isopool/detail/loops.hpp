@@ -132,7 +132,9 @@ class Loops {
     [[nodiscard]] auto sent() const {
       auto ranges = std::apply([](const auto&... input) { return std::tuple_cat(input.sent()...); }, inputs_);
       if constexpr (Arguments::has_index) {
-        return std::tuple_cat(std::tuple(std::views::iota(std::size_t{0}, items_)), std::move(ranges));
+        // The type depends on the inputs, so that a program with no loop does not compile this view.
+        using Index = std::conditional_t<Arguments::has_index, std::size_t, void>;
+        return std::tuple_cat(std::tuple(std::views::iota(Index{0}, Index{items_})), std::move(ranges));
       } else {
         return ranges;
       }

@@ -88,9 +88,10 @@ class Submitter {
     } else {
       Future<typename TypedCall::Result> future;
       if constexpr (TypedCall::is_valid()) {
-        auto job = make_job<TypedCall>(future, options, task);
-        const std::exception_ptr failure = job->bind(std::forward<F>(task), std::forward<Args>(args)...);
-        room.enqueue(std::move(job), failure);
+        OwnedJob owner;
+        auto& job = make_job<TypedCall>(owner, future, options, task);
+        const std::exception_ptr failure = job.bind(std::forward<F>(task), std::forward<Args>(args)...);
+        room.enqueue(std::move(owner), failure);
       }
       return future;
     }
@@ -127,18 +128,19 @@ class Submitter {
 
  private:
   template <class TypedCall, class F>
-  auto make_job(Future<typename TypedCall::Result>& future, const TaskOptions& options, F& task) const {
+  auto& make_job(OwnedJob& owner, Future<typename TypedCall::Result>& future, const TaskOptions& options,
+                 F& task) const {
     if constexpr (Calls::encodes) detail::check_sandbox<TypedCall>(*backend_);
-    std::unique_ptr<typename TypedCall::Single, ReleaseJob> job(new typename TypedCall::Single(task));
-    future = FutureAccess::adopt<typename TypedCall::Result>(job.get());
-    job->backend = backend_.get();
-    if (&options != &no_options || backend_->wants_reports())
-      apply_options(*job, options, TaskName::of(task));
-    if (role_ != nullptr) apply_role(*job, *role_);
+    auto& job = *new typename TypedCall::Single(task);
+    owner.reset(&job);
+    future = FutureAccess::adopt<typename TypedCall::Result>(&job);
+    job.backend = backend_.get();
+    if (&options != &no_options || backend_->wants_reports()) apply_options(job, options, TaskName::of(task));
+    if (role_ != nullptr) apply_role(job, *role_);
     if constexpr (Calls::encodes && RunTask<F> && std::is_pointer_v<typename NamedAs<F>::type>)
-      name_job_after(*job, task.named_task());
+      name_job_after(job, task.named_task());
     if constexpr (TypedCall::loads_from_archive) {
-      if (is_static_) job->exit_delay.begin();
+      if (is_static_) job.exit_delay.begin();
     }
     return job;
   }
@@ -161,10 +163,11 @@ class Submitter {
     } else {
       Future<typename TypedCall::Result> future;
       if constexpr (TypedCall::is_valid()) {
-        auto job = make_job<TypedCall>(future, options, task);
-        job->hold(std::forward<F>(task), std::forward<Args>(args)...);
-        job->await(*job, inputs, role_ != nullptr && role_->yields_to_shutdown);
-        [[maybe_unused]] const Job* accepted = job.release();
+        OwnedJob owner;
+        auto& job = make_job<TypedCall>(owner, future, options, task);
+        job.hold(std::forward<F>(task), std::forward<Args>(args)...);
+        job.await(job, inputs, role_ != nullptr && role_->yields_to_shutdown);
+        [[maybe_unused]] const Job* accepted = owner.release();
       }
       return future;
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
+
 #include <cstring>
 #include <type_traits>
 #include <vector>
@@ -28,14 +28,14 @@ struct ArrayCopy {
     unchanged.resize((array.size() + 7) / 8);
     for (std::size_t i = 0; i != array.size(); ++i) {
       if (std::memcmp(bytes() + i * sizeof(T), &at_start[i * sizeof(T)], sizeof(T)) == 0)
-        unchanged[i / 8] |= static_cast<std::uint8_t>(1U << i % 8);
+        unchanged[i / 8] |= std::byte{1} << i % 8;
     }
   }
 
   /// Other threads and tasks may have written the other elements meanwhile, as they can without a sandbox.
   void copy_changes_to(T* elements) const noexcept {
     for (std::size_t i = 0; i != array.size(); ++i) {
-      if (i / 8 >= unchanged.size() || (unchanged[i / 8] >> i % 8 & 1) == 0)
+      if (i / 8 >= unchanged.size() || (unchanged[i / 8] & std::byte{1} << i % 8) == std::byte{0})
         std::memcpy(static_cast<void*>(elements + i), bytes() + i * sizeof(T), sizeof(T));
     }
   }
@@ -45,8 +45,8 @@ struct ArrayCopy {
   }
 
   SharedArray<T> array;
-  std::vector<std::uint8_t> unchanged{};  // one bit per element
-  std::vector<std::byte> at_start{};      // it stays in the worker
+  std::vector<std::byte> unchanged{};  // one bit per element
+  std::vector<std::byte> at_start{};   // it stays in the worker
 };
 
 template <class T>

@@ -82,12 +82,8 @@ class Payload {
   [[nodiscard]] Bytes bytes() const;
   /// Where the bytes are, if they are not in private memory.
   [[nodiscard]] Extent* extent() const noexcept { return shared_ ? shared_->extent.get() : nullptr; }
-  [[nodiscard]] std::shared_ptr<Extent> share_extent() const { return shared_ ? shared_->extent : nullptr; }
-  [[nodiscard]] std::span<const Attachment> attachments() const noexcept {
-    // To make a span of the vector itself, every program would check that against the range concepts.
-    if (!shared_) return {};
-    return {shared_->attachments.data(), shared_->attachments.size()};
-  }
+  [[nodiscard]] std::shared_ptr<Extent> share_extent() const noexcept;
+  [[nodiscard]] std::span<const Attachment> attachments() const noexcept;
   [[nodiscard]] bool holds_shared_memory() const noexcept { return shared_ != nullptr; }
   [[nodiscard]] bool has_bytes_of(const Payload& other) const;
 
@@ -175,7 +171,7 @@ class Writer {
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] Bytes bytes() const noexcept { return {buffer_, size_}; }
-  [[nodiscard]] bool holds_shared_memory() const noexcept { return extent_ || !attachments_.empty(); }
+  [[nodiscard]] bool holds_shared_memory() const noexcept { return extent_ || attachment_count() != 0; }
   [[nodiscard]] std::size_t attachment_count() const noexcept { return attachments_.size(); }
   [[nodiscard]] std::vector<Attachment>& attachments() noexcept { return attachments_; }
   /// Whether a FileDescriptor is among the attachments from that one on.

@@ -72,8 +72,9 @@ class ValueCache {
 /// One entry of a call's list, in the worker.
 struct ListedValue {
   ListedValue() noexcept = default;
-  ListedValue(ListedValue&&) noexcept = default;
-  ~ListedValue();  // inline, it would be compiled into every task
+  // Inline, these would be compiled into every task.
+  ListedValue(ListedValue&&) noexcept;
+  ~ListedValue();
 
   /// Calls `load` unless this worker has the value.
   [[nodiscard]] const void* get(ValueCache::Load load) const;
@@ -96,12 +97,7 @@ class ValueList {
   ValueList(Reader& reader, ValueCache& cache);
 
   /// Null if that one is not shared.
-  [[nodiscard]] const ListedValue* find(Position position) const noexcept {
-    for (const ListedValue& value : values_) {
-      if (value.position == position) return &value;
-    }
-    return nullptr;
-  }
+  [[nodiscard]] const ListedValue* find(Position position) const noexcept;
 
  private:
   std::vector<ListedValue> values_;

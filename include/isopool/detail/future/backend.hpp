@@ -43,10 +43,10 @@ class Backend {
  public:
   Backend(const Backend&) = delete;
   Backend& operator=(const Backend&) = delete;
-  virtual ~Backend() = default;
+  virtual ~Backend();
 
   /// Returns a pointer that keeps the whole pool alive.
-  [[nodiscard]] std::shared_ptr<Backend> share() const noexcept { return self_.lock(); }
+  [[nodiscard]] std::shared_ptr<Backend> share() const noexcept;
 
   [[nodiscard]] int max_workers() const noexcept { return max_workers_.load(std::memory_order_relaxed); }
   /// Whether `max_pending` is set, so that submitting takes a reservation.
@@ -102,7 +102,7 @@ class Backend {
 
  protected:
   Backend(int max_workers, const PoolOptions& options);
-  void set_owner(const std::shared_ptr<void>& pool) noexcept { self_ = std::shared_ptr<Backend>(pool, this); }
+  void set_owner(const std::shared_ptr<void>& pool) noexcept;
   void set_max_workers(int count) noexcept { max_workers_.store(count, std::memory_order_relaxed); }
   /// Throws InvalidStateError if `is_inherited()`.
   void check_process() const;

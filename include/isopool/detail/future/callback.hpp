@@ -39,21 +39,17 @@ class CallbackQueue {
   CallbackQueue(const CallbackQueue&) = delete;
   CallbackQueue& operator=(const CallbackQueue&) = delete;
   ~CallbackQueue() {
-    while (!empty()) pop();
+    if (!empty()) clear();
   }
 
   [[nodiscard]] bool empty() const noexcept { return last_ == nullptr; }
   void push(std::unique_ptr<Callback> callback) noexcept;
   /// Moves all of `other` to the end of this queue.
   void splice(CallbackQueue& other) noexcept;
-  void push_front(std::unique_ptr<Callback> callback) noexcept {
-    Callback* const last = last_;
-    push(std::move(callback));
-    if (last != nullptr) last_ = last;
-  }
+  void push_front(std::unique_ptr<Callback> callback) noexcept;
   /// The callback must be in this queue.
   std::unique_ptr<Callback> remove(Callback& callback) noexcept;
-  std::unique_ptr<Callback> pop() noexcept { return remove(*last_->next_); }
+  std::unique_ptr<Callback> pop() noexcept;
   /// Removes the newest callback that `is_wanted`. Returns null if there is none.
   template <class Predicate>
   [[nodiscard]] std::unique_ptr<Callback> remove_last_if(Predicate is_wanted) {
@@ -67,16 +63,15 @@ class CallbackQueue {
   [[nodiscard]] bool has_urgent() const noexcept { return !empty() && last_->next_->is_urgent; }
   [[nodiscard]] bool has_only_urgent() const noexcept { return empty() || last_->is_urgent; }
   /// Null unless the first one is urgent.
-  [[nodiscard]] std::unique_ptr<Callback> pop_urgent() noexcept { return has_urgent() ? pop() : nullptr; }
+  [[nodiscard]] std::unique_ptr<Callback> pop_urgent() noexcept;
   /// As `splice`, but the urgent ones of `other` go in front, in reverse.
-  void merge(CallbackQueue& other) noexcept {
-    while (other.has_urgent()) push_front(other.pop());
-    splice(other);
-  }
+  void merge(CallbackQueue& other) noexcept;
   /// Runs callbacks until none is left. What one throws is reported on standard error.
   void run() noexcept;
 
  private:
+  void clear() noexcept;
+
   Callback* last_ = nullptr;
 };
 

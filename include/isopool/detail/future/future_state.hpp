@@ -128,9 +128,7 @@ class FutureCore {
   [[nodiscard]] std::shared_ptr<Backend> pool() noexcept;
   /// Null for a plain task. It is set up before the future is handed out.
   [[nodiscard]] virtual Origin* origin() noexcept { return nullptr; }
-  [[nodiscard]] PromiseTrace unset_promise() noexcept {
-    return origin() != nullptr ? origin()->unset_promise : PromiseTrace();
-  }
+  [[nodiscard]] PromiseTrace unset_promise() noexcept;
   /// Returns the futures that this one still waits for.
   [[nodiscard]] std::vector<boost::intrusive_ptr<FutureCore>> inputs();
 

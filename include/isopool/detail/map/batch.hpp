@@ -56,17 +56,14 @@ class Batch {
   ExitDelay exit_delay;
 
  protected:
-  explicit Batch(bool needs_discarding) noexcept : needs_discarding_(needs_discarding) {}
-  ~Batch() = default;
+  explicit Batch(bool needs_discarding) noexcept;
+  ~Batch();
 
   void record(ItemIndex first, ItemIndex count, Status ending, const std::exception_ptr& error,
               CallbackQueue& to_run) noexcept;
   /// Whether destroying it may destroy an exception, an input or a progress callback.
   [[nodiscard]] bool may_hold_user_objects() const noexcept;
-  void close() noexcept {
-    exit_delay.end();
-    const std::shared_ptr<Batch> last = std::move(self_);
-  }
+  void close() noexcept;
 
  private:
   /// Has a bit for each of 64 items.

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <cstddef>
 #include <exception>
-#include <forward_list>
 #include <span>
+#include <vector>
 
 #include "isopool/detail/future/future_state.hpp"
 #include "isopool/detail/schedule/borrower.hpp"
@@ -23,13 +23,13 @@ class Dependent {
   void await(FutureCore& own, std::span<FutureCore* const> inputs, bool yields_to_shutdown);
 
  protected:
-  Dependent() = default;
-  ~Dependent() = default;
+  Dependent();
+  ~Dependent();
 
   /// Call this for each argument once it is bound.
   void finish_with(Borrower& input) noexcept;
   void finish_with(const auto& /*argument*/) noexcept {}
-  [[nodiscard]] bool keeps_inputs() const noexcept { return !kept_inputs_.empty(); }
+  [[nodiscard]] bool keeps_inputs() const noexcept;
   /// Call this when the job is released. It lets go of the inputs that have not come too.
   void release_inputs() noexcept;
 
@@ -42,7 +42,7 @@ class Dependent {
   void count_input(Job& job, Status ending, std::exception_ptr error, CallbackQueue& to_run) noexcept;
 
   Origin origin_;
-  std::forward_list<Borrower> kept_inputs_;
+  std::vector<Borrower> kept_inputs_;
   std::atomic<std::size_t> missing_ = 0;
 };
 

@@ -17,9 +17,9 @@ class WireJob : public Job {
   /// Stores an item's value, or throws.
   virtual void load(ItemIndex item, Reader& reader) = 0;
   /// The same for some items from that one on. After a throw, each may be loaded again.
-  virtual void load_row(ItemIndex first, const ValueRow& row) { load_each(*this, first, row); }
+  virtual void load_row(ItemIndex first, const ValueRow& row);
   /// Rebuilds the exception that an item threw.
-  [[nodiscard]] virtual std::exception_ptr load_error(Reader& reader) { return load_exception(reader); }
+  [[nodiscard]] virtual std::exception_ptr load_error(Reader& reader);
 
   /// The part of the payload that some consecutive items need besides the task.
   struct Arguments {
@@ -27,11 +27,9 @@ class WireJob : public Job {
     std::size_t end;
     ArgumentCounter counter{};  // if it is set, that part has the arguments of one item only
   };
-  [[nodiscard]] virtual Arguments arguments_of(ItemIndex /*first*/, ItemIndex /*count*/) const noexcept {
-    return {task_size, payload.size()};
-  }
+  [[nodiscard]] virtual Arguments arguments_of(ItemIndex first, ItemIndex count) const noexcept;
   /// Counts the items in a row, from that one on, whose arguments have one size.
-  [[nodiscard]] virtual ItemIndex count_alike(ItemIndex /*item*/) const noexcept { return 1; }
+  [[nodiscard]] virtual ItemIndex count_alike(ItemIndex item) const noexcept;
 
   /// No mapping is too large for the field.
   void set_task_size(std::size_t bytes) noexcept { task_size = bytes & ((std::size_t{1} << 48) - 1); }

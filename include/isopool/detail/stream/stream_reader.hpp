@@ -33,12 +33,8 @@ class StreamReader {
  public:
   /// Throws std::invalid_argument for a bad option.
   StreamReader(const StreamOptions& options, const StreamType& type);
-  StreamReader(StreamReader&&) noexcept = default;
-  StreamReader& operator=(StreamReader other) noexcept {
-    buffer_.swap(other.buffer_);
-    task_.swap(other.task_);
-    return *this;
-  }
+  StreamReader(StreamReader&&) noexcept;
+  StreamReader& operator=(StreamReader other) noexcept;
   ~StreamReader();
 
   [[nodiscard]] const std::shared_ptr<StreamBuffer>& buffer() const noexcept { return buffer_; }
