@@ -66,7 +66,6 @@ class RelayJob final : public WireItems {
   void load(ItemIndex item, Reader& reader) override;
   void load_row(ItemIndex first, const ValueRow& row) override;
   std::exception_ptr load_error(Reader& reader) override;
-
   void publish(ItemIndex first, ItemIndex count, Status ending, const std::exception_ptr& error,
                CallbackQueue& to_run) noexcept override;
   void release() noexcept override;
@@ -83,7 +82,6 @@ class RelayJob final : public WireItems {
   void report_attempts(ItemIndex item, int first_worker_index, Message& message);
 
   SliceId slice_;
-
   OutcomeQueue& outcomes_;
   std::optional<ChunkSizer> own_chunk_sizer_;
   /// A row lies at its first item, and passes to the reporting thread through the queue's lock.

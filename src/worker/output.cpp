@@ -5,7 +5,6 @@
 #include <cstdio>
 #include <iostream>
 #include <typeinfo>
-
 #ifdef __GLIBCXX__
 #include <ext/stdio_sync_filebuf.h>
 #endif
