@@ -29,13 +29,6 @@ class WorkerHostCall final : public EncodedHostCall {
   WorkerId worker_;
 };
 
-/// A job that holds shared memory is not freed by just any thread. Its waiter may do that as it loads the
-/// result, which saves waking the loader.
-bool is_left_to(const ResultLoader::Waiter* waiter, const Slice& call) noexcept {
-  const auto& job = static_cast<const WireJob&>(*call.job);
-  return job.payload.holds_shared_memory() && waiter != nullptr && waiter->job == &job && job.size == 1;
-}
-
 }  // namespace
 
 Collector::Collector(Scheduler& scheduler, Supervisor& supervisor, ActiveWorkers& active,
@@ -113,7 +106,7 @@ inline bool Collector::accept(Ticket ticket, const ValueRow& values, WorkerProce
     // The last item has the sum, and so is never in a row with others.
     if (values.count == call->slice.count) return false;
     CallTable::skip_items(*call, values.count);
-  } else if (!is_left_to(waiter, call->slice) && loader_.try_load_now(call->slice, values)) {
+  } else if (loader_.try_load_now(call->slice, values)) {
     calls.take_items(*call, values.count);
   } else {
     load_later(*call, values, calls, waiter);

@@ -103,13 +103,11 @@ void ResultLoader::load_queued() noexcept {
 
 void ResultLoader::load(std::span<Outcome> outcomes) noexcept {
   const OwnThread own(scheduler_);
-  bool leaves_spare_pages = false;
+  bool frees_memory = false;
   for (Outcome& outcome : outcomes) {
     auto& job = static_cast<WireJob&>(*outcome.items.job);
     decode(outcome, job);
-    // An array among the arguments leaves none, unless a sandbox has had a copy of it.
-    leaves_spare_pages |= outcome.payload.holds_shared_memory() || job.payload.extent() != nullptr ||
-                          (scheduler_.is_sandboxed() && job.payload.holds_shared_memory());
+    frees_memory |= outcome.payload.holds_shared_memory() || job.payload.holds_shared_memory();
     // Freed first, so that a submit which follows this outcome finds the same pages to reuse.
     outcome.payload.clear();
     if (!is_batch(job)) job.payload.clear();
@@ -118,7 +116,7 @@ void ResultLoader::load(std::span<Outcome> outcomes) noexcept {
   {
     const Scheduler::Lock lock(scheduler_);
     loading_ -= outcomes.size();
-    if (leaves_spare_pages) scheduler_.user_threads.loader().note_idle_work();
+    if (frees_memory) scheduler_.user_threads.loader().note_idle_work();
     for (Outcome& outcome : outcomes) {
       --scheduler_.lane_of(*outcome.items.job).loading;
       scheduler_.settle(outcome.items, outcome.ending, outcome.error);
