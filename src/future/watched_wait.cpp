@@ -58,8 +58,9 @@ UserWait WatchedWait::describe() const noexcept {
       if (is_long) look_at_pools(elapsed >= stall_patience);
       if (is_long && wait.deadline == never) {
         order = Sleeper::sleep(wait, describe(), until);
-        // A subtask may have been queued since the look above.
-        if (order && run_subtask(wait)) return true;
+        // A subtask may have been queued or taken meanwhile, and then the order is out of date.
+        const bool had_subtask = has_subtask_;
+        if (order && (run_subtask(wait) || has_subtask_ != had_subtask)) return true;
       } else {
         sleep_once(wait, until);
       }

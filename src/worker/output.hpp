@@ -13,7 +13,8 @@ void flush_c_and_cpp_streams() noexcept;
 /// buffers of their own, and when something is written to standard output. That holds from this call on.
 using OutputWords = std::array<const void*, 3>;
 [[nodiscard]] OutputWords watch_output() noexcept;
-/// Whether there is a buffer that can be written to with no change in those pointers.
+/// Whether there is a buffer that can be written to with no change in those pointers. An unbuffered `stderr`
+/// does not count, though it could be given one: watching it would cost each item two instructions.
 [[nodiscard]] bool has_unwatched_buffers() noexcept;
 
 /// Flushes Fortran's units as well.

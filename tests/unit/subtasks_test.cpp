@@ -212,6 +212,16 @@ TEST(Subtasks, OneThatIsQueuedLateGoesAheadOfLaterCallbacks) {
   }
 }
 
+TEST(Subtasks, OneThatAnotherThreadTakesAndBlocksInGivesADeadlock) {
+  ThreadPoolExecutor pool(2);
+  const Promise<int> unset;
+  pool.submit([] { std::this_thread::sleep_for(1300ms); });  // it ends between two looks of the outer task
+  const Future<int> outer =
+      pool.submit([&] { return pool.submit([&] { return unset.future().result(); }).result(); });
+  EXPECT_TRUE(holds<Deadlock>(outer.exception()));
+  pool.shutdown();
+}
+
 TEST(Subtasks, APromiseThatAQueuedTaskSetsIsKept) {
   ThreadPoolExecutor pool(1);
   Promise<int> promise;
