@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <stdexcept>
-#include <type_traits>
 
 namespace isopool {
 
@@ -16,7 +15,7 @@ class Timeout {
   /// than 292 years never expires.
   template <class Rep, class Period>
   constexpr Timeout(std::chrono::duration<Rep, Period> span) {  // NOLINT(*-explicit-*)
-    const std::chrono::duration<std::common_type_t<Rep, long double>, std::nano> exact = span;
+    const std::chrono::duration<long double, std::nano> exact = span;
     if (exact.count() != exact.count()) throw std::invalid_argument("isopool: a timeout cannot be NaN");
     if (exact <= exact.zero()) {
       span_ = {};

@@ -25,8 +25,8 @@ struct Block {
   std::size_t size = 0;
 };
 
-/// The encoded results of consecutive items. Several have one size, lie end to end, and hold no shared
-/// memory.
+/// The encoded results of consecutive items. If there is more than one, they have one size, lie end to end,
+/// and hold no shared memory.
 struct ResultRow {
   [[nodiscard]] static ResultRow copy_of(const ValueRow& row);
   [[nodiscard]] ValueRow view() const;

@@ -4,12 +4,12 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstdint>
 #include <cstdio>
 #include <cwchar>
 #include <iostream>
 #include <ranges>
 
-#include <cstdint>
 #include "kit/fault_test.hpp"
 #include "kit/scratch_file.hpp"
 

@@ -127,6 +127,8 @@ class Submitter {
   }
 
  private:
+  /// Returns the job that it has put in `owner`. An owner of the job's own type would be compiled for each
+  /// kind of call.
   template <class TypedCall, class F>
   auto& make_job(OwnedJob& owner, Future<typename TypedCall::Result>& future, const TaskOptions& options,
                  F& task) const {
